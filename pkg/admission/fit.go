@@ -1,0 +1,83 @@
+package admission
+
+import (
+	"slices"
+
+	v1helper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
+)
+
+// checkResources mirrors noderesources.Fits as the kubelet's predicate handler
+// calls it.
+//
+// The kubelet charges an arriving pod its request and every earlier pod its
+// settled cost, so the hardest test falls on whichever pod arrives last. Any
+// pod in flight may be that one.
+func (n *Node) checkResources(pod *Pod, expected []Arrival) *Rejection {
+	cost := pod.cost(n.overheadTwice)
+	for i := range cost.len() {
+		key := cost.key(i)
+		takes := cost.get(key)
+		if takes == 0 {
+			continue
+		}
+		total := n.usedWith(key, expected) + takes
+		if total <= n.allocatable.get(key) {
+			continue
+		}
+		if rejection := n.arriveLast(pod, key, total); rejection != nil {
+			return rejection
+		}
+		for _, other := range n.inFlight {
+			if rejection := n.arriveLast(other, key, total); rejection != nil {
+				return rejection
+			}
+		}
+		for _, other := range expected {
+			if rejection := n.arriveLast(other.Pod, key, total); rejection != nil {
+				return rejection
+			}
+		}
+	}
+	return nil
+}
+
+// arriveLast judges one of the pods that together cost total.
+func (n *Node) arriveLast(pod *Pod, key resourceKey, total int64) *Rejection {
+	requested := n.requested(pod, key)
+	used := total - pod.cost(n.overheadTwice).get(key)
+	capacity := n.allocatable.get(key)
+	if requested == 0 || requested <= capacity-used {
+		return nil
+	}
+	return &Rejection{
+		Reason: "OutOf" + string(key.name), Resource: key.name, key: key,
+		Requested: requested, Used: used, Capacity: capacity,
+	}
+}
+
+// requested is the part of the pod's request that the kubelet checks. It drops
+// containers' requests for an extended resource that the node does not list,
+// or that a claim supplies.
+func (n *Node) requested(pod *Pod, key resourceKey) int64 {
+	if key.slot < coreSlots || !v1helper.IsExtendedResourceName(key.name) {
+		return pod.request.get(key)
+	}
+	amount, listed := n.allocatable.scalar(key.name)
+	claimed := amount == 0 && slices.Contains(pod.claimable, key.name)
+	switch {
+	case listed && !claimed:
+		return pod.request.get(key)
+	case pod.overhead != nil:
+		return pod.overhead.amount.get(key)
+	default:
+		return 0
+	}
+}
+
+func (n *Node) usedWith(key resourceKey, expected []Arrival) int64 {
+	used := n.used.get(key)
+	for _, arrival := range expected {
+		used += arrival.Copies * arrival.Pod.cost(n.overheadTwice).get(key)
+	}
+	return used
+}

@@ -1,0 +1,96 @@
+package admission
+
+import (
+	"math"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/version"
+)
+
+// Node is a kubelet's books: what it can hand out and who has it.
+type Node struct {
+	allocatable   resources
+	used          resources
+	overheadTwice bool
+	ports         []hostPort
+	// inFlight pods are counted in used, but the kubelet has yet to judge them.
+	inFlight []*Pod
+}
+
+// Arrival is a number of identical pods that are expected on a node.
+type Arrival struct {
+	Pod    *Pod
+	Copies int64
+}
+
+// NewNode returns the books of an empty node. overheadTwice says how its
+// kubelet counts RuntimeClass overhead; see CountsOverheadTwice.
+func NewNode(node *v1.Node, overheadTwice bool) Node {
+	return Node{allocatable: newResources(node.Status.Allocatable), overheadTwice: overheadTwice}
+}
+
+// CountsOverheadTwice reports whether a kubelet of this version counts a
+// neighbour's overhead twice. A version that is unreadable or v0.0.0, as in
+// builds from source, is taken to be the newest.
+func CountsOverheadTwice(kubeletVersion string) bool {
+	v, err := version.ParseGeneric(kubeletVersion)
+	return err != nil || v.Major() == 0 || v.AtLeast(version.MajorMinor(1, 36))
+}
+
+// AddBound counts a pod that reaches the kubelet before any pod bound later.
+func (n *Node) AddBound(pod *Pod) {
+	n.used.merge(pod.cost(n.overheadTwice), sum)
+	n.ports = append(n.ports, pod.ports...)
+}
+
+// AddInFlight counts a pod whose binding may land before or after another's.
+func (n *Node) AddInFlight(pod *Pod) {
+	n.AddBound(pod)
+	n.inFlight = append(n.inFlight, pod)
+}
+
+// Admit returns nil if adding the pod causes no rejection, in whatever order
+// it, the pods in flight and the expected ones reach the kubelet. Otherwise it
+// returns the first rejection the kubelet could give. It allocates only then.
+func (n *Node) Admit(pod *Pod, expected []Arrival) *Rejection {
+	if rejection := n.checkResources(pod, expected); rejection != nil {
+		return rejection
+	}
+	return n.checkHostPorts(pod, expected)
+}
+
+// RoomFor returns how many copies of the pod a scheduler would fit beside the
+// node's pods and the expected ones.
+func (n *Node) RoomFor(pod *Pod, expected []Arrival) int64 {
+	copies := int64(math.MaxInt64)
+	if len(pod.ports) > 0 {
+		if n.portTaken(pod, expected) {
+			return 0
+		}
+		copies = 1
+	}
+	for i := range pod.request.len() {
+		key := pod.request.key(i)
+		if requested := pod.request.get(key); requested > 0 {
+			copies = min(copies, (n.allocatable.get(key)-n.usedWith(key, expected))/requested)
+		}
+	}
+	return max(copies, 0)
+}
+
+// Share returns a pod that takes 1/parts of the node's CPU and memory.
+func (n *Node) Share(parts int64) *Pod {
+	var share resources
+	share.core[slotCPU] = n.allocatable.core[slotCPU] / parts
+	share.core[slotMemory] = n.allocatable.core[slotMemory] / parts
+	return &Pod{request: share, current: share}
+}
+
+// Contributes reports whether the pod holds any of what the rejection is about.
+func (n *Node) Contributes(pod *Pod, rejection *Rejection) bool {
+	if rejection.Resource == "" {
+		return slices.ContainsFunc(pod.ports, rejection.port.conflictsWith)
+	}
+	return pod.cost(n.overheadTwice).get(rejection.key) > 0
+}
