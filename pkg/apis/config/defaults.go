@@ -1,0 +1,47 @@
+package config
+
+import (
+	"cmp"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// SetDefaults fills in every field that is unset.
+func (a *KubeletAdmissionArgs) SetDefaults() {
+	a.APIVersion = cmp.Or(a.APIVersion, APIVersion)
+	a.Kind = cmp.Or(a.Kind, Kind)
+	a.MaxHold = cmp.Or(a.MaxHold, &metav1.Duration{Duration: 5 * time.Second})
+	a.SettleTime = cmp.Or(a.SettleTime, &metav1.Duration{Duration: 3 * time.Second})
+	a.DaemonSetDebtTimeout = cmp.Or(a.DaemonSetDebtTimeout, &metav1.Duration{Duration: 30 * time.Second})
+	// A kubelet that misses its first chance to create a mirror pod tries
+	// again up to 90 s later.
+	a.StaticPodDebtTimeout = cmp.Or(a.StaticPodDebtTimeout, &metav1.Duration{Duration: 2 * time.Minute})
+	a.OverheadAccounting = cmp.Or(a.OverheadAccounting, OverheadByKubeletVersion)
+	if a.PoolLabels == nil {
+		a.PoolLabels = []string{
+			"cloud.google.com/gke-nodepool",
+			"eks.amazonaws.com/nodegroup",
+			"kubernetes.azure.com/agentpool",
+			"karpenter.sh/nodepool",
+		}
+	}
+	if a.StartupTaints == nil {
+		a.StartupTaints = []string{
+			v1.TaintNodeNotReady,
+			v1.TaintNodeUnreachable,
+			v1.TaintNodeNetworkUnavailable,
+			"node.cloudprovider.kubernetes.io/uninitialized",
+			"karpenter.sh/unregistered",
+			"node.cilium.io/agent-not-ready",
+		}
+	}
+	for i := range a.StaticPods {
+		pod := &a.StaticPods[i]
+		pod.Namespace = cmp.Or(pod.Namespace, metav1.NamespaceSystem)
+		for j := range pod.HostPorts {
+			pod.HostPorts[j].Protocol = cmp.Or(pod.HostPorts[j].Protocol, v1.ProtocolTCP)
+		}
+	}
+}

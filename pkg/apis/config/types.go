@@ -1,0 +1,79 @@
+// Package config defines the arguments of the KubeletAdmission plugin.
+package config
+
+import (
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// The version and kind of KubeletAdmissionArgs. As for upstream's plugins,
+// both may be left out of a KubeSchedulerConfiguration of the same version.
+const (
+	APIVersion = "kubescheduler.config.k8s.io/v1"
+	Kind       = "KubeletAdmissionArgs"
+)
+
+// KubeletAdmissionArgs configures the KubeletAdmission plugin. Every field is
+// optional. A duration of zero, or an empty list, turns that remedy off.
+type KubeletAdmissionArgs struct {
+	metav1.TypeMeta `json:",inline"`
+
+	// MaxHold is how long holds may delay one pod, in total, across retries.
+	MaxHold *metav1.Duration `json:"maxHold,omitempty"`
+
+	// SettleTime is how long a new node is filled only to half when nothing
+	// is known about its static pods.
+	SettleTime *metav1.Duration `json:"settleTime,omitempty"`
+
+	// DaemonSetDebtTimeout is how long room is kept for a DaemonSet pod that
+	// does not exist, from when the node became schedulable or the pod vanished.
+	DaemonSetDebtTimeout *metav1.Duration `json:"daemonSetDebtTimeout,omitempty"`
+
+	// StaticPodDebtTimeout is the same for a static pod without a mirror pod.
+	StaticPodDebtTimeout *metav1.Duration `json:"staticPodDebtTimeout,omitempty"`
+
+	// PoolLabels are the node labels that name a pool. The first one that a
+	// node has decides. Nodes of a pool are expected to run the same static pods.
+	PoolLabels []string `json:"poolLabels"`
+
+	// StartupTaints are the keys of taints that a node carries only while it
+	// starts. DaemonSet pods are predicted as if these were gone.
+	StartupTaints []string `json:"startupTaints"`
+
+	// StaticPods declares static pods, for nodes that have no sibling to learn from.
+	StaticPods []StaticPod `json:"staticPods,omitempty"`
+
+	// OverheadAccounting says how kubelets count a neighbour's RuntimeClass overhead.
+	OverheadAccounting OverheadAccounting `json:"overheadAccounting,omitempty"`
+}
+
+// StaticPod declares a static pod that some nodes run.
+type StaticPod struct {
+	// Name is the name in the manifest. The mirror pod is called Name-<node>.
+	Name string `json:"name"`
+	// Namespace defaults to kube-system.
+	Namespace string `json:"namespace,omitempty"`
+	// NodeSelector chooses the nodes by label. If absent, every node runs the pod.
+	NodeSelector *metav1.LabelSelector `json:"nodeSelector,omitempty"`
+	// Requests is the total for the pod.
+	Requests v1.ResourceList `json:"requests,omitempty"`
+	// HostPorts are the ports that the pod holds on the node.
+	HostPorts []HostPort `json:"hostPorts,omitempty"`
+}
+
+// HostPort is a port held on every address of a node.
+type HostPort struct {
+	Port int32 `json:"port"`
+	// Protocol defaults to TCP.
+	Protocol v1.Protocol `json:"protocol,omitempty"`
+}
+
+// OverheadAccounting is a way of counting RuntimeClass overhead.
+type OverheadAccounting string
+
+const (
+	// OverheadByKubeletVersion counts it twice on kubelets from 1.36, as they do.
+	OverheadByKubeletVersion OverheadAccounting = "ByKubeletVersion"
+	// OverheadOnce is for kubelets that have the double count fixed or turned off.
+	OverheadOnce OverheadAccounting = "Once"
+)
