@@ -1,0 +1,130 @@
+package ledger
+
+import (
+	"maps"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// account is everything known of one node.
+type account struct {
+	// statement caches the last Draw. Any change to the account clears it.
+	statement atomic.Pointer[Statement]
+	revision  uint64
+
+	name string
+	node *v1.Node // nil while only the node's pods have been seen
+	pool *pool
+
+	// schedulableSince is when the node last became schedulable, or else was first seen.
+	schedulableSince time.Time
+	// joined is when it first did so, or else was first seen.
+	joined          time.Time
+	everSchedulable bool
+	// openedAt is when room last opened, which wakes every scheduler's parked pods.
+	openedAt time.Time
+
+	bound    map[types.UID]*podEntry
+	reserved map[types.UID]*podEntry
+	// expected holds unbound pods that are meant for this node.
+	expected map[types.UID]*podEntry
+
+	daemonPods  map[types.UID]int       // by DaemonSet: bound or expected pods
+	daemonDebts map[types.UID]time.Time // by DaemonSet: since when it has had no pod
+	mirrors     map[staticPodName]*podEntry
+	lostMirrors map[staticPodName]lostMirror
+}
+
+// SetNode records a new or changed node.
+func (l *Ledger) SetNode(node *v1.Node, at time.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	a := l.account(node.Name)
+	old := a.node
+	if old != nil && old.UID != node.UID {
+		l.closeNode(a)
+		old = nil
+	}
+	a.node = node
+	if old != nil && sameForPlacement(old, node) {
+		return
+	}
+	schedulable := l.schedulable(node)
+	if old == nil || (schedulable && !l.schedulable(old)) {
+		a.schedulableSince = at
+		if !a.everSchedulable {
+			a.joined, a.everSchedulable = at, schedulable
+		}
+	}
+	a.openedAt = at
+	l.assignPool(a, at)
+	for _, ds := range l.daemonSets {
+		l.reconcileDaemonDebt(a, ds, at)
+	}
+	l.touch(a, at)
+}
+
+// ForgetNode records that a node was deleted.
+func (l *Ledger) ForgetNode(name string, at time.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if a, ok := l.accounts[name]; ok {
+		l.closeNode(a)
+		l.touch(a, at)
+	}
+}
+
+func (l *Ledger) closeNode(a *account) {
+	l.leavePool(a)
+	a.node, a.everSchedulable = nil, false
+	clear(a.daemonDebts)
+	clear(a.lostMirrors)
+}
+
+func (l *Ledger) account(name string) *account {
+	a, ok := l.accounts[name]
+	if !ok {
+		a = &account{
+			name:        name,
+			bound:       map[types.UID]*podEntry{},
+			reserved:    map[types.UID]*podEntry{},
+			expected:    map[types.UID]*podEntry{},
+			daemonPods:  map[types.UID]int{},
+			daemonDebts: map[types.UID]time.Time{},
+			mirrors:     map[staticPodName]*podEntry{},
+			lostMirrors: map[staticPodName]lostMirror{},
+		}
+		l.accounts[name] = a
+	}
+	return a
+}
+
+// touch ends every change to an account. It closes one that has nothing left.
+func (l *Ledger) touch(a *account, at time.Time) {
+	a.statement.Store(nil)
+	a.revision = l.advance(at)
+	if a.node == nil && len(a.bound)+len(a.reserved)+len(a.expected) == 0 {
+		delete(l.accounts, a.name)
+	}
+}
+
+func (l *Ledger) schedulable(node *v1.Node) bool {
+	return !node.Spec.Unschedulable && !slices.ContainsFunc(node.Spec.Taints, func(taint v1.Taint) bool {
+		return slices.Contains(l.args.StartupTaints, taint.Key)
+	})
+}
+
+// sameForPlacement ignores heartbeats and the like, which are most node updates.
+func sameForPlacement(a, b *v1.Node) bool {
+	return a == b || (a.UID == b.UID &&
+		a.Spec.Unschedulable == b.Spec.Unschedulable &&
+		a.Status.NodeInfo.KubeletVersion == b.Status.NodeInfo.KubeletVersion &&
+		maps.Equal(a.Labels, b.Labels) &&
+		equality.Semantic.DeepEqual(a.Spec.Taints, b.Spec.Taints) &&
+		equality.Semantic.DeepEqual(a.Status.Allocatable, b.Status.Allocatable))
+}

@@ -1,0 +1,40 @@
+package ledger
+
+import (
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/klog/v2"
+)
+
+// placement is a pod's hard constraints on the node itself.
+type placement struct {
+	nodeName    string
+	affinity    nodeaffinity.RequiredNodeAffinity
+	tolerations []v1.Toleration
+}
+
+func placementOf(pod *v1.Pod) placement {
+	return placement{pod.Spec.NodeName, nodeaffinity.GetRequiredNodeAffinity(pod), pod.Spec.Tolerations}
+}
+
+func (p *placement) allows(node *v1.Node, ignoredTaints []string) bool {
+	if p.nodeName != "" && p.nodeName != node.Name {
+		return false
+	}
+	for i := range node.Spec.Taints {
+		taint := &node.Spec.Taints[i]
+		if taint.Effect == v1.TaintEffectPreferNoSchedule || slices.Contains(ignoredTaints, taint.Key) {
+			continue
+		}
+		// A stored pod has comparison operators only where they are enabled.
+		if !corev1helpers.TolerationsTolerateTaint(klog.Logger{}, p.tolerations, taint, true) {
+			return false
+		}
+	}
+	// A term that cannot be parsed matches nothing, as in the scheduler.
+	matches, _ := p.affinity.Match(node)
+	return matches
+}

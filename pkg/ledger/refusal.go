@@ -1,0 +1,120 @@
+package ledger
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/preadmit/preadmit/pkg/admission"
+)
+
+// Cause says what leaves no room for a pod, from the most certain to the least.
+type Cause int
+
+const (
+	// Occupied means the pods on the node, as its kubelet counts them.
+	Occupied Cause = iota
+	// Owed means a debt to a static pod, or to a DaemonSet pod of at least equal priority.
+	Owed
+	// OwedToLowerPriority is a hold for a DaemonSet pod of lower priority.
+	OwedToLowerPriority
+	// OtherScheduler is a hold for another scheduler's pods in flight.
+	OtherScheduler
+	// Settling is a hold on a new node whose static pods are unknown.
+	Settling
+)
+
+// IsHold reports whether the cause is a short wait, not a shortage.
+func (c Cause) IsHold() bool { return c > Owed }
+
+// onHold starts the summary of every hold. Other copies of the plugin look for
+// it in a pod's PodScheduled condition, so it must not change.
+const onHold = "node(s) on hold"
+
+// mostHolders keeps a refusal well inside an event's 1 kB.
+const mostHolders = 4
+
+// Refusal says why a pod may not go to a node.
+type Refusal struct {
+	Node  string
+	Cause Cause
+	// Rejection is what the kubelet would say if every expected pod came.
+	Rejection *admission.Rejection
+
+	// retryAt is when time alone may lift the refusal. It is zero for Occupied.
+	retryAt   time.Time
+	statement *Statement
+	arrivals  []admission.Arrival
+	holders   []holder
+}
+
+// Summary names no node, pod or amount, so that equal refusals group in a
+// FailedScheduling event.
+func (r *Refusal) Summary() string {
+	reason := r.Rejection.Reason
+	switch r.Cause {
+	case Occupied:
+		return "node(s) would reject a pod with " + reason
+	case Owed:
+		return "node(s) would reject a pod with " + reason + " once owed system pods arrive"
+	case OwedToLowerPriority:
+		return onHold + " against " + reason + " until a DaemonSet pod lands"
+	case OtherScheduler:
+		return onHold + " against " + reason + " until another scheduler's pods land"
+	default:
+		return onHold + " against " + reason + " until their static pods are known"
+	}
+}
+
+// Detail gives the kubelet's words and who holds the room.
+func (r *Refusal) Detail() string {
+	if r.Cause == Settling {
+		return fmt.Sprintf("%s is new, and half of it is kept for static pods not yet known", r.Node)
+	}
+	detail := fmt.Sprintf("the kubelet on %s would say %q", r.Node, r.Rejection.Reason+": "+r.Rejection.Message())
+	holders := r.describeHolders()
+	if extra := len(holders) - mostHolders; extra > 0 {
+		holders = append(holders[:mostHolders], fmt.Sprintf("%d more", extra))
+	}
+	if len(holders) > 0 {
+		detail += "; the room is held by " + strings.Join(holders, " and ")
+	}
+	return detail
+}
+
+func (r *Refusal) describeHolders() []string {
+	kubelet := &r.statement.kubelet
+	var names []string
+	if r.Cause != Occupied {
+		for i, arrival := range r.arrivals {
+			switch h := r.holders[i]; {
+			case !kubelet.Contributes(arrival.Pod, r.Rejection):
+			case h.claim != nil:
+				names = append(names, h.claim.holder)
+			case h.rival != nil:
+				names = append(names, h.rival.describe(arrival.Copies))
+			}
+		}
+		return names
+	}
+	// Stock filters saw room, so pods with overhead are the likely news.
+	var withOverhead []string
+	for _, resident := range r.statement.residents {
+		if kubelet.Contributes(resident.cost, r.Rejection) {
+			names = append(names, podHolder(resident.pod))
+			if _, has := resident.pod.Spec.Overhead[r.Rejection.Resource]; has {
+				withOverhead = append(withOverhead, podHolder(resident.pod)+" with its overhead")
+			}
+		}
+	}
+	if len(withOverhead) > 0 {
+		names = withOverhead
+	}
+	slices.Sort(names)
+	return names
+}
+
+func podHolder(pod *v1.Pod) string { return "pod " + pod.Namespace + "/" + pod.Name }

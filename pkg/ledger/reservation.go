@@ -1,0 +1,73 @@
+package ledger
+
+// A reservation is one of our own pods between its placement and its binding.
+//
+// Bound: it ends when the watch shows the pod bound there, or on Unreserve,
+// which the framework calls for every binding that fails.
+
+import (
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Reserve judges the candidate against the ledger's own picture of the node,
+// which may be newer than the caller's, and books the room if it passes.
+// assumed is the pod with its node set.
+//
+// tight reports that a second such pod would be refused, so that little has to
+// change before this one should be.
+func (l *Ledger) Reserve(c *Candidate, assumed *v1.Pod, nodeName string, now time.Time) (tight bool, _ *Refusal) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	uid := assumed.UID
+	// Holds on nodes that were not chosen delayed nothing.
+	delete(l.waits, uid)
+	if clock, ok := l.holdClocks[uid]; ok {
+		l.holdClocks[uid] = holdClock{spent: clock.spent}
+	}
+	c = l.refresh(c, now)
+	if s := l.drawOwn(nodeName, uid, now); s != nil {
+		if refusal := s.Judge(c); refusal != nil {
+			l.waitAfterPlacement(c, refusal)
+			return false, refusal
+		}
+		tight = !c.exempt && s.judge(c, 1) != nil
+	}
+	a := l.account(nodeName)
+	if _, bound := a.bound[uid]; !bound {
+		a.reserved[uid] = &podEntry{pod: assumed, cost: c.cost}
+	}
+	l.touch(a, now)
+	return tight, nil
+}
+
+// Recheck judges a reserved pod again, just before it is bound.
+func (l *Ledger) Recheck(c *Candidate, nodeName string, now time.Time) *Refusal {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	s := l.drawOwn(nodeName, c.pod.UID, now)
+	if s == nil {
+		return nil
+	}
+	c = l.refresh(c, now)
+	refusal := s.Judge(c)
+	if refusal != nil {
+		l.waitAfterPlacement(c, refusal)
+	}
+	return refusal
+}
+
+// Unreserve ends a reservation, if there is one.
+func (l *Ledger) Unreserve(uid types.UID, nodeName string, now time.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if a, ok := l.accounts[nodeName]; ok {
+		delete(a.reserved, uid)
+		l.touch(a, now)
+	}
+	if l.pods[uid] == nil && l.waits[uid] == nil {
+		delete(l.holdClocks, uid)
+	}
+}

@@ -1,0 +1,162 @@
+package ledger
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/preadmit/preadmit/pkg/admission"
+	"github.com/preadmit/preadmit/pkg/apis/config"
+)
+
+// catchUpTime is ample for the ledger and a caller's cache, which handle the
+// same events on different goroutines, to agree again.
+const catchUpTime = 100 * time.Millisecond
+
+// View is a caller's own picture of a node, such as a scheduler's NodeInfo.
+type View struct {
+	Node *v1.Node
+	Pods iter.Seq[*v1.Pod]
+	// Generation changes whenever the picture does. Zero marks a hypothetical
+	// one, which is not worth remembering.
+	Generation int64
+}
+
+// Statement is one node's pods and the claims on its room. It is immutable, so
+// judging against it takes no lock.
+type Statement struct {
+	generation int64
+	claims     []claim
+	kubelet    admission.Node
+
+	node            *v1.Node
+	residents       []*podEntry
+	parkedWakeUntil time.Time
+}
+
+// claimKind is ordered: of two claims that do not both fit, the lesser kind gets the room.
+type claimKind int
+
+const (
+	staticPodClaim claimKind = iota
+	daemonSetClaim
+	nominationClaim
+	settlingClaim
+)
+
+// claim is room on one node for a pod that is not on it.
+type claim struct {
+	kind     claimKind
+	holder   string
+	pod      *admission.Pod
+	uid      types.UID // if the pod exists
+	priority int32
+	until    time.Time // zero if the pod exists
+}
+
+func (c *claim) lapsed(now time.Time) bool { return !c.until.IsZero() && !now.Before(c.until) }
+
+// podSet is the few pods that a view shows on a node before the ledger has
+// seen them bound. What they were owed must not be counted again.
+type podSet []*v1.Pod
+
+func (s podSet) has(match func(*v1.Pod) bool) bool { return slices.ContainsFunc(s, match) }
+
+// Recall returns the statement drawn for this generation of a node, or nil if
+// anything has changed since. It does not allocate.
+func (l *Ledger) Recall(nodeName string, generation int64) *Statement {
+	l.mu.RLock()
+	a := l.accounts[nodeName]
+	l.mu.RUnlock()
+	if a != nil {
+		if s := a.statement.Load(); s != nil && s.generation == generation {
+			return s
+		}
+	}
+	return nil
+}
+
+// Draw returns the statement for a node as the caller sees it.
+func (l *Ledger) Draw(view View, now time.Time) *Statement {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	s := l.draw(view, now)
+	if a := l.accounts[view.Node.Name]; a != nil && view.Generation != 0 {
+		s.generation = view.Generation
+		a.statement.Store(s)
+	}
+	return s
+}
+
+// drawOwn returns the statement for a node as the ledger sees it, less one pod.
+// It returns nil for an unknown node.
+func (l *Ledger) drawOwn(nodeName string, without types.UID, now time.Time) *Statement {
+	a := l.accounts[nodeName]
+	if a == nil || a.node == nil {
+		return nil
+	}
+	return l.draw(View{Node: a.node, Pods: func(yield func(*v1.Pod) bool) {
+		for _, entries := range []map[types.UID]*podEntry{a.bound, a.reserved} {
+			for uid, entry := range entries {
+				if uid != without && !yield(entry.pod) {
+					return
+				}
+			}
+		}
+	}}, now)
+}
+
+func (l *Ledger) draw(view View, now time.Time) *Statement {
+	overheadTwice := l.args.OverheadAccounting == config.OverheadByKubeletVersion &&
+		admission.CountsOverheadTwice(view.Node.Status.NodeInfo.KubeletVersion)
+	s := &Statement{node: view.Node, kubelet: admission.NewNode(view.Node, overheadTwice)}
+	a := l.accounts[view.Node.Name]
+	if a == nil {
+		a = &account{}
+	}
+	early := s.addResidents(view, a)
+
+	if a.node != nil {
+		s.claims = l.staticPodClaims(s.claims, a, early)
+		s.claims = l.daemonSetClaims(s.claims, a, early)
+	}
+	s.claims = expectedClaims(s.claims, a, early)
+	if a.node == nil || !sameForPlacement(a.node, view.Node) {
+		// What the node owes in its new state is not known yet.
+		s.claims = append(s.claims, s.settlingClaim(now.Add(catchUpTime)))
+	} else if until := l.settledAt(a); now.Before(until) {
+		s.claims = append(s.claims, s.settlingClaim(until))
+	}
+	s.claims = slices.DeleteFunc(s.claims, func(c claim) bool { return c.lapsed(now) })
+	slices.SortFunc(s.claims, func(a, b claim) int {
+		return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(b.priority, a.priority), cmp.Compare(a.holder, b.holder))
+	})
+	s.parkedWakeUntil = a.openedAt.Add(wakeWindow)
+	return s
+}
+
+// addResidents counts the view's pods, and returns those not yet seen bound.
+func (s *Statement) addResidents(view View, a *account) (early podSet) {
+	s.residents = make([]*podEntry, 0, len(a.bound)+len(a.reserved))
+	for pod := range view.Pods {
+		entry, bound := a.bound[pod.UID]
+		if !bound {
+			entry = a.reserved[pod.UID]
+		}
+		if entry == nil || entry.pod != pod {
+			entry = &podEntry{pod: pod, cost: admission.NewPod(pod)}
+		}
+		s.residents = append(s.residents, entry)
+		if bound {
+			s.kubelet.AddBound(entry.cost)
+		} else {
+			s.kubelet.AddInFlight(entry.cost)
+			early = append(early, pod)
+		}
+	}
+	return early
+}
