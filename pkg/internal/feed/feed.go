@@ -1,0 +1,130 @@
+// Package feed keeps a ledger up to date from informers.
+package feed
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	"k8s.io/utils/clock"
+
+	"github.com/preadmit/preadmit/pkg/ledger"
+)
+
+// Feed is a ledger's subscription to a cluster.
+type Feed struct {
+	ledger  *ledger.Ledger
+	clock   clock.PassiveClock
+	changed func()
+	synced  []cache.DoneChecker
+	daemons *daemonSets
+}
+
+// New subscribes the ledger to informers that the caller then starts. It calls
+// changed after each event, with no lock held.
+func New(logger klog.Logger, factory informers.SharedInformerFactory, l *ledger.Ledger, clk clock.PassiveClock, changed func()) (*Feed, error) {
+	f := &Feed{ledger: l, clock: clk, changed: changed}
+	f.daemons = newDaemonSets(logger, factory, l)
+	err := errors.Join(
+		watch(f, factory.Core().V1().Pods().Informer(), f.onPod),
+		watch(f, factory.Core().V1().Nodes().Informer(), f.onNode),
+		watch(f, factory.Apps().V1().DaemonSets().Informer(), f.daemons.onDaemonSet),
+		watch(f, factory.Core().V1().LimitRanges().Informer(), f.daemons.onLimitRange),
+		watch(f, factory.Node().V1().RuntimeClasses().Informer(), f.daemons.onClass),
+		watch(f, factory.Scheduling().V1().PriorityClasses().Informer(), f.daemons.onClass),
+	)
+	return f, err
+}
+
+// WaitForSync blocks until the ledger has had every informer's first list. The
+// scheduler waits for the informers, but not for handlers other than its own.
+func (f *Feed) WaitForSync(ctx context.Context) error {
+	for _, checker := range f.synced {
+		select {
+		case <-checker.Done():
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	return nil
+}
+
+// event is an addition (no old), an update, or a deletion (gone).
+type event[T metav1.Object] struct {
+	object, old T
+	added, gone bool
+	// listed marks an object that was there before the feed started.
+	listed bool
+	now    time.Time
+}
+
+// at dates the event. An object found at start-up is dated by its own timestamp.
+func (e event[T]) at(timestamp metav1.Time) time.Time {
+	if e.listed && timestamp.Time.Before(e.now) {
+		return timestamp.Time
+	}
+	return e.now
+}
+
+func watch[T metav1.Object](f *Feed, informer cache.SharedIndexInformer, handle func(event[T])) error {
+	send := func(e event[T]) {
+		e.now = f.clock.Now()
+		handle(e)
+		f.changed()
+	}
+	registration, err := informer.AddEventHandler(cache.ResourceEventHandlerDetailedFuncs{
+		AddFunc: func(object any, listed bool) {
+			send(event[T]{object: object.(T), added: true, listed: listed})
+		},
+		UpdateFunc: func(oldObject, newObject any) {
+			old, object := oldObject.(T), newObject.(T)
+			if old.GetUID() == object.GetUID() {
+				send(event[T]{object: object, old: old})
+				return
+			}
+			// A relist shows a deletion and a creation under one name as an update.
+			send(event[T]{object: old, gone: true})
+			send(event[T]{object: object, added: true})
+		},
+		DeleteFunc: func(object any) {
+			if tombstone, ok := object.(cache.DeletedFinalStateUnknown); ok {
+				object = tombstone.Obj
+			}
+			if last, ok := object.(T); ok {
+				send(event[T]{object: last, gone: true})
+			}
+		},
+	})
+	if err == nil {
+		f.synced = append(f.synced, registration.HasSyncedChecker())
+	}
+	return err
+}
+
+func (f *Feed) onPod(e event[*v1.Pod]) {
+	if e.gone || podutil.IsPodTerminal(e.object) {
+		f.ledger.ForgetPod(e.object.UID, e.now)
+	} else {
+		f.ledger.SetPod(e.object, e.at(e.object.CreationTimestamp))
+	}
+}
+
+func (f *Feed) onNode(e event[*v1.Node]) {
+	if e.gone {
+		f.ledger.ForgetNode(e.object.Name, e.now)
+		return
+	}
+	since := e.object.CreationTimestamp
+	for _, condition := range e.object.Status.Conditions {
+		if condition.Type == v1.NodeReady && since.Before(&condition.LastTransitionTime) {
+			since = condition.LastTransitionTime
+		}
+	}
+	f.ledger.SetNode(e.object, e.at(since))
+}

@@ -1,0 +1,53 @@
+package plugin
+
+import (
+	"context"
+
+	v1 "k8s.io/api/core/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/preadmit/preadmit/pkg/ledger"
+)
+
+// Reserve books the pod's room in the ledger until the watch shows it bound.
+func (pl *kubeletAdmission) Reserve(_ context.Context, state fwk.CycleState, pod *v1.Pod, nodeName string) *fwk.Status {
+	s, err := readState(state)
+	if err != nil {
+		return nil // PreFilter skipped the pod
+	}
+	tight, refusal := pl.ledger.Reserve(s.candidate, pod, nodeName, pl.clock.Now())
+	s.tight = tight
+	return pl.refuseChosenNode(refusal)
+}
+
+func (pl *kubeletAdmission) Unreserve(_ context.Context, _ fwk.CycleState, pod *v1.Pod, nodeName string) {
+	pl.ledger.Unreserve(pod.UID, nodeName, pl.clock.Now())
+	pl.alarm.reset()
+}
+
+// PreBindPreFlight asks for PreBind only when room is tight, because the
+// scheduler then spends an API write on the pod's nominatedNodeName.
+func (pl *kubeletAdmission) PreBindPreFlight(_ context.Context, state fwk.CycleState, _ *v1.Pod, _ string) (*fwk.PreBindPreFlightResult, *fwk.Status) {
+	if s, err := readState(state); err != nil || !s.tight {
+		return &fwk.PreBindPreFlightResult{AllowParallel: true}, fwk.NewStatus(fwk.Skip)
+	}
+	// The look is worth most after the others, of which volume binding can take minutes.
+	return &fwk.PreBindPreFlightResult{AllowParallel: false}, nil
+}
+
+// PreBind looks again at what has reached the node since Reserve.
+func (pl *kubeletAdmission) PreBind(_ context.Context, state fwk.CycleState, _ *v1.Pod, nodeName string) *fwk.Status {
+	s, err := readState(state)
+	if err != nil || !s.tight {
+		return nil
+	}
+	return pl.refuseChosenNode(pl.ledger.Recheck(s.candidate, nodeName, pl.clock.Now()))
+}
+
+func (pl *kubeletAdmission) refuseChosenNode(refusal *ledger.Refusal) *fwk.Status {
+	pl.alarm.reset()
+	if refusal == nil {
+		return nil
+	}
+	return fwk.NewStatus(statusCode(refusal), refusal.Summary()+" ("+refusal.Detail()+")")
+}

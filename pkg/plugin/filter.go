@@ -1,0 +1,86 @@
+package plugin
+
+import (
+	"context"
+
+	v1 "k8s.io/api/core/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/preadmit/preadmit/pkg/admission"
+	"github.com/preadmit/preadmit/pkg/ledger"
+)
+
+// PreFilter costs the pod and fixes the moment at which every node is judged.
+func (pl *kubeletAdmission) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+	if pod.Spec.NodeName != "" {
+		// A bound pod is queued only to preempt for its resize, and is admitted already.
+		return nil, fwk.NewStatus(fwk.Skip)
+	}
+	if err := pl.feed.WaitForSync(ctx); err != nil {
+		return nil, fwk.AsStatus(err)
+	}
+	candidate := pl.ledger.Begin(pod, pl.cost(pod), pl.clock.Now())
+	state.Write(stateKey, &cycleState{candidate: candidate, findings: &findings{}})
+	return nil, nil
+}
+
+func (pl *kubeletAdmission) cost(pod *v1.Pod) *admission.Pod {
+	cost := admission.NewPod(pod)
+	dra := pl.handle.SharedDRAManager()
+	if dra == nil {
+		return cost
+	}
+	return cost.WithClaimable(func(name v1.ResourceName) bool {
+		classes := dra.DeviceClassResolver()
+		return classes != nil && classes.GetDeviceClass(name) != nil
+	})
+}
+
+// Filter refuses a node whose kubelet could reject this pod, or another because of it.
+func (pl *kubeletAdmission) Filter(_ context.Context, state fwk.CycleState, _ *v1.Pod, nodeInfo fwk.NodeInfo) *fwk.Status {
+	s, err := readState(state)
+	if err != nil {
+		return fwk.AsStatus(err)
+	}
+	if s.preempting && s.findings.held() {
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reasonHeldElsewhere)
+	}
+	statement := pl.ledger.Recall(nodeInfo.Node().Name, nodeInfo.GetGeneration())
+	if statement == nil {
+		statement = pl.ledger.Draw(viewOf(nodeInfo, s.hypothetical), pl.clock.Now())
+	}
+	refusal := statement.Judge(s.candidate)
+	if refusal == nil {
+		return nil
+	}
+	if !s.preempting {
+		s.findings.note(refusal)
+		// Not in PostFilter: profiles that forbid preemption often disable all of it.
+		if refusal.Cause != ledger.Occupied {
+			pl.ledger.Wait(s.candidate, refusal)
+			pl.alarm.reset()
+		}
+	}
+	return fwk.NewStatus(statusCode(refusal), refusal.Summary())
+}
+
+func viewOf(nodeInfo fwk.NodeInfo, hypothetical bool) ledger.View {
+	view := ledger.View{Node: nodeInfo.Node(), Pods: func(yield func(*v1.Pod) bool) {
+		for _, podInfo := range nodeInfo.GetPods() {
+			if !yield(podInfo.GetPod()) {
+				return
+			}
+		}
+	}}
+	if !hypothetical {
+		view.Generation = nodeInfo.GetGeneration()
+	}
+	return view
+}
+
+func statusCode(refusal *ledger.Refusal) fwk.Code {
+	if refusal.Cause.IsHold() {
+		return fwk.UnschedulableAndUnresolvable
+	}
+	return fwk.Unschedulable
+}

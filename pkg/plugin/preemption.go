@@ -1,0 +1,51 @@
+package plugin
+
+// A pod that only a hold keeps off some node preempts on no node.
+//
+// UnschedulableAndUnresolvable protects only the held node, and under
+// multiPoint our PostFilter runs after DefaultPreemption. But preemption tries
+// out victims by calling RemovePod and then Filter, so Filter can tell, and
+// fails every such trial.
+
+import (
+	"context"
+
+	v1 "k8s.io/api/core/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+)
+
+const reasonHeldElsewhere = "node(s) spared because the pod only waits for another node"
+
+func (pl *kubeletAdmission) PreFilterExtensions() fwk.PreFilterExtensions { return pl }
+
+// AddPod has nothing to count: Filter reads pods from the NodeInfo it is given.
+func (pl *kubeletAdmission) AddPod(_ context.Context, state fwk.CycleState, _ *v1.Pod, _ fwk.PodInfo, _ fwk.NodeInfo) *fwk.Status {
+	s, err := readState(state)
+	if err == nil {
+		s.hypothetical = true
+	}
+	return fwk.AsStatus(err)
+}
+
+// RemovePod marks a trial of victims, in which holds do not count. Nobody is
+// evicted to make room for a pod that may never come.
+func (pl *kubeletAdmission) RemovePod(_ context.Context, state fwk.CycleState, _ *v1.Pod, _ fwk.PodInfo, _ fwk.NodeInfo) *fwk.Status {
+	s, err := readState(state)
+	if err == nil && !s.preempting {
+		s.hypothetical, s.preempting, s.candidate = true, true, s.candidate.WithoutHolds()
+	}
+	return fwk.AsStatus(err)
+}
+
+// PostFilter adds one refusal in full to the FailedScheduling event. For a held
+// pod it also overrules DefaultPreemption, which found no victims and so would
+// clear the pod's nomination.
+func (pl *kubeletAdmission) PostFilter(_ context.Context, state fwk.CycleState, _ *v1.Pod, _ fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
+	s, err := readState(state)
+	if err != nil || s.findings.example.Load() == nil {
+		// Another plugin stopped the pod before this one saw it.
+		return nil, fwk.NewStatus(fwk.Unschedulable)
+	}
+	refusal := s.findings.example.Load()
+	return nil, fwk.NewStatus(statusCode(refusal), Name+": "+refusal.Detail())
+}

@@ -1,0 +1,70 @@
+package plugin
+
+import (
+	"fmt"
+	"sync/atomic"
+
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/preadmit/preadmit/pkg/ledger"
+)
+
+const stateKey fwk.StateKey = Name
+
+// cycleState is the plugin's part of one scheduling cycle.
+type cycleState struct {
+	candidate *ledger.Candidate
+	// hypothetical marks a copy in which pods were added to or removed from a node.
+	hypothetical bool
+	// preempting marks a copy in which preemption is trying out victims.
+	preempting bool
+	// tight is set by Reserve for PreBind.
+	tight bool
+	// findings is shared by every copy.
+	findings *findings
+}
+
+// findings is what Filter, which runs on many nodes at once, learns for later.
+type findings struct {
+	example atomic.Pointer[ledger.Refusal]
+}
+
+func (s *cycleState) Clone() fwk.StateData {
+	clone := *s
+	return &clone
+}
+
+func readState(state fwk.CycleState) (*cycleState, error) {
+	data, err := state.Read(stateKey)
+	if err != nil {
+		return nil, fmt.Errorf("%s did not run in preFilter; enable it under multiPoint: %w", Name, err)
+	}
+	return data.(*cycleState), nil
+}
+
+// note keeps one refusal to show: a hold if there is any, and the first by node
+// name, so that retries write the same message.
+func (f *findings) note(refusal *ledger.Refusal) {
+	for {
+		kept := f.example.Load()
+		if kept != nil && !showsBefore(refusal, kept) {
+			return
+		}
+		if f.example.CompareAndSwap(kept, refusal) {
+			return
+		}
+	}
+}
+
+func showsBefore(a, b *ledger.Refusal) bool {
+	if a.Cause.IsHold() != b.Cause.IsHold() {
+		return a.Cause.IsHold()
+	}
+	return a.Node < b.Node
+}
+
+// held reports whether only a hold keeps the pod off some node.
+func (f *findings) held() bool {
+	example := f.example.Load()
+	return example != nil && example.Cause.IsHold()
+}
