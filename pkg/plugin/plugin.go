@@ -27,7 +27,7 @@ import (
 )
 
 // Name is the plugin's name in a KubeSchedulerConfiguration.
-const Name = "KubeletAdmission"
+const Name = config.PluginName
 
 // kubeletAdmission is the plugin in one profile.
 type kubeletAdmission struct {

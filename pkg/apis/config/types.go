@@ -6,11 +6,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
+// PluginName is the plugin's name in a KubeSchedulerConfiguration.
+const PluginName = "KubeletAdmission"
+
 // The version and kind of KubeletAdmissionArgs. As for upstream's plugins,
 // both may be left out of a KubeSchedulerConfiguration of the same version.
 const (
 	APIVersion = "kubescheduler.config.k8s.io/v1"
-	Kind       = "KubeletAdmissionArgs"
+	Kind       = PluginName + "Args"
 )
 
 // KubeletAdmissionArgs configures the KubeletAdmission plugin. Every field is

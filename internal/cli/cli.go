@@ -1,0 +1,105 @@
+// Package cli is the preadmit command.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime/debug"
+	"strings"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
+
+	"github.com/preadmit/preadmit/internal/terminal"
+	"github.com/preadmit/preadmit/simulator/trace"
+)
+
+// Exit statuses.
+const (
+	exitDone        = 0
+	exitFailed      = 1
+	exitBadInput    = 2
+	exitInterrupted = 130
+)
+
+// Main runs the command and returns its exit status.
+func Main() int {
+	// Upstream's code logs as a server would.
+	klog.SetLogger(logr.Discard())
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+	// The first interrupt ends a run. A second ends a read that nothing can cancel.
+	context.AfterFunc(ctx, stop)
+
+	started := false
+	root := newRoot()
+	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
+	command, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return exitDone
+	}
+	if ctx.Err() != nil {
+		return exitInterrupted
+	}
+	if !started {
+		message, _, _ := strings.Cut(err.Error(), "\n") // cobra's suggestions follow
+		fmt.Fprintf(os.Stderr, "preadmit: %s\nSee '%s --help'.\n", terminal.Escape(message), command.CommandPath())
+		return exitBadInput
+	}
+	fmt.Fprintln(os.Stderr, "preadmit:", terminal.Escape(err.Error()))
+	if input := (*trace.Error)(nil); errors.As(err, &input) {
+		return exitBadInput
+	}
+	return exitFailed
+}
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "preadmit",
+		Short:         "Show why kubelets reject scheduled pods, and what prevents it",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	if info, ok := debug.ReadBuildInfo(); ok {
+		root.Version = info.Main.Version
+	}
+	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl-") {
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl preadmit"}
+	}
+	root.AddCommand(newReplay(), newScenarios())
+	return root
+}
+
+func badUsage(format string, args ...any) error { return trace.Position{}.Errorf(format, args...) }
+
+// outputFormat is the -o flag.
+type outputFormat string
+
+const (
+	outputText outputFormat = "text"
+	outputJSON outputFormat = "json"
+)
+
+func addOutputFlag(command *cobra.Command) *outputFormat {
+	format := outputText
+	command.Flags().VarP(&format, "output", "o", "text or json")
+	cobra.CheckErr(command.RegisterFlagCompletionFunc("output",
+		cobra.FixedCompletions([]string{string(outputText), string(outputJSON)}, cobra.ShellCompDirectiveNoFileComp)))
+	return &format
+}
+
+func (f *outputFormat) String() string { return string(*f) }
+func (f *outputFormat) Type() string   { return "format" }
+
+func (f *outputFormat) Set(value string) error {
+	if format := outputFormat(value); format != outputText && format != outputJSON {
+		return errors.New("want text or json")
+	}
+	*f = outputFormat(value)
+	return nil
+}

@@ -1,0 +1,128 @@
+package simulator
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/go-logr/logr"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/klog/v2"
+
+	"github.com/preadmit/preadmit/simulator/internal/apiserver"
+	"github.com/preadmit/preadmit/simulator/internal/controllers"
+	"github.com/preadmit/preadmit/simulator/internal/engine"
+	"github.com/preadmit/preadmit/simulator/internal/kubelet"
+	"github.com/preadmit/preadmit/simulator/internal/scheduler"
+	"github.com/preadmit/preadmit/simulator/trace"
+)
+
+const (
+	// defaultOvertime follows the last step. It outlasts every default bound of the plugin.
+	defaultOvertime = 5 * time.Minute
+	// nodeAge is how long the nodes at the start of a trace have been up.
+	nodeAge = 24 * time.Hour
+)
+
+// cluster is one run.
+type cluster struct {
+	Options
+	trace      *trace.Trace
+	timing     trace.Timing
+	engine     *engine.Engine
+	api        *apiserver.Server
+	kubelets   *kubelet.Fleet
+	schedulers []*scheduler.Scheduler
+	journal    *journal
+}
+
+func replayOnce(ctx context.Context, t *trace.Trace, options Options) (Run, error) {
+	ctx, stop := context.WithCancel(klog.NewContext(ctx, logr.Discard()))
+	defer stop()
+	c := &cluster{Options: options, trace: t, timing: t.Timing.WithDefaults(), engine: engine.New(options.Seed)}
+	c.api = apiserver.New(c.engine)
+	c.journal = newJournal(c.engine, c.api)
+	if err := c.start(ctx); err != nil {
+		return Run{}, err
+	}
+	quiet, err := c.engine.Run(ctx, c.end())
+	if err != nil {
+		return Run{}, err
+	}
+	run := c.journal.summarise(c.fitsSomewhere)
+	run.Policy, run.Seed, run.CutOff = c.Policy, c.Seed, !quiet && c.Policy != Recorded
+	return run, nil
+}
+
+func (c *cluster) start(ctx context.Context) error {
+	kubelets := kubelet.Config{StaticPods: c.trace.StaticPods, Witness: c.journal}
+	if c.Policy == Recorded {
+		c.timing, kubelets.Recording = recordedTiming(c.timing), kubeletRecording(c.trace)
+	}
+	kubelets.Timing = c.timing
+
+	// Pods need their classes and their kubelets, and a booting node its watchers.
+	var later []trace.Step
+	for _, object := range c.trace.Objects {
+		_, isPod := object.(*v1.Pod)
+		if node, isNode := object.(*v1.Node); isPod || isNode && controllers.BootsItself(node) {
+			later = append(later, trace.Step{Apply: object})
+		} else if err := c.api.Apply(c.longStanding(object)); err != nil {
+			return err
+		}
+	}
+	c.kubelets = kubelet.Start(ctx, c.engine, c.api, kubelets)
+	config := controllers.Config{Engine: c.engine, API: c.api, Timing: c.timing, Logger: klog.FromContext(ctx), Note: c.journal.Note}
+	controllers.StartNodes(config)
+	if c.Policy != Recorded {
+		controllers.StartWorkloads(config)
+		if err := c.startSchedulers(ctx); err != nil {
+			return err
+		}
+	}
+	c.scheduleSteps(append(later, c.trace.Steps...))
+	return nil
+}
+
+// longStanding returns a copy of an object that is there when the trace starts.
+func (c *cluster) longStanding(object trace.Object) trace.Object {
+	object = object.DeepCopyObject().(trace.Object)
+	object.SetCreationTimestamp(metav1.Time{})
+	if node, ok := object.(*v1.Node); ok {
+		node.CreationTimestamp = metav1.NewTime(c.api.Now().Add(-nodeAge))
+		setNodeLabels(node)
+		if len(node.Status.Conditions) == 0 {
+			node.Status.Conditions = []v1.NodeCondition{{Type: v1.NodeReady, Status: v1.ConditionTrue}}
+		}
+		for i := range node.Status.Conditions {
+			node.Status.Conditions[i].LastTransitionTime = node.CreationTimestamp
+		}
+	}
+	return object
+}
+
+func (c *cluster) end() time.Duration {
+	var last trace.Duration
+	for _, step := range c.trace.Steps {
+		last = max(last, step.At)
+	}
+	end := cmp.Or(c.Duration, time.Duration(c.trace.Duration), time.Duration(last)+defaultOvertime)
+	if c.Policy == Recorded && c.trace.RecordedFor > 0 {
+		// A verdict that came later is not in the recording to compare with.
+		end = min(end, time.Duration(c.trace.RecordedFor))
+	}
+	return end
+}
+
+// fitsSomewhere asks stock filters and the kubelets, and not the plugin.
+func (c *cluster) fitsSomewhere(pod *v1.Pod) bool {
+	for _, s := range c.schedulers {
+		for _, node := range s.StockFeasibleNodes(pod) {
+			if c.kubelets.WouldAdmit(pod, node) {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,68 @@
+// Package apiserver is the simulated cluster's store, with the parts of the API
+// server's behaviour that decide what a pod costs and where it may go.
+package apiserver
+
+import (
+	"fmt"
+	"strconv"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	v1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	schedulingapi "k8s.io/kubernetes/pkg/apis/scheduling/v1"
+
+	"github.com/preadmit/preadmit/simulator/internal/engine"
+)
+
+// Server holds a cluster's objects. Read its tables freely, and write through its methods.
+type Server struct {
+	Pods            engine.Table[*v1.Pod]
+	Nodes           engine.Table[*v1.Node]
+	Namespaces      engine.Table[*v1.Namespace]
+	LimitRanges     engine.Table[*v1.LimitRange]
+	Deployments     engine.Table[*appsv1.Deployment]
+	ReplicaSets     engine.Table[*appsv1.ReplicaSet]
+	DaemonSets      engine.Table[*appsv1.DaemonSet]
+	RuntimeClasses  engine.Table[*nodev1.RuntimeClass]
+	PriorityClasses engine.Table[*schedulingv1.PriorityClass]
+
+	engine    *engine.Engine
+	names     engine.Dice
+	revision  int
+	admission *admissionChain
+}
+
+// New returns a server with only the system priority classes.
+func New(e *engine.Engine) *Server {
+	s := &Server{engine: e, names: e.Dice("names")}
+	s.admission = newAdmissionChain(s)
+	for _, class := range schedulingapi.SystemPriorityClasses() {
+		put(s, &s.PriorityClasses, class.DeepCopy())
+	}
+	return s
+}
+
+// Now returns the time as the API stores it.
+func (s *Server) Now() metav1.Time { return metav1.NewTime(s.engine.Now().Truncate(time.Second)) }
+
+// put stores an object that the caller gives up, with the metadata that a server sets.
+func put[T engine.Stored](s *Server, table *engine.Table[T], object T) {
+	var none T
+	s.revision++
+	object.SetResourceVersion(strconv.Itoa(s.revision))
+	if old := table.Get(engine.KeyOf(object)); old != none {
+		object.SetUID(old.GetUID())
+		object.SetCreationTimestamp(old.GetCreationTimestamp())
+	}
+	if object.GetUID() == "" {
+		object.SetUID(types.UID(fmt.Sprintf("uid-%09d", s.revision)))
+	}
+	if created := object.GetCreationTimestamp(); created.IsZero() {
+		object.SetCreationTimestamp(s.Now())
+	}
+	table.Put(object)
+}

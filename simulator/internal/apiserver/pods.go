@@ -1,0 +1,118 @@
+package apiserver
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+
+	"github.com/preadmit/preadmit/simulator/internal/engine"
+)
+
+// CreatePod admits and stores a pod that the caller gives up. One with a UID
+// was copied from a cluster, and has been through admission there.
+func (s *Server) CreatePod(pod *v1.Pod) error {
+	for pod.Name == "" || pod.GenerateName != "" && pod.UID == "" && s.Pods.Get(engine.KeyOf(pod)) != nil {
+		pod.Name = pod.GenerateName + s.randomSuffix()
+	}
+	if s.Pods.Get(engine.KeyOf(pod)) != nil {
+		return apierrors.NewAlreadyExists(v1.Resource("pods"), pod.Name)
+	}
+	if pod.UID == "" {
+		if err := s.admission.admit(pod); err != nil {
+			return err
+		}
+	} else if !podutil.IsPodTerminal(pod) {
+		pod.Status = v1.PodStatus{Phase: v1.PodPending}
+	}
+	// Claims are not modelled, and the scheduler would wait for them for ever.
+	pod.Spec.ResourceClaims = nil
+	pod.Spec.Volumes = slices.DeleteFunc(pod.Spec.Volumes, IsClaim)
+	put(s, &s.Pods, pod)
+	return nil
+}
+
+// IsClaim reports whether a volume needs a PersistentVolumeClaim.
+func IsClaim(volume v1.Volume) bool {
+	return volume.PersistentVolumeClaim != nil || volume.Ephemeral != nil
+}
+
+func (s *Server) randomSuffix() string {
+	const alphabet = "bcdfghjklmnpqrstvwxz2456789"
+	suffix := make([]byte, 5)
+	for i := range suffix {
+		suffix[i] = alphabet[s.names.IntN(len(alphabet))]
+	}
+	return string(suffix)
+}
+
+func (s *Server) applyPod(pod *v1.Pod) error {
+	old := s.Pods.Get(engine.KeyOf(pod))
+	if old != nil && pod.UID != "" && pod.UID != old.UID {
+		// The recording reused the name, so its first holder was gone by then.
+		s.Pods.Remove(engine.KeyOf(old))
+		old = nil
+	}
+	if old == nil {
+		return s.CreatePod(pod)
+	}
+	if pod.UID == "" || pod.Spec.NodeName != old.Spec.NodeName {
+		return errors.New("the pod exists already; use patch or resize to change it")
+	}
+	if !equality.Semantic.DeepEqual(old.Spec, pod.Spec) {
+		pod.Generation = old.Generation + 1
+	}
+	pod.Status = old.Status
+	put(s, &s.Pods, pod)
+	return nil
+}
+
+// UpdatePodStatus changes a pod's status, if the pod still exists.
+func (s *Server) UpdatePodStatus(pod *v1.Pod, change func(*v1.PodStatus)) {
+	if pod = s.Pods.Current(pod); pod != nil {
+		changed := *pod
+		changed.Status = *pod.Status.DeepCopy()
+		change(&changed.Status)
+		put(s, &s.Pods, &changed)
+	}
+}
+
+// Bind assigns a pod to a node.
+func (s *Server) Bind(key types.NamespacedName, uid types.UID, nodeName string) error {
+	pod := s.Pods.Get(key)
+	if pod == nil || pod.UID != uid {
+		return apierrors.NewNotFound(v1.Resource("pods"), key.Name)
+	}
+	if pod.Spec.NodeName != "" {
+		return apierrors.NewConflict(v1.Resource("pods/binding"), key.Name, fmt.Errorf("pod is already assigned to node %q", pod.Spec.NodeName))
+	}
+	bound := *pod
+	bound.Spec.NodeName, bound.Status.NominatedNodeName = nodeName, ""
+	bound.Status.Conditions = []v1.PodCondition{{Type: v1.PodScheduled, Status: v1.ConditionTrue, LastTransitionTime: s.Now()}}
+	put(s, &s.Pods, &bound)
+	return nil
+}
+
+// DeletePod deletes a pod, gracefully if it is on a node. A nil grace means the pod's own.
+func (s *Server) DeletePod(pod *v1.Pod, grace *int64) {
+	if pod = s.Pods.Current(pod); pod == nil {
+		return
+	}
+	seconds := *cmp.Or(grace, pod.Spec.TerminationGracePeriodSeconds, new(int64(v1.DefaultTerminationGracePeriodSeconds)))
+	if seconds == 0 || pod.Spec.NodeName == "" || podutil.IsPodTerminal(pod) {
+		s.Pods.Remove(engine.KeyOf(pod))
+	} else if pod.DeletionTimestamp == nil {
+		deleted := *pod
+		deleted.DeletionTimestamp = new(metav1.NewTime(s.Now().Add(time.Duration(seconds) * time.Second)))
+		deleted.DeletionGracePeriodSeconds = &seconds
+		put(s, &s.Pods, &deleted)
+	}
+}

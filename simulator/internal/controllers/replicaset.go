@@ -1,0 +1,91 @@
+package controllers
+
+import (
+	"slices"
+	"sort"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	"k8s.io/kubernetes/pkg/controller"
+)
+
+// replicaSets replaces a Failed pod at once, with no backoff, and leaves it in
+// place. That is how one rejection becomes a heap.
+type replicaSets struct{ *loop }
+
+func startReplicaSets(config Config) {
+	c := replicaSets{newLoop(config, "replicaset-controller")}
+	c.sync = c.syncReplicaSet
+	watchOwned(c.loop, &c.API.Pods, "pods", "ReplicaSet")
+	watchOwners(c.loop, &c.API.ReplicaSets, func(rs *appsv1.ReplicaSet) { c.collectPods(rs.UID) })
+}
+
+func (c replicaSets) syncReplicaSet(key types.NamespacedName, done func(ok bool)) {
+	rs := c.API.ReplicaSets.Get(key)
+	if rs == nil {
+		done(true)
+		return
+	}
+	active := c.activePods(rs)
+	finish := func(ok bool) { c.updateStatus(rs, func() { done(ok) }) }
+	if surplus := len(active) - int(*rs.Spec.Replicas); surplus > 0 {
+		c.deletePods(c.leastUseful(rs, active)[:min(surplus, mostPerSync)], func() { finish(true) })
+	} else {
+		pods := make([]*v1.Pod, min(-surplus, mostPerSync))
+		for i := range pods {
+			pods[i] = newPod(&rs.Spec.Template, rs, metav1.NewControllerRef(rs, appsv1.SchemeGroupVersion.WithKind("ReplicaSet")))
+		}
+		c.createPods(pods, 1, finish)
+	}
+}
+
+func (c replicaSets) activePods(rs *appsv1.ReplicaSet) []*v1.Pod {
+	return slices.DeleteFunc(c.API.Pods.OwnedBy(rs.UID), func(pod *v1.Pod) bool { return !controller.IsPodActive(pod) })
+}
+
+// leastUseful sorts pods as upstream does for a scale-down. Among other things
+// it prefers those that share a node with more pods of the same Deployment.
+func (c replicaSets) leastUseful(rs *appsv1.ReplicaSet, pods []*v1.Pod) []*v1.Pod {
+	perNode := map[string]int{}
+	if owner := metav1.GetControllerOf(rs); owner != nil {
+		for _, sibling := range c.API.ReplicaSets.OwnedBy(owner.UID) {
+			for _, pod := range c.activePods(sibling) {
+				perNode[pod.Spec.NodeName]++
+			}
+		}
+	}
+	ranked := controller.ActivePodsWithRanks{Pods: pods, Now: c.API.Now()}
+	for _, pod := range pods {
+		ranked.Rank = append(ranked.Rank, perNode[pod.Spec.NodeName])
+	}
+	sort.Stable(ranked)
+	return pods
+}
+
+func (c replicaSets) updateStatus(rs *appsv1.ReplicaSet, done func()) {
+	var status appsv1.ReplicaSetStatus
+	for _, pod := range c.activePods(rs) {
+		status.Replicas++
+		if podutil.IsPodReady(pod) {
+			status.ReadyReplicas++
+		}
+		if podutil.IsPodAvailable(pod, rs.Spec.MinReadySeconds, c.API.Now()) {
+			status.AvailableReplicas++
+		}
+	}
+	if status.AvailableReplicas < status.ReadyReplicas {
+		c.enqueueAfter(types.NamespacedName{Namespace: rs.Namespace, Name: rs.Name}, time.Second)
+	}
+	if was := rs.Status; was.Replicas == status.Replicas && was.ReadyReplicas == status.ReadyReplicas && was.AvailableReplicas == status.AvailableReplicas {
+		done()
+		return
+	}
+	c.client.Write(func() {
+		c.API.UpdateReplicaSet(rs, func(rs *appsv1.ReplicaSet) { rs.Status = status })
+		done()
+	})
+}

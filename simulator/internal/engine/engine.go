@@ -1,0 +1,104 @@
+// Package engine is the simulator's clock and event loop.
+//
+// It is single-threaded. Events run in order of time, and within one moment in
+// the order that they were set, so one seed always gives one history.
+package engine
+
+import (
+	"container/heap"
+	"context"
+	"time"
+)
+
+// Engine runs events on a simulated clock.
+type Engine struct {
+	seed    uint64
+	start   time.Time
+	elapsed time.Duration
+	events  eventHeap
+	count   uint64
+	err     error
+}
+
+// New returns an engine at the start of a run.
+func New(seed int64) *Engine {
+	e := &Engine{seed: uint64(seed)}
+	// Timestamps have whole seconds, and kubelets sort by them. Where the
+	// seconds fall is part of the luck of a run.
+	e.start = time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC).Add(e.Dice("start").Between(0, time.Second))
+	return e
+}
+
+// Now returns the simulated time.
+func (e *Engine) Now() time.Time { return e.start.Add(e.elapsed) }
+
+// Since returns the simulated time since t.
+func (e *Engine) Since(t time.Time) time.Duration { return e.Now().Sub(t) }
+
+// Elapsed returns the simulated time since the start.
+func (e *Engine) Elapsed() time.Duration { return e.elapsed }
+
+// After runs f after a delay.
+func (e *Engine) After(delay time.Duration, f func()) *Event { return e.At(e.elapsed+delay, f) }
+
+// At runs f at a time since the start, or next if that has passed.
+func (e *Engine) At(at time.Duration, f func()) *Event {
+	e.count++
+	event := &Event{at: max(at, e.elapsed), order: e.count, run: f}
+	heap.Push(&e.events, event)
+	return event
+}
+
+// Fail ends the run with an error, unless it is nil or one came before.
+func (e *Engine) Fail(err error) {
+	if e.err == nil {
+		e.err = err
+	}
+}
+
+// Run runs events up to a time since the start. quiet says that none are left.
+func (e *Engine) Run(ctx context.Context, until time.Duration) (quiet bool, err error) {
+	for len(e.events) > 0 && e.err == nil {
+		event := e.events[0]
+		if event.run != nil && event.at > until {
+			e.elapsed = until
+			return false, nil
+		}
+		heap.Pop(&e.events)
+		if run := event.run; run != nil {
+			e.elapsed, event.run = event.at, nil
+			run()
+		}
+		e.Fail(ctx.Err())
+	}
+	return true, e.err
+}
+
+// Event is something that will happen.
+type Event struct {
+	at    time.Duration
+	order uint64
+	run   func()
+}
+
+// Stop cancels the event, and reports whether it was still to come.
+func (e *Event) Stop() bool {
+	pending := e.run != nil
+	e.run = nil
+	return pending
+}
+
+type eventHeap []*Event
+
+func (h eventHeap) Len() int      { return len(h) }
+func (h eventHeap) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
+func (h eventHeap) Less(i, j int) bool {
+	return h[i].at < h[j].at || h[i].at == h[j].at && h[i].order < h[j].order
+}
+func (h *eventHeap) Push(event any) { *h = append(*h, event.(*Event)) }
+func (h *eventHeap) Pop() any {
+	last := len(*h) - 1
+	event := (*h)[last]
+	(*h)[last], *h = nil, (*h)[:last]
+	return event
+}

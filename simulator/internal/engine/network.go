@@ -1,0 +1,83 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/preadmit/preadmit/simulator/trace"
+)
+
+// Pipe delays messages and keeps their order, as one watch does.
+type Pipe struct {
+	engine *Engine
+	dice   Dice
+	delay  *trace.Delay
+	last   time.Duration
+}
+
+// NewPipe returns a pipe. Its name seeds its delays.
+func (e *Engine) NewPipe(name string, delay *trace.Delay) *Pipe {
+	return &Pipe{engine: e, dice: e.Dice(name), delay: delay}
+}
+
+// Send runs deliver after the delay, and after everything sent before.
+func (p *Pipe) Send(deliver func()) {
+	p.last = max(p.last, p.engine.elapsed+p.dice.Delay(p.delay))
+	p.engine.At(p.last, deliver)
+}
+
+// Client sends API writes through a token bucket, as client-go does. Writes in
+// flight together can overtake each other.
+type Client struct {
+	engine   *Engine
+	dice     Dice
+	latency  *trace.Delay
+	interval time.Duration
+	burst    time.Duration
+	// refilled is when the bucket will be full again.
+	refilled time.Duration
+}
+
+// NewClient returns a client. A negative qps means no limit.
+func (e *Engine) NewClient(name string, latency *trace.Delay, qps float32, burst int32) *Client {
+	c := &Client{engine: e, dice: e.Dice(name), latency: latency}
+	if qps > 0 {
+		c.interval = time.Duration(float64(time.Second) / float64(qps))
+		c.burst = c.interval * time.Duration(max(burst, 1))
+	}
+	return c
+}
+
+// Write runs store at the moment that the API server would.
+func (c *Client) Write(store func()) {
+	now := c.engine.elapsed
+	c.refilled = max(c.refilled, now) + c.interval
+	c.engine.At(max(now, c.refilled-c.burst)+c.dice.Delay(c.latency), store)
+}
+
+// WriteInTurn sends each write when the one before is stored, then calls done.
+func (c *Client) WriteInTurn(writes []func(), done func()) {
+	if len(writes) == 0 {
+		done()
+		return
+	}
+	c.Write(func() {
+		writes[0]()
+		c.WriteInTurn(writes[1:], done)
+	})
+}
+
+// WriteTogether sends all writes at once, and calls done when all are stored.
+func (c *Client) WriteTogether(writes []func(), done func()) {
+	left := len(writes)
+	if left == 0 {
+		done()
+	}
+	for _, write := range writes {
+		c.Write(func() {
+			write()
+			if left--; left == 0 {
+				done()
+			}
+		})
+	}
+}

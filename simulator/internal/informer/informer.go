@@ -1,0 +1,73 @@
+// Package informer lets upstream code that expects informers run inside the
+// single-threaded engine.
+package informer
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/preadmit/preadmit/simulator/internal/engine"
+)
+
+// Informer is a shared informer that is fed by hand. It updates its store and
+// calls its handlers before Deliver returns.
+type Informer[T engine.Stored] struct {
+	cache.SharedIndexInformer // never started; it supplies the store
+	handlers                  []cache.ResourceEventHandler
+}
+
+// Install makes the factory hand out an Informer for example's type. Call it
+// before anything asks the factory for that type.
+func Install[T interface {
+	engine.Stored
+	runtime.Object
+}](factory informers.SharedInformerFactory, example T) *Informer[T] {
+	indexers := cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc}
+	i := &Informer[T]{SharedIndexInformer: cache.NewSharedIndexInformer(nil, example, 0, indexers)}
+	factory.InformerFor(example, func(kubernetes.Interface, time.Duration) cache.SharedIndexInformer { return i })
+	return i
+}
+
+// AddEventHandler implements cache.SharedInformer.
+func (i *Informer[T]) AddEventHandler(handler cache.ResourceEventHandler) (cache.ResourceEventHandlerRegistration, error) {
+	i.handlers = append(i.handlers, handler)
+	done := make(synced)
+	close(done)
+	return done, nil
+}
+
+// HasSynced implements cache.SharedInformer.
+func (*Informer[T]) HasSynced() bool { return true }
+
+// Deliver hands over one change.
+func (i *Informer[T]) Deliver(change engine.Change[T]) {
+	var none T
+	// The store fails only for an object without metadata, which T rules out.
+	if change.New == none {
+		_ = i.GetStore().Delete(change.Old)
+	} else {
+		_ = i.GetStore().Update(change.New)
+	}
+	for _, handler := range i.handlers {
+		switch none {
+		case change.New:
+			handler.OnDelete(change.Old)
+		case change.Old:
+			handler.OnAdd(change.New, change.Listed)
+		default:
+			handler.OnUpdate(change.Old, change.New)
+		}
+	}
+}
+
+// synced is the registration of a handler that is never behind.
+type synced chan struct{}
+
+func (s synced) HasSynced() bool                     { return true }
+func (s synced) HasSyncedChecker() cache.DoneChecker { return s }
+func (s synced) Name() string                        { return "simulated informer" }
+func (s synced) Done() <-chan struct{}               { return s }

@@ -1,0 +1,42 @@
+package kubelet
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// boot brings a node up. One that was there when the trace began has long been so.
+func (k *kubelet) boot(longUp bool) {
+	k.startStaticPods(longUp)
+	if longUp {
+		k.started, k.startedAt = true, -time.Hour
+	} else {
+		for _, pod := range k.api.Pods.List() {
+			if pod.Spec.NodeName == k.node.Name {
+				k.backlog = append(k.backlog, pod)
+			}
+		}
+		k.after(cmp.Or(k.behaviour.KubeletStart, k.Timing.KubeletStart), k.start)
+	}
+	if k.behaviour.ReadyAfter != nil && k.behaviour.ReadyWhen == nil {
+		k.after(k.behaviour.ReadyAfter, k.reportReady)
+	}
+}
+
+// checkNetwork makes a node Ready that was waiting for this pod to run.
+func (k *kubelet) checkNetwork(running *v1.Pod) {
+	if when := k.behaviour.ReadyWhen; when != nil && when.Matches(labels.Set(running.Labels)) {
+		k.after(cmp.Or(k.behaviour.ReadyAfter, k.Timing.StatusReport), k.reportReady)
+	}
+}
+
+func (k *kubelet) reportReady() {
+	k.api.UpdateNode(k.node, func(node *v1.Node) {
+		node.Status.Conditions = slices.DeleteFunc(node.Status.Conditions, func(c v1.NodeCondition) bool { return c.Type == v1.NodeReady })
+		node.Status.Conditions = append(node.Status.Conditions, v1.NodeCondition{Type: v1.NodeReady, Status: v1.ConditionTrue, LastTransitionTime: k.api.Now()})
+	})
+}

@@ -1,0 +1,218 @@
+package kubelet
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	"k8s.io/kubernetes/pkg/kubelet/lifecycle"
+	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
+
+	"github.com/preadmit/preadmit/simulator/internal/engine"
+	"github.com/preadmit/preadmit/simulator/trace"
+)
+
+type kubelet struct {
+	*Fleet
+	// node is the kubelet's own, lagging, copy.
+	node      *v1.Node
+	behaviour trace.Behaviour
+	dice      engine.Dice
+
+	podWatch, nodeWatch, statusWrites *engine.Pipe
+
+	registeredAt, startedAt time.Duration
+	started, down           bool
+	// backlog holds the pods that were bound before the kubelet started.
+	backlog []*v1.Pod
+	// pods holds the admitted pods that have not ended, in order of admission.
+	pods []*admitted
+}
+
+// admitted is a pod that holds room.
+type admitted struct {
+	// latest is the last version that the watch delivered. Its status is what
+	// the kubelet reads back, so it trails what the kubelet wrote.
+	latest *v1.Pod
+	// allocated has the resources that the kubelet granted, and actuated those
+	// that the containers have.
+	allocated, actuated *v1.PodSpec
+	// resizeBlocked is Deferred or Infeasible while a resize is not granted.
+	resizeBlocked string
+
+	behaviour         trace.Behaviour
+	running, stopping bool
+}
+
+func newKubelet(f *Fleet, node *v1.Node) *kubelet {
+	behaviour, _ := trace.BehaviourOf(node.Annotations) // checked when the trace was read
+	name := "kubelet/" + node.Name
+	return &kubelet{
+		Fleet: f, node: node, behaviour: behaviour, dice: f.engine.Dice(name), registeredAt: f.engine.Elapsed(),
+		podWatch:     f.engine.NewPipe(name+"/pods", f.Timing.WatchLag),
+		nodeWatch:    f.engine.NewPipe(name+"/node", f.Timing.WatchLag),
+		statusWrites: f.engine.NewPipe(name+"/status", f.Timing.StatusReport),
+	}
+}
+
+// whileUp makes an event that does nothing once the node is gone.
+func (k *kubelet) whileUp(f func()) func() {
+	return func() {
+		if !k.down {
+			f()
+		}
+	}
+}
+
+func (k *kubelet) after(delay *trace.Delay, f func()) {
+	k.engine.After(k.dice.Delay(delay), k.whileUp(f))
+}
+
+func (k *kubelet) find(uid types.UID) *admitted {
+	if i := slices.IndexFunc(k.pods, func(p *admitted) bool { return p.latest.UID == uid }); i >= 0 {
+		return k.pods[i]
+	}
+	return nil
+}
+
+func (k *kubelet) onPod(change engine.Change[*v1.Pod]) {
+	pod := change.Latest()
+	arrived := change.Old == nil || change.Old.Spec.NodeName == ""
+	switch p := k.find(pod.UID); {
+	case kubetypes.IsMirrorPod(pod):
+		k.onMirrorPod(change)
+	case !k.started:
+		k.backlog = slices.DeleteFunc(k.backlog, func(old *v1.Pod) bool { return old.UID == pod.UID })
+		if change.New != nil {
+			k.backlog = append(k.backlog, pod)
+		}
+	case change.New == nil:
+		k.release(p)
+	case p != nil:
+		k.update(p, pod)
+	case arrived:
+		k.add(pod)
+	}
+}
+
+// start takes the backlog as one batch, sorted by creation time in whole
+// seconds. So which of its pods loses is not given by the order of binding.
+func (k *kubelet) start() {
+	k.started, k.startedAt = true, k.engine.Elapsed()
+	batch := k.backlog
+	k.backlog = nil
+	if k.Recording == nil {
+		k.dice.Shuffle(len(batch), func(i, j int) { batch[i], batch[j] = batch[j], batch[i] })
+	} else {
+		slices.SortStableFunc(batch, func(a, b *v1.Pod) int {
+			return cmp.Or(
+				cmp.Compare(k.Recording.Rank[engine.KeyOf(a)], k.Recording.Rank[engine.KeyOf(b)]),
+				cmp.Compare(corev1helpers.PodPriority(b), corev1helpers.PodPriority(a)))
+		})
+	}
+	slices.SortStableFunc(batch, func(a, b *v1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+	for _, pod := range batch {
+		k.add(pod)
+	}
+}
+
+func (k *kubelet) add(pod *v1.Pod) {
+	if podutil.IsPodTerminal(pod) {
+		return
+	}
+	others := k.allocatedPods(pod.UID)
+	if verdict := k.admit(pod, others, lifecycle.AddOperation); !verdict.Admit {
+		k.Witness.Rejected(pod, verdict.Reason, verdict.Message, others)
+		k.reportRejection(pod, verdict)
+		return
+	}
+	p := &admitted{latest: pod, allocated: &pod.Spec, actuated: &pod.Spec}
+	p.behaviour, _ = trace.BehaviourOf(pod.Annotations) // checked when the trace was read
+	k.pods = append(k.pods, p)
+	k.reportFirst(p)
+	k.after(cmp.Or(p.behaviour.StartAfter, k.Timing.PodStart), func() { k.run(p) })
+	k.update(p, pod)
+}
+
+func (k *kubelet) update(p *admitted, pod *v1.Pod) {
+	resized := pod.Generation != p.latest.Generation
+	p.latest = pod
+	if pod.DeletionTimestamp != nil && !p.stopping {
+		k.stop(p)
+	} else if resized {
+		k.resize(p)
+	}
+}
+
+func (k *kubelet) run(p *admitted) {
+	if p.stopping {
+		return
+	}
+	p.running = true
+	k.report(p)
+	k.checkNetwork(p.latest)
+	if p.behaviour.RunFor != nil && k.Recording == nil {
+		k.after(p.behaviour.RunFor, func() { k.finish(p, v1.PodSucceeded) })
+	}
+}
+
+// stop keeps the pod's room until its containers have gone.
+func (k *kubelet) stop(p *admitted) {
+	p.stopping = true
+	k.engine.After(k.stopTime(p), k.whileUp(func() { k.finish(p, v1.PodSucceeded) }))
+}
+
+func (k *kubelet) stopTime(p *admitted) time.Duration {
+	seconds := cmp.Or(p.latest.DeletionGracePeriodSeconds, p.latest.Spec.TerminationGracePeriodSeconds, new(int64))
+	grace := time.Duration(min(*seconds, int64(trace.MaxDuration/time.Second))) * time.Second
+	if k.Recording != nil {
+		return grace
+	}
+	return min(k.dice.Delay(cmp.Or(p.behaviour.StopAfter, k.Timing.PodStop)), grace)
+}
+
+func (k *kubelet) finish(p *admitted, phase v1.PodPhase) {
+	if k.release(p) {
+		k.reportEnd(p.latest, func(status *v1.PodStatus) { status.Phase = phase })
+	}
+}
+
+// release frees a pod's room, and reports whether it held any.
+func (k *kubelet) release(p *admitted) bool {
+	if !k.evict(p) {
+		return false
+	}
+	k.retryResizes()
+	return true
+}
+
+func (k *kubelet) evict(p *admitted) bool {
+	i := slices.Index(k.pods, p)
+	if i < 0 {
+		return false
+	}
+	p.stopping = true
+	k.pods = slices.Delete(k.pods, i, i+1)
+	return true
+}
+
+// allocatedPods returns the other pods as upstream's allocation manager hands
+// them to the handlers: the granted resources, with the status last seen.
+func (k *kubelet) allocatedPods(except types.UID) []*v1.Pod {
+	pods := make([]*v1.Pod, 0, len(k.pods))
+	for _, p := range k.pods {
+		pod := p.latest
+		if pod.UID == except {
+			continue
+		}
+		if p.resizeBlocked != "" {
+			pod = &v1.Pod{ObjectMeta: pod.ObjectMeta, Spec: *p.allocated, Status: pod.Status}
+		}
+		pods = append(pods, pod)
+	}
+	return pods
+}

@@ -1,0 +1,71 @@
+package kubelet
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
+
+	"github.com/preadmit/preadmit/simulator/internal/engine"
+	"github.com/preadmit/preadmit/simulator/trace"
+)
+
+// startStaticPods gives static pods their room at once. The API learns of each
+// only when its mirror pod is created.
+func (k *kubelet) startStaticPods(longUp bool) {
+	for _, manifest := range k.StaticPods {
+		if !runsOn(manifest, k.node) {
+			continue
+		}
+		pod := &v1.Pod{ObjectMeta: *manifest.ObjectMeta.DeepCopy(), Spec: *manifest.Spec.DeepCopy()}
+		pod.Name += "-" + k.node.Name
+		pod.UID = types.UID("static/" + pod.Namespace + "/" + pod.Name)
+		pod.Spec.NodeName = k.node.Name
+		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, kubetypes.ConfigSourceAnnotationKey, kubetypes.FileSource)
+		k.pods = append(k.pods, &admitted{latest: pod, allocated: &pod.Spec, actuated: &pod.Spec, running: true})
+		if longUp {
+			k.createMirror(pod)
+		} else {
+			k.after(cmp.Or(manifest.MirrorAfter, k.Timing.MirrorPod), func() { k.createMirror(pod) })
+		}
+	}
+}
+
+func runsOn(manifest trace.StaticPod, node *v1.Node) bool {
+	return cmp.Or(manifest.Spec.NodeName, node.Name) == node.Name &&
+		labels.SelectorFromSet(manifest.Spec.NodeSelector).Matches(labels.Set(node.Labels))
+}
+
+func (k *kubelet) createMirror(static *v1.Pod) {
+	mirror := &v1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: static.Namespace, Name: static.Name, Labels: static.Labels, Annotations: maps.Clone(static.Annotations)},
+		Spec:       *static.Spec.DeepCopy(),
+	}
+	mirror.Annotations[v1.MirrorPodAnnotationKey] = string(static.UID)
+	// One of this name may be left from a node that was deleted.
+	k.api.Pods.Remove(engine.KeyOf(mirror))
+	if err := k.api.CreatePod(mirror); err != nil {
+		k.Witness.Note(fmt.Sprintf("the mirror pod of a static pod could not be created: %v", err))
+		return
+	}
+	k.api.UpdatePodStatus(mirror, func(status *v1.PodStatus) { status.Phase, status.StartTime = v1.PodRunning, new(k.api.Now()) })
+}
+
+// onMirrorPod replaces a deleted mirror pod. Deleting one frees nothing on the node.
+func (k *kubelet) onMirrorPod(change engine.Change[*v1.Pod]) {
+	mirror := change.Latest()
+	static := k.find(types.UID(mirror.Annotations[v1.MirrorPodAnnotationKey]))
+	if static == nil || change.New != nil && mirror.DeletionTimestamp == nil {
+		return
+	}
+	k.after(k.Timing.MirrorPod, func() {
+		if current := k.api.Pods.Get(engine.KeyOf(mirror)); current == nil || current.DeletionTimestamp != nil {
+			k.createMirror(static.latest)
+		}
+	})
+}

@@ -1,0 +1,46 @@
+package scheduler
+
+import (
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	fwk "k8s.io/kube-scheduler/framework"
+)
+
+// bind follows upstream's binding cycle. Cycles overlap, so bindings can land
+// out of order. No stock plugin waits in Permit, so that step is left out.
+func (s *Scheduler) bind(a *attempt) {
+	pod := a.info.Pod
+	var writes []func()
+	if a.profile.RunPreBindPreFlights(s.ctx, a.state, pod, a.node).IsSuccess() && pod.Status.NominatedNodeName != a.node {
+		writes = append(writes, func() {
+			s.api.UpdatePodStatus(pod, func(status *v1.PodStatus) { status.NominatedNodeName = a.node })
+		})
+	}
+	s.client.WriteInTurn(writes, func() {
+		s.upstream.SchedulingQueue.Done(pod.UID)
+		if status := a.profile.RunPreBindPlugins(s.ctx, a.state, pod, a.node); !status.IsSuccess() {
+			s.failBinding(a, status)
+			return
+		}
+		s.client.Write(func() {
+			if status := a.profile.RunBindPlugins(s.ctx, a.state, pod, a.node); !status.IsSuccess() {
+				s.failBinding(a, status)
+			}
+		})
+	})
+}
+
+func (s *Scheduler) failBinding(a *attempt, status *fwk.Status) {
+	pod := a.info.Pod
+	freed := s.unreserve(a)
+	s.upstream.FailureHandler(s.ctx, a.profile, a.info, status, clearNomination(), time.Time{})
+	if freed {
+		others := func(other *v1.Pod) bool { return other.UID != pod.UID }
+		s.upstream.SchedulingQueue.MoveAllToActiveOrBackoffQueue(s.logger, framework.EventAssignedPodDelete, pod, nil, others)
+	}
+	s.client.WriteInTurn(s.client.take(), func() {})
+	s.wake()
+}

@@ -1,0 +1,174 @@
+package scheduler
+
+import (
+	"errors"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+	upstream "k8s.io/kubernetes/pkg/scheduler"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"github.com/preadmit/preadmit/pkg/plugin"
+)
+
+// attempt is one pod's way through a scheduling and a binding cycle.
+type attempt struct {
+	info    *framework.QueuedPodInfo
+	profile framework.Framework
+	state   fwk.CycleState
+	node    string
+}
+
+func clearNomination() *fwk.NominatingInfo {
+	return &fwk.NominatingInfo{NominatingMode: fwk.ModeOverride}
+}
+
+// wake starts the loop, unless it is running.
+func (s *Scheduler) wake() {
+	if !s.busy {
+		s.busy = true
+		s.engine.After(0, s.next)
+	}
+}
+
+// next takes one pod through upstream's scheduling cycle.
+func (s *Scheduler) next() {
+	info := s.pop()
+	if info == nil {
+		s.busy = false
+		return
+	}
+	a := &attempt{info: info, profile: s.upstream.Profiles[info.Pod.Spec.SchedulerName], state: framework.NewCycleState()}
+	if assumed, _ := s.upstream.Cache.IsAssumedPod(info.Pod); assumed || info.Pod.DeletionTimestamp != nil {
+		s.upstream.SchedulingQueue.Done(info.Pod.UID)
+		s.engine.After(0, s.next)
+		return
+	}
+	nomination, status := s.place(a)
+	if !status.IsSuccess() {
+		s.upstream.FailureHandler(s.ctx, a.profile, a.info, status, nomination, time.Time{})
+	}
+	writes := s.client.take()
+	s.engine.After(s.dice.Delay(s.Timing.SchedulingCycle), func() {
+		if status.IsSuccess() {
+			s.bind(a)
+		}
+		// Upstream's loop waits for the status patch of a pod that failed, so
+		// under a rate limit such pods hold up the rest.
+		s.client.WriteInTurn(writes, s.next)
+	})
+}
+
+func (s *Scheduler) place(a *attempt) (*fwk.NominatingInfo, *fwk.Status) {
+	if err := s.upstream.Cache.UpdateSnapshot(s.logger, s.snapshot); err != nil {
+		return clearNomination(), fwk.AsStatus(err)
+	}
+	a.info.PodSignature = nil // batches expire by the wall clock
+	a.state.Write(framework.PodsToActivateKey, framework.NewPodsToActivate())
+	result, err := s.upstream.SchedulePod(s.ctx, seededTies{a.profile, s.dice.Uint64()}, a.state, a.info)
+	fitErr := (*framework.FitError)(nil)
+	switch {
+	case err == nil:
+		a.node = result.SuggestedHost
+		return clearNomination(), s.reserve(a)
+	case errors.Is(err, upstream.ErrNoNodesAvailable):
+		return clearNomination(), fwk.NewStatus(fwk.UnschedulableAndUnresolvable).WithError(err)
+	case errors.As(err, &fitErr):
+		s.noteHeldBack(fitErr)
+		return s.postFilter(a, fitErr), fwk.NewStatus(fwk.Unschedulable).WithError(err)
+	default:
+		return clearNomination(), fwk.AsStatus(err)
+	}
+}
+
+func (s *Scheduler) postFilter(a *attempt, fitErr *framework.FitError) *fwk.NominatingInfo {
+	if !a.profile.HasPostFilterPlugins() {
+		return clearNomination()
+	}
+	result, status := a.profile.RunPostFilterPlugins(s.ctx, a.state, a.info.Pod, fitErr.Diagnosis.NodeToStatus)
+	fitErr.Diagnosis.PostFilterMsg = status.Message()
+	if result == nil {
+		return nil
+	}
+	return result.NominatingInfo
+}
+
+func (s *Scheduler) reserve(a *attempt) *fwk.Status {
+	a.info = a.info.DeepCopy()
+	pod := a.info.Pod
+	pod.Spec.NodeName = a.node
+	if err := s.upstream.Cache.AssumePod(s.logger, pod); err != nil {
+		return fwk.AsStatus(err)
+	}
+	s.upstream.SchedulingQueue.DeleteNominatedPodIfExists(pod)
+	status := a.profile.RunReservePluginsReserve(s.ctx, a.state, pod, a.node)
+	if status.IsSuccess() {
+		s.Witness.Placed(pod, s.podsOn(a.node))
+		return nil
+	}
+	s.unreserve(a)
+	if !status.IsRejected() {
+		return status
+	}
+	fitErr := &framework.FitError{NumAllNodes: 1, Pod: pod, Diagnosis: framework.Diagnosis{NodeToStatus: framework.NewDefaultNodeToStatus()}}
+	fitErr.Diagnosis.NodeToStatus.Set(a.node, status)
+	fitErr.Diagnosis.AddPluginStatus(status)
+	return fwk.NewStatus(status.Code()).WithError(fitErr)
+}
+
+// unreserve reports whether the pod was still assumed.
+func (s *Scheduler) unreserve(a *attempt) bool {
+	a.profile.RunReservePluginsUnreserve(s.ctx, a.state, a.info.Pod, a.node)
+	return s.upstream.Cache.ForgetPod(s.logger, a.info.Pod) == nil
+}
+
+func (s *Scheduler) podsOn(nodeName string) []*v1.Pod {
+	node, err := s.snapshot.Get(nodeName)
+	if err != nil {
+		return nil
+	}
+	pods := make([]*v1.Pod, 0, len(node.GetPods()))
+	for _, info := range node.GetPods() {
+		pods = append(pods, info.GetPod())
+	}
+	return pods
+}
+
+func (s *Scheduler) noteHeldBack(fitErr *framework.FitError) {
+	if !fitErr.Diagnosis.UnschedulablePlugins.Has(plugin.Name) {
+		return
+	}
+	var free int64
+	fitErr.Diagnosis.NodeToStatus.ForEachExplicitNode(func(name string, status *fwk.Status) {
+		if node, err := s.snapshot.Get(name); err == nil && status.Plugin() == plugin.Name {
+			free += max(node.GetAllocatable().GetMilliCPU()-node.GetRequested().GetMilliCPU(), 0)
+		}
+	})
+	s.Witness.HeldBack(fitErr.Pod, free)
+}
+
+// StockFeasibleNodes returns the nodes that the pod's profile allows without
+// the plugin. It is for the end of a run, and returns nothing for a pod that
+// this scheduler does not serve.
+func (s *Scheduler) StockFeasibleNodes(pod *v1.Pod) []string {
+	profile, ok := s.upstream.Profiles[pod.Spec.SchedulerName]
+	if !ok || s.upstream.Cache.UpdateSnapshot(s.logger, s.snapshot) != nil {
+		return nil
+	}
+	state := framework.NewCycleState()
+	subset, status, _ := profile.RunPreFilterPlugins(s.ctx, state, pod)
+	if !status.IsSuccess() {
+		return nil
+	}
+	state.GetSkipFilterPlugins().Insert(plugin.Name)
+	nodes, _ := s.snapshot.List() // it cannot fail
+	var feasible []string
+	for _, node := range nodes {
+		name := node.Node().Name
+		if (subset.AllNodes() || subset.NodeNames.Has(name)) && profile.RunFilterPluginsWithNominatedPods(s.ctx, state, pod, node).IsSuccess() {
+			feasible = append(feasible, name)
+		}
+	}
+	return feasible
+}

@@ -1,0 +1,100 @@
+package scheduler
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	fwk "k8s.io/kube-scheduler/framework"
+	schedconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/queuesort"
+)
+
+// pop returns the next pod, or nil where upstream's Pop would block.
+func (s *Scheduler) pop() *framework.QueuedPodInfo {
+	queue := s.upstream.SchedulingQueue
+	if s.ready <= 0 {
+		s.ready = len(queue.PodsInActiveQ())
+		// An idle scheduler takes pods out of backoff early, unless an error put them there.
+		for _, info := range s.backingOff() {
+			if len(info.UnschedulablePlugins)+len(info.PendingPlugins) > 0 {
+				s.ready++
+			}
+			s.flushSoon()
+		}
+	}
+	if s.ready == 0 {
+		return nil
+	}
+	s.ready--
+	entity, err := queue.Pop(s.logger)
+	s.engine.Fail(err)
+	info, _ := entity.(*framework.QueuedPodInfo)
+	return info
+}
+
+func (s *Scheduler) backingOff() []*framework.QueuedPodInfo {
+	var infos []*framework.QueuedPodInfo
+	for _, pod := range s.upstream.SchedulingQueue.PodsInBackoffQ() {
+		if info, ok := s.upstream.SchedulingQueue.GetPod(pod.Name, pod.Namespace, nil); ok {
+			infos = append(infos, info)
+		}
+	}
+	return infos
+}
+
+// flushSoon stands in for the goroutine that ends backoffs on each whole second.
+func (s *Scheduler) flushSoon() {
+	if s.flushPending {
+		return
+	}
+	s.flushPending = true
+	second := s.engine.Now().Truncate(time.Second).Add(time.Second)
+	s.engine.After(second.Sub(s.engine.Now()), func() {
+		s.flushPending = false
+		done := map[string]*v1.Pod{}
+		for _, info := range s.backingOff() {
+			if info.BackoffExpiration.Before(second) {
+				done[string(info.Pod.UID)] = info.Pod
+			} else {
+				s.flushSoon()
+			}
+		}
+		s.upstream.SchedulingQueue.Activate(s.logger, done)
+		s.wake()
+	})
+}
+
+const stableQueueName = "StablePrioritySort"
+
+// stableQueue is PrioritySort with ties, which upstream leaves to map order, broken by UID.
+type stableQueue struct{ queuesort.PrioritySort }
+
+func newStableQueue(context.Context, runtime.Object, fwk.Handle) (fwk.Plugin, error) {
+	return &stableQueue{}, nil
+}
+
+func (*stableQueue) Name() string { return stableQueueName }
+
+func (q *stableQueue) Less(a, b fwk.QueuedEntityInfo) bool {
+	if less := q.PrioritySort.Less(a, b); less || q.PrioritySort.Less(b, a) {
+		return less
+	}
+	return a.(*framework.QueuedPodInfo).Pod.UID < b.(*framework.QueuedPodInfo).Pod.UID
+}
+
+func withStableQueue(profiles []schedconfig.KubeSchedulerProfile) []schedconfig.KubeSchedulerProfile {
+	profiles = slices.Clone(profiles)
+	for i := range profiles {
+		profiles[i] = *profiles[i].DeepCopy()
+		profiles[i].Plugins.QueueSort = schedconfig.PluginSet{
+			Enabled:  []schedconfig.Plugin{{Name: stableQueueName}},
+			Disabled: []schedconfig.Plugin{{Name: names.PrioritySort}},
+		}
+	}
+	return profiles
+}

@@ -1,0 +1,147 @@
+// Package scheduler runs upstream's scheduler inside the engine.
+//
+// The cache, the queue, the event handlers, the framework and its plugins are
+// upstream's own. This package supplies what they would get from the outside
+// world (informers, a client, a clock) and steps the loop that upstream runs on
+// goroutines. A scheduler sees only what its own lagging watches have delivered.
+package scheduler
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	v1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/klog/v2"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	upstream "k8s.io/kubernetes/pkg/scheduler"
+	schedconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
+	internalcache "k8s.io/kubernetes/pkg/scheduler/backend/cache"
+	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
+
+	"github.com/preadmit/preadmit/pkg/plugin"
+	"github.com/preadmit/preadmit/simulator/internal/apiserver"
+	"github.com/preadmit/preadmit/simulator/internal/engine"
+	"github.com/preadmit/preadmit/simulator/internal/informer"
+	"github.com/preadmit/preadmit/simulator/trace"
+)
+
+// Witness is told what a scheduler decides.
+type Witness interface {
+	// Placed is given the pods that the scheduler saw on the node it chose.
+	Placed(pod *v1.Pod, saw []*v1.Pod)
+	// HeldBack is given the CPU that looked free on the nodes that only the plugin refused.
+	HeldBack(pod *v1.Pod, milliCPU int64)
+	Evicted(victim *v1.Pod)
+}
+
+// Config describes one scheduler process.
+type Config struct {
+	*schedconfig.KubeSchedulerConfiguration
+	Timing  trace.Timing
+	Witness Witness
+}
+
+// Scheduler is one scheduler process.
+type Scheduler struct {
+	Config
+	name     string
+	ctx      context.Context
+	logger   klog.Logger
+	engine   *engine.Engine
+	api      *apiserver.Server
+	dice     engine.Dice
+	client   *client
+	upstream *upstream.Scheduler
+	snapshot *internalcache.Snapshot
+
+	// busy is set while a cycle runs or is due.
+	busy bool
+	// ready is at most the number of pods that Pop would return without blocking.
+	ready        int
+	flushPending bool
+}
+
+// Start starts a scheduler. Cancel ctx to stop the goroutines that upstream
+// keeps for its metrics.
+func Start(ctx context.Context, e *engine.Engine, api *apiserver.Server, config Config) (*Scheduler, error) {
+	name := "scheduler/" + config.Profiles[0].SchedulerName
+	s := &Scheduler{
+		Config: config, name: name, ctx: ctx, logger: klog.FromContext(ctx),
+		engine: e, api: api, dice: e.Dice(name), snapshot: internalcache.NewEmptySnapshot(),
+	}
+	limit := config.ClientConnection
+	s.client = newClient(s, e.NewClient(name+"/client", config.Timing.APILatency, limit.QPS, limit.Burst))
+
+	factory := informers.NewSharedInformerFactory(s.client.clientset, 0)
+	watches := []func(){
+		connect(s, factory, &api.Namespaces, &v1.Namespace{}, nil),
+		connect(s, factory, &api.LimitRanges, &v1.LimitRange{}, nil),
+		connect(s, factory, &api.RuntimeClasses, &nodev1.RuntimeClass{}, nil),
+		connect(s, factory, &api.PriorityClasses, &schedulingv1.PriorityClass{}, nil),
+		connect(s, factory, &api.ReplicaSets, &appsv1.ReplicaSet{}, nil),
+		connect(s, factory, &api.DaemonSets, &appsv1.DaemonSet{}, nil),
+		connect(s, factory, &api.Nodes, &v1.Node{}, nil),
+		connect(s, factory, &api.Pods, &v1.Pod{}, podutil.IsPodTerminal),
+	}
+	clock := simulatedClock{scheduler: s}
+	var err error
+	s.upstream, err = upstream.New(ctx, s.client.clientset, factory, nil,
+		func(string) events.EventRecorderLogger { return &events.FakeRecorder{} },
+		upstream.WithProfiles(withStableQueue(config.Profiles)...),
+		upstream.WithFrameworkOutOfTreeRegistry(frameworkruntime.Registry{
+			plugin.Name:     plugin.NewFactory(plugin.WithClock(clock)),
+			stableQueueName: newStableQueue,
+		}),
+		upstream.WithClock(clock),
+		upstream.WithParallelism(1),
+		upstream.WithNodeInfoSnapshot(s.snapshot),
+		upstream.WithPercentageOfNodesToScore(config.PercentageOfNodesToScore),
+		upstream.WithPodInitialBackoffSeconds(config.PodInitialBackoffSeconds),
+		upstream.WithPodMaxBackoffSeconds(config.PodMaxBackoffSeconds),
+	)
+	if err != nil {
+		return nil, err
+	}
+	for _, profile := range s.upstream.Profiles {
+		makePreemptionRepeatable(profile, e.Now().Add(trace.MaxDuration+time.Hour))
+	}
+	for _, start := range watches {
+		start()
+	}
+	return s, nil
+}
+
+// connect gives the scheduler an informer on a table, and returns the function
+// that starts its watch. An object for which hidden is true counts as deleted.
+func connect[T interface {
+	engine.Stored
+	runtime.Object
+}](s *Scheduler, factory informers.SharedInformerFactory, table *engine.Table[T], example T, hidden func(T) bool) (start func()) {
+	target := informer.Install(factory, example)
+	pipe := s.engine.NewPipe(fmt.Sprintf("%s/%T", s.name, example), s.Timing.WatchLag)
+	return func() {
+		table.Watch(pipe, func(change engine.Change[T]) {
+			var none T
+			for _, version := range []*T{&change.Old, &change.New} {
+				if hidden != nil && *version != none && hidden(*version) {
+					*version = none
+				}
+			}
+			if change.Latest() == none {
+				return
+			}
+			if change.New == none {
+				s.ready-- // it may have been in the queue
+			}
+			target.Deliver(change)
+			s.wake()
+		})
+	}
+}

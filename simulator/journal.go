@@ -1,0 +1,194 @@
+package simulator
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
+
+	"github.com/preadmit/preadmit/simulator/internal/apiserver"
+	"github.com/preadmit/preadmit/simulator/internal/engine"
+	"github.com/preadmit/preadmit/simulator/trace"
+)
+
+// journal watches a run with no lag, and turns it into figures.
+type journal struct {
+	engine *engine.Engine
+	api    *apiserver.Server
+	run    Run
+
+	// lives is keyed by name, which a static pod shares with its mirror pod.
+	lives         map[types.NamespacedName]*life
+	onNode        map[string]map[types.UID]*v1.Pod
+	bindTimes     []time.Duration
+	held, evicted sets.Set[types.UID]
+}
+
+// life is the times in one pod's life, since the start of the run.
+type life struct {
+	created, bound, resized time.Duration
+	// scheduled is false for a pod that was created with its nodeName.
+	scheduled bool
+	view      *view
+}
+
+// view is a scheduler's picture of a node when it chose that node.
+type view struct {
+	at   time.Duration
+	pods []*v1.Pod
+}
+
+func newJournal(e *engine.Engine, api *apiserver.Server) *journal {
+	j := &journal{
+		engine: e, api: api, run: Run{Verdicts: newVerdicts(), Workloads: []Workload{}},
+		lives: map[types.NamespacedName]*life{}, onNode: map[string]map[types.UID]*v1.Pod{},
+		held: sets.New[types.UID](), evicted: sets.New[types.UID](),
+	}
+	api.Pods.Observe(j.onPod)
+	return j
+}
+
+func (j *journal) lifeOf(key types.NamespacedName) *life {
+	if j.lives[key] == nil {
+		j.lives[key] = &life{}
+	}
+	return j.lives[key]
+}
+
+func (j *journal) onPod(change engine.Change[*v1.Pod]) {
+	old, pod, now := change.Old, change.Latest(), j.engine.Elapsed()
+	l, node := j.lifeOf(engine.KeyOf(pod)), pod.Spec.NodeName
+	switch {
+	case change.New == nil:
+	case old == nil:
+		l.created, l.bound, l.scheduled = now, now, node == ""
+	case old.Spec.NodeName == "" && node != "":
+		l.bound = now
+		j.bindTimes = append(j.bindTimes, now-l.created)
+	case old.Generation != pod.Generation:
+		l.resized = now
+	case old.Status.Phase != v1.PodRunning && pod.Status.Phase == v1.PodRunning && !kubetypes.IsMirrorPod(pod):
+		j.run.FinishSeconds, l.view = seconds(now), nil
+	}
+	if change.New == nil || podutil.IsPodTerminal(pod) {
+		delete(j.onNode[node], pod.UID)
+	} else if node != "" {
+		if j.onNode[node] == nil {
+			j.onNode[node] = map[types.UID]*v1.Pod{}
+		}
+		j.onNode[node][pod.UID] = pod
+	}
+}
+
+// Placed implements scheduler.Witness.
+func (j *journal) Placed(pod *v1.Pod, saw []*v1.Pod) {
+	j.lifeOf(engine.KeyOf(pod)).view = &view{j.engine.Elapsed(), saw}
+}
+
+// sawRecorded stands in for Placed where the scheduler is only a recording.
+func (j *journal) sawRecorded(pod types.NamespacedName, node string) {
+	j.lifeOf(pod).view = &view{j.engine.Elapsed(), slices.Collect(maps.Values(j.onNode[node]))}
+}
+
+// HeldBack implements scheduler.Witness.
+func (j *journal) HeldBack(pod *v1.Pod, milliCPU int64) {
+	j.held.Insert(pod.UID)
+	j.run.HeldBackMilliCPU = max(j.run.HeldBackMilliCPU, milliCPU)
+}
+
+// Evicted implements scheduler.Witness.
+func (j *journal) Evicted(victim *v1.Pod) { j.evicted.Insert(victim.UID) }
+
+// Preempted implements kubelet.Witness.
+func (j *journal) Preempted(*v1.Pod) { j.run.KubeletPreempted++ }
+
+// Rejected implements kubelet.Witness.
+func (j *journal) Rejected(pod *v1.Pod, reason, message string, others []*v1.Pod) {
+	j.run.add(Rejection{
+		Pod: pod.Name, Namespace: pod.Namespace, Node: pod.Spec.NodeName,
+		Reason: reason, Message: trace.RejectionPrefix + message, AtSeconds: seconds(j.engine.Elapsed()),
+	})
+	if l := j.lifeOf(engine.KeyOf(pod)); l.view != nil {
+		rejection := &j.run.Rejections[len(j.run.Rejections)-1]
+		rejection.Scheduler, rejection.Unseen = pod.Spec.SchedulerName, j.explain(pod, rejection, l.view, others)
+		l.view = nil
+	}
+}
+
+// Note keeps a remark about the run, once.
+func (j *journal) Note(text string) {
+	if !slices.Contains(j.run.Notes, text) {
+		j.run.Notes = append(j.run.Notes, text)
+	}
+}
+
+func (j *journal) summarise(fitsSomewhere func(*v1.Pod) bool) Run {
+	run := j.run
+	run.HeldPods, run.SchedulerPreempted = len(j.held), len(j.evicted)
+	slices.Sort(j.bindTimes)
+	run.BindP50Seconds, run.BindP99Seconds = percentile(j.bindTimes, 50), percentile(j.bindTimes, 99)
+
+	workloads := map[string]Workload{}
+	for _, pod := range j.api.Pods.List() {
+		if kubetypes.IsMirrorPod(pod) || podutil.IsPodTerminal(pod) || pod.DeletionTimestamp != nil {
+			continue
+		}
+		w := workloads[workloadOf(pod)]
+		w.Name = workloadOf(pod)
+		if pod.Status.Phase == v1.PodRunning {
+			run.Running++
+			w.Running++
+		} else {
+			run.Pending++
+			w.Pending++
+			if isDaemonSetPod(pod) {
+				run.PendingDaemonSetPods++
+			}
+			if pod.Spec.NodeName == "" && len(pod.Spec.SchedulingGates) == 0 && fitsSomewhere(pod) {
+				run.PendingThatFit++
+			}
+		}
+		workloads[w.Name] = w
+	}
+	for _, name := range slices.Sorted(maps.Keys(workloads)) {
+		run.Workloads = append(run.Workloads, workloads[name])
+	}
+	return run
+}
+
+// workloadOf names a pod's controller. Pods without one are counted together.
+func workloadOf(pod *v1.Pod) string {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	if owner == nil {
+		return "Pod/" + pod.Namespace + "/*"
+	}
+	if name, ok := strings.CutSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]); ok {
+		return "Deployment/" + pod.Namespace + "/" + name
+	}
+	return owner.Kind + "/" + pod.Namespace + "/" + owner.Name
+}
+
+func isDaemonSetPod(pod *v1.Pod) bool {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	return owner != nil && owner.Kind == "DaemonSet"
+}
+
+// percentile is by nearest rank.
+func percentile(sorted []time.Duration, percent int) float64 {
+	if len(sorted) == 0 {
+		return 0
+	}
+	return seconds(sorted[(len(sorted)*percent+99)/100-1])
+}
+
+func seconds(d time.Duration) float64 {
+	return float64(d.Round(time.Millisecond).Milliseconds()) / 1000
+}

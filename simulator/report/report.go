@@ -1,0 +1,80 @@
+// Package report writes a replay's result for people and for programs.
+package report
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/preadmit/preadmit/internal/terminal"
+	"github.com/preadmit/preadmit/simulator"
+)
+
+// JSON writes the whole result.
+func JSON(w io.Writer, result *simulator.Result) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(result)
+}
+
+// Text writes a table that compares the policies, and explains one rejection of
+// each reason under each policy, or all of them.
+func Text(w io.Writer, result *simulator.Result, everyRejection bool) error {
+	var out strings.Builder
+	if result.Description != "" {
+		for line := range strings.Lines(result.Description) {
+			fmt.Fprintln(&out, terminal.Escape(strings.TrimRight(line, "\n")))
+		}
+		fmt.Fprintln(&out)
+	}
+	policies := byPolicy(result.Runs)
+	writeTable(&out, policies)
+	for _, runs := range policies {
+		writeRemarks(&out, runs, result.Recording)
+		writeRejections(&out, runs, everyRejection)
+	}
+	_, err := io.WriteString(w, out.String())
+	return err
+}
+
+// Notes returns what was skipped or assumed, each remark once, safe for a terminal.
+func Notes(result *simulator.Result) []string {
+	all := slices.Clone(result.Notes)
+	for _, run := range result.Runs {
+		all = append(all, run.Notes...)
+	}
+	var notes []string
+	seen := map[string]bool{}
+	for _, note := range all {
+		if !seen[note] {
+			seen[note] = true
+			notes = append(notes, terminal.Escape(note))
+		}
+	}
+	return notes
+}
+
+// policyRuns is the runs of one policy, one for each seed.
+type policyRuns []simulator.Run
+
+func byPolicy(runs []simulator.Run) []policyRuns {
+	var policies []policyRuns
+	for _, run := range runs {
+		i := slices.IndexFunc(policies, func(p policyRuns) bool { return p[0].Policy == run.Policy })
+		if i < 0 {
+			i, policies = len(policies), append(policies, nil)
+		}
+		policies[i] = append(policies[i], run)
+	}
+	return policies
+}
+
+func mean[T int | int64 | float64](runs policyRuns, figure func(simulator.Run) T) float64 {
+	var sum float64
+	for _, run := range runs {
+		sum += float64(figure(run))
+	}
+	return sum / float64(len(runs))
+}

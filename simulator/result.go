@@ -1,0 +1,138 @@
+package simulator
+
+import (
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/preadmit/preadmit/simulator/internal/apiserver"
+	"github.com/preadmit/preadmit/simulator/trace"
+)
+
+// Result is the outcome of a replay. docs/replay.md defines each figure.
+type Result struct {
+	APIVersion  string `json:"apiVersion"`
+	Description string `json:"description,omitempty"`
+	// Recording is what the recorded cluster itself reported, if there is one.
+	Recording *Verdicts `json:"recording,omitempty"`
+	Runs      []Run     `json:"runs"`
+	// Notes say what was skipped or assumed in reading the trace.
+	Notes []string `json:"notes,omitempty"`
+}
+
+// Verdicts is what kubelets did to pods.
+type Verdicts struct {
+	// Rejected counts pods that failed admission.
+	Rejected         int            `json:"rejected"`
+	RejectedByReason map[string]int `json:"rejectedByReason"`
+	// KubeletPreempted counts pods killed to admit a critical pod.
+	KubeletPreempted int         `json:"kubeletPreempted"`
+	Rejections       []Rejection `json:"rejections"`
+}
+
+// Run is one policy under one seed. Counts of pods are at the end of the run,
+// and leave out mirror pods.
+type Run struct {
+	Policy Policy `json:"policy"`
+	Seed   int64  `json:"seed"`
+	Verdicts
+	SchedulerPreempted int `json:"schedulerPreempted"`
+
+	Running              int `json:"running"`
+	Pending              int `json:"pending"`
+	PendingDaemonSetPods int `json:"pendingDaemonSetPods"`
+	// PendingThatFit counts Pending pods that stock filters and a kubelet would both accept.
+	PendingThatFit int        `json:"pendingThatFit"`
+	Workloads      []Workload `json:"workloads"`
+
+	// The time from creation to binding, over the pods that were bound.
+	BindP50Seconds float64 `json:"bindP50Seconds"`
+	BindP99Seconds float64 `json:"bindP99Seconds"`
+	// FinishSeconds is when the last pod started to run.
+	FinishSeconds float64 `json:"finishSeconds"`
+	// HeldPods counts pods that failed an attempt with a node that only the plugin refused.
+	HeldPods int `json:"heldPods"`
+	// HeldBackMilliCPU is the most CPU that looked free on such nodes in one attempt.
+	HeldBackMilliCPU int64 `json:"heldBackMilliCPU"`
+
+	// CutOff says that the cluster was still busy when the run's time was up.
+	CutOff bool     `json:"cutOff"`
+	Notes  []string `json:"notes,omitempty"`
+}
+
+// Workload is the pods of one controller, such as Deployment/default/web.
+type Workload struct {
+	Name    string `json:"name"`
+	Running int    `json:"running"`
+	Pending int    `json:"pending"`
+}
+
+// Rejection is one pod that failed admission.
+type Rejection struct {
+	// Pod is the pod's name.
+	Pod       string `json:"pod"`
+	Namespace string `json:"namespace"`
+	Node      string `json:"node"`
+	Reason    string `json:"reason"`
+	// Message is the pod's status message.
+	Message   string  `json:"message"`
+	AtSeconds float64 `json:"atSeconds"`
+	// Scheduler is empty for a pod that was created with its nodeName.
+	Scheduler string `json:"scheduler,omitempty"`
+	// Resource is set for an OutOf reason.
+	Resource v1.ResourceName `json:"resource,omitempty"`
+	// Unseen is what the kubelet counted and the scheduler did not.
+	Unseen []Unseen `json:"unseen,omitempty"`
+}
+
+// Unseen is a pod, or a part of one, that the scheduler could not see.
+type Unseen struct {
+	// Pod is namespace/name.
+	Pod   string `json:"pod"`
+	Cause Cause  `json:"cause"`
+	// Amount is in the units of the kubelet's message.
+	Amount int64  `json:"amount,omitempty"`
+	Why    string `json:"why"`
+}
+
+// Cause is why a scheduler's picture of a node differed from its kubelet's.
+type Cause string
+
+// The causes. docs/causes.md describes each.
+const (
+	CauseStaticPod      Cause = "StaticPod"
+	CauseDaemonSetPod   Cause = "DaemonSetPod"
+	CauseOtherScheduler Cause = "OtherScheduler"
+	CauseNodeName       Cause = "NodeName"
+	CauseOverhead       Cause = "Overhead"
+	CauseResize         Cause = "Resize"
+	CauseForgottenPort  Cause = "ForgottenPort"
+)
+
+func newVerdicts() Verdicts {
+	return Verdicts{RejectedByReason: map[string]int{}, Rejections: []Rejection{}}
+}
+
+func (v *Verdicts) add(rejection Rejection) {
+	if resource, ok := strings.CutPrefix(rejection.Reason, "OutOf"); ok {
+		rejection.Resource = v1.ResourceName(resource)
+	}
+	v.Rejected++
+	v.RejectedByReason[rejection.Reason]++
+	v.Rejections = append(v.Rejections, rejection)
+}
+
+func newResult(t *trace.Trace) *Result {
+	result := &Result{APIVersion: trace.APIVersion, Description: strings.TrimSpace(t.Description), Notes: slices.Clone(t.Notes)}
+	if slices.Contains(PoliciesFor(t), Recorded) {
+		result.Recording = recordedVerdicts(t)
+	}
+	for object := range t.AllObjects() {
+		if _, spec := trace.PodOf(object); spec != nil && (len(spec.ResourceClaims) > 0 || slices.ContainsFunc(spec.Volumes, apiserver.IsClaim)) {
+			result.Notes = append(result.Notes, "volume claims and resource claims are not modelled; pods are placed as if they had none")
+			break
+		}
+	}
+	return result
+}

@@ -1,0 +1,95 @@
+// Package simulator replays a trace against upstream's scheduler and upstream's
+// kubelet admission, with no cluster.
+//
+// A run is single-threaded and repeatable: one trace, policy and seed give one
+// result. Different runs share nothing, and may go in parallel.
+package simulator
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/preadmit/preadmit/simulator/trace"
+)
+
+// Policy says who decides where pods go.
+type Policy string
+
+const (
+	// Recorded replays the recorded bindings, and computes only the kubelets' verdicts.
+	Recorded Policy = "recorded"
+	// Stock replays only outside inputs. Controllers and stock schedulers decide again.
+	Stock Policy = "stock"
+	// Plugin is Stock with KubeletAdmission enabled.
+	Plugin Policy = "plugin"
+)
+
+// Options chooses one run.
+type Options struct {
+	Policy Policy
+	Seed   int64
+	// PluginIn names the schedulers that get the plugin under Plugin. By
+	// default they are those whose configuration enables it; failing that,
+	// all but default-scheduler, or that one if it is alone.
+	PluginIn []string
+	// Duration, if set, takes the place of the trace's.
+	Duration time.Duration
+}
+
+// PoliciesFor returns the policies that a trace can be replayed under.
+func PoliciesFor(t *trace.Trace) []Policy {
+	if slices.ContainsFunc(t.Steps, func(step trace.Step) bool { return step.Bind != nil }) {
+		return []Policy{Recorded, Stock, Plugin}
+	}
+	return []Policy{Stock, Plugin}
+}
+
+// Replay runs a trace once for each of the options, on all cores, and returns
+// the runs in that order. progress, if not nil, is called after each, from any
+// goroutine. A fault in the trace or the options is a *trace.Error.
+func Replay(ctx context.Context, t *trace.Trace, options []Options, progress func()) (*Result, error) {
+	for _, o := range options {
+		if err := o.check(t); err != nil {
+			return nil, &trace.Error{Cause: err}
+		}
+	}
+	result := newResult(t)
+	result.Runs = make([]Run, len(options))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, o := range options {
+		group.Go(func() (err error) {
+			result.Runs[i], err = replayOnce(ctx, t, o)
+			if err == nil && progress != nil {
+				progress()
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return result, nil
+}
+
+func (o Options) check(t *trace.Trace) error {
+	switch {
+	case o.Policy == Recorded && !slices.Contains(PoliciesFor(t), Recorded):
+		return fmt.Errorf("policy %s needs a recording, and this trace holds no bindings; try %s or %s", Recorded, Stock, Plugin)
+	case o.Policy != Recorded && o.Policy != Stock && o.Policy != Plugin:
+		return fmt.Errorf("unknown policy %q; choose from %s, %s and %s", o.Policy, Recorded, Stock, Plugin)
+	case o.Duration < 0 || o.Duration > trace.MaxDuration:
+		return fmt.Errorf("the duration must be between 0s and %v", trace.MaxDuration)
+	}
+	for _, name := range o.PluginIn {
+		if used := schedulerNames(t); !slices.Contains(used, name) {
+			return fmt.Errorf("no pod asks for a scheduler called %q; the trace uses %q", name, used)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,89 @@
+package audit
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
+
+	"github.com/preadmit/preadmit/internal/strictjson"
+	"github.com/preadmit/preadmit/simulator/trace"
+)
+
+// event is the part of an audit.k8s.io/v1 Event that the importer reads.
+type event struct {
+	AuditID        string                   `json:"auditID"`
+	Stage          auditv1.Stage            `json:"stage"`
+	Verb           string                   `json:"verb"`
+	RequestURI     string                   `json:"requestURI"`
+	UserAgent      string                   `json:"userAgent"`
+	ObjectRef      *auditv1.ObjectReference `json:"objectRef"`
+	ResponseStatus struct {
+		Code int `json:"code"`
+	} `json:"responseStatus"`
+	Request  json.RawMessage `json:"requestObject"`
+	Response json.RawMessage `json:"responseObject"`
+	// The write was stored at some moment between these two.
+	Received time.Time `json:"requestReceivedTimestamp"`
+	Done     time.Time `json:"stageTimestamp"`
+
+	origin trace.Position
+}
+
+func (im *Importer) add(e *event) error {
+	if e.AuditID == "" {
+		return errors.New("not an audit event: it has no auditID")
+	}
+	if !e.isStoredWrite() {
+		return nil
+	}
+	var add func(*event) error
+	body := e.Response
+	switch ref := e.ObjectRef; {
+	case ref.APIGroup == "" && (ref.Resource == "bindings" || ref.Resource == "pods" && ref.Subresource == "binding"):
+		add, body = im.addBinding, e.Request
+	case ref.APIGroup == "" && ref.Resource == "pods":
+		add = im.addPodWrite
+	case newObject(ref) != nil:
+		add = im.addChange
+	default:
+		return nil
+	}
+	if len(body) == 0 {
+		im.bodiless++
+		return nil
+	}
+	if e.Received.IsZero() || e.Done.Before(e.Received) {
+		return errors.New("requestReceivedTimestamp and stageTimestamp must be set, and in that order")
+	}
+	if im.first.IsZero() || e.Received.Before(im.first) {
+		im.first = e.Received
+	}
+	if e.Done.After(im.last) {
+		im.last = e.Done
+	}
+	return add(e)
+}
+
+func (e *event) isStoredWrite() bool {
+	return e.Stage == auditv1.StageResponseComplete && e.ObjectRef != nil &&
+		slices.Contains([]string{"create", "update", "patch", "delete"}, e.Verb) &&
+		e.ResponseStatus.Code/100 == 2 && !strings.Contains(e.RequestURI, "dryRun=")
+}
+
+// from reports whether a component sent the request. Components may share one
+// user name, so only the user agent tells them apart.
+func (e *event) from(component string) bool {
+	return strings.Contains(strings.ToLower(e.UserAgent), component)
+}
+
+func decodeBody[T any](name string, body json.RawMessage, into *T) error {
+	if _, err := strictjson.Lenient(body, into); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	return nil
+}

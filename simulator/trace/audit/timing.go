@@ -1,0 +1,156 @@
+package audit
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/preadmit/preadmit/simulator/trace"
+)
+
+// pacedRun is how many evenly spaced writes in a row show a rate limit.
+const pacedRun = 5
+
+// pace is what one scheduler's writes show of it.
+type pace struct {
+	writes []write
+	// lags are from a pod's creation to the scheduler's first write for it,
+	// where the scheduler had nothing else to do.
+	lags samples
+	// interval is between writes while rate-limited, or zero if it never was.
+	interval time.Duration
+	burst    int32
+}
+
+type write struct {
+	span
+	pod *podHistory
+}
+
+func (b *builder) measureSchedulers() map[string]*pace {
+	paces := map[string]*pace{}
+	for _, h := range b.podOrder {
+		name := h.pod.Spec.SchedulerName
+		for _, attempt := range h.attempts {
+			if paces[name] == nil {
+				paces[name] = &pace{}
+			}
+			paces[name].writes = append(paces[name].writes, write{attempt, h})
+		}
+	}
+	for _, p := range paces {
+		slices.SortStableFunc(p.writes, func(x, y write) int { return x.received.Compare(y.received) })
+		p.measureRateLimit()
+		p.measureLags()
+	}
+	return paces
+}
+
+// measureRateLimit looks for a client's token bucket running dry: writes at
+// even intervals, for pods that were all waiting before the first of them.
+func (p *pace) measureRateLimit() {
+	for start := 0; start+pacedRun < len(p.writes); start++ {
+		run := p.writes[start : start+pacedRun+1]
+		interval := run[pacedRun].received.Sub(run[0].received) / pacedRun
+		if isPaced(run, interval) {
+			p.interval, p.burst = interval, burstOf(p.writes, interval)
+			return
+		}
+	}
+}
+
+func isPaced(run []write, interval time.Duration) bool {
+	for i, w := range run[1:] {
+		previous := run[i]
+		even := (w.received.Sub(previous.received) - interval).Abs() <= interval/10
+		// A scheduler that only waits for each answer also writes evenly.
+		idle := w.received.Sub(previous.done) > interval/2
+		if !even || !idle || w.pod.creation.done.After(run[0].received) {
+			return false
+		}
+	}
+	return interval > 0
+}
+
+// burstOf returns the smallest bucket that lets the writes through.
+func burstOf(writes []write, interval time.Duration) int32 {
+	var owed, most float64
+	for i, w := range writes {
+		if i > 0 {
+			owed = max(owed-float64(w.received.Sub(writes[i-1].received))/float64(interval), 0)
+		}
+		owed++
+		most = max(most, owed)
+	}
+	return int32(math.Round(most))
+}
+
+func (p *pace) measureLags() {
+	for i, w := range p.writes {
+		created := w.pod.creation
+		if !created.happened() || w.span != w.pod.attempts[0] {
+			continue
+		}
+		if i == 0 || p.writes[i-1].done.Add(p.interval).Before(created.done) {
+			p.lags = append(p.lags, w.received.Sub(created.done))
+		}
+	}
+}
+
+func (p *pace) settings(name string) trace.Scheduler {
+	s := trace.Scheduler{Name: name, WatchLag: p.lags.delay(), Burst: p.burst}
+	if p.interval > 0 {
+		s.QPS = float32(time.Second) / float32(p.interval)
+	}
+	return s
+}
+
+// seenUpTo estimates how far the scheduler's watch had got when it placed a pod.
+func (p *pace) seenUpTo(h *podHistory) time.Time {
+	if p.interval > 0 && len(h.attempts) == 1 && h.creation.happened() {
+		return h.creation.done // it decided at once, and then queued for the rate limit
+	}
+	if lag := p.lags.delay(); lag != nil {
+		return h.binding.received.Add(-(lag.Min + lag.Max) / 2)
+	}
+	return h.binding.received
+}
+
+func (b *builder) measureTiming(paces map[string]*pace) trace.Timing {
+	var lags, latencies, reports, starts, stops samples
+	for _, p := range paces {
+		lags = append(lags, p.lags...)
+	}
+	for _, h := range b.podOrder {
+		if h.binding.happened() {
+			latencies = append(latencies, h.binding.done.Sub(h.binding.received))
+			if !h.answered.IsZero() && b.firstAnswer[h.node].Before(h.binding.done) {
+				reports = append(reports, h.answered.Sub(h.binding.done))
+			}
+		}
+		if !h.running.IsZero() {
+			starts = append(starts, h.running.Sub(h.answered))
+			if len(h.deletions) > 0 && h.ending.happened() {
+				stops = append(stops, h.ending.received.Sub(h.deletions[0].done))
+			}
+		}
+	}
+	return trace.Timing{
+		WatchLag: lags.delay(), APILatency: latencies.delay(), StatusReport: reports.delay(),
+		PodStart: starts.delay(), PodStop: stops.delay(),
+	}
+}
+
+type samples []time.Duration
+
+// delay is the range from the 10th to the 90th percentile, or nil with no samples.
+func (s samples) delay() *trace.Delay {
+	if len(s) == 0 {
+		return nil
+	}
+	sorted := slices.Sorted(slices.Values(s))
+	// A watcher can hear of a write before its sender does.
+	const shortest = time.Millisecond
+	skip := len(sorted) / 10
+	return &trace.Delay{Min: max(sorted[skip], shortest), Max: max(sorted[len(sorted)-1-skip], shortest)}
+}

@@ -1,0 +1,100 @@
+package trace
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/kubernetes/pkg/kubelet/sysctl"
+
+	"github.com/preadmit/preadmit/internal/strictjson"
+)
+
+// Annotations that tell the simulator what no Kubernetes field says.
+const (
+	annotationPrefix = "preadmit.io/"
+
+	AnnotationCopies               = annotationPrefix + "copies"
+	AnnotationReadyAfter           = annotationPrefix + "ready-after"
+	AnnotationReadyWhen            = annotationPrefix + "ready-when"
+	AnnotationKubeletStart         = annotationPrefix + "kubelet-start"
+	AnnotationAllowedUnsafeSysctls = annotationPrefix + "allowed-unsafe-sysctls"
+	AnnotationStartAfter           = annotationPrefix + "start-after"
+	AnnotationStopAfter            = annotationPrefix + "stop-after"
+	AnnotationRunFor               = annotationPrefix + "run-for"
+	AnnotationRefuseCreation       = annotationPrefix + "refuse-creation"
+)
+
+// MaxCopies limits AnnotationCopies.
+const MaxCopies = 10000
+
+// Behaviour is the annotations of one object. Its delays override Timing.
+type Behaviour struct {
+	// Copies makes that many objects of one, named NAME-0, NAME-1 and so on.
+	Copies int
+
+	// ReadyAfter is how long a node takes to report Ready.
+	ReadyAfter *Delay
+	// ReadyWhen keeps a node NotReady until a pod with these labels runs on it.
+	ReadyWhen            labels.Selector
+	KubeletStart         *Delay
+	AllowedUnsafeSysctls []string
+
+	StartAfter *Delay
+	StopAfter  *Delay
+	// RunFor makes a pod succeed by itself.
+	RunFor *Delay
+	// RefuseCreation is the API server's reason to refuse a pod, such as a quota.
+	RefuseCreation string
+}
+
+// BehaviourOf reads annotations. It cannot fail on an object that Prepare took.
+func BehaviourOf(annotations map[string]string) (Behaviour, error) {
+	var b Behaviour
+	for _, key := range slices.Sorted(maps.Keys(annotations)) {
+		if !strings.HasPrefix(key, annotationPrefix) {
+			continue
+		}
+		if err := b.set(key, annotations[key]); err != nil {
+			return Behaviour{}, &strictjson.FieldError{Field: "metadata.annotations." + key, Cause: err.Error()}
+		}
+	}
+	return b, nil
+}
+
+func (b *Behaviour) set(key, value string) (err error) {
+	delay := func(into **Delay) error {
+		*into = &Delay{}
+		return (*into).UnmarshalText([]byte(value))
+	}
+	switch key {
+	case AnnotationCopies:
+		if b.Copies, err = strconv.Atoi(value); err != nil || b.Copies < 1 || b.Copies > MaxCopies {
+			return fmt.Errorf("want a number from 1 to %d", MaxCopies)
+		}
+	case AnnotationReadyAfter:
+		err = delay(&b.ReadyAfter)
+	case AnnotationReadyWhen:
+		b.ReadyWhen, err = labels.Parse(value)
+	case AnnotationKubeletStart:
+		err = delay(&b.KubeletStart)
+	case AnnotationAllowedUnsafeSysctls:
+		b.AllowedUnsafeSysctls = strings.Fields(strings.ReplaceAll(value, ",", " "))
+		_, err = sysctl.NewAllowlist(b.AllowedUnsafeSysctls)
+	case AnnotationStartAfter:
+		err = delay(&b.StartAfter)
+	case AnnotationStopAfter:
+		err = delay(&b.StopAfter)
+	case AnnotationRunFor:
+		err = delay(&b.RunFor)
+	case AnnotationRefuseCreation:
+		b.RefuseCreation = value
+	default:
+		err = errors.New("unknown annotation")
+	}
+	return err
+}

@@ -1,0 +1,184 @@
+package trace
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/preadmit/preadmit/internal/strictjson"
+)
+
+// Read adds a file's YAML or JSON documents to the trace. name is for messages.
+// A fault in the file is an *Error.
+func (t *Trace) Read(name string, r io.Reader) error {
+	return eachDocument(name, r, t.addDocument)
+}
+
+// SetHeader sets the header, of which a trace has at most one.
+func (t *Trace) SetHeader(header Header, origin Position) error {
+	if t.headerOrigin != (Position{}) {
+		return origin.Errorf("a second trace starts here, and the first at %s; replay them one at a time", t.headerOrigin)
+	}
+	t.Header, t.headerOrigin = header, origin
+	return nil
+}
+
+// envelope is enough of a document to tell what it is.
+type envelope struct {
+	metav1.TypeMeta
+	At    json.RawMessage   `json:"at"`
+	Items []json.RawMessage `json:"items"`
+}
+
+func (t *Trace) addDocument(doc document) error {
+	var e envelope
+	if _, err := strictjson.Lenient(doc.json, &e); err != nil {
+		return doc.locate(err)
+	}
+	switch {
+	case e.Kind == "" && e.At != nil:
+		return t.addStep(doc)
+	case e.Kind == "":
+		return doc.position().Errorf("want kind: for a Kubernetes object, or at: for a timeline step")
+	case strings.HasPrefix(e.APIVersion, annotationPrefix) || e.Kind == "Trace" || e.Kind == "StaticPod":
+		return t.addOwnKind(doc, e.TypeMeta)
+	case e.Kind == "KubeSchedulerConfiguration":
+		return t.addConfig(doc)
+	case strings.HasSuffix(e.Kind, "List"):
+		for i, item := range e.Items {
+			if err := t.addDocument(doc.child(fmt.Sprintf("items[%d]", i), item)); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	objects, err := t.decodeObjects(doc)
+	for _, object := range objects {
+		if isMirrorPod(object) {
+			t.StaticPods = append(t.StaticPods, StaticPodOf(object.(*v1.Pod)))
+		} else {
+			t.Objects = append(t.Objects, object)
+		}
+	}
+	return err
+}
+
+func (t *Trace) addOwnKind(doc document, meta metav1.TypeMeta) error {
+	if meta.APIVersion != APIVersion {
+		return doc.locate(field.NotSupported(field.NewPath("apiVersion"), meta.APIVersion, []string{APIVersion}))
+	}
+	switch meta.Kind {
+	case "Trace":
+		return t.addHeader(doc)
+	case "StaticPod":
+		return t.addStaticPod(doc)
+	default:
+		return doc.locate(field.NotSupported(field.NewPath("kind"), meta.Kind, []string{"Trace", "StaticPod"}))
+	}
+}
+
+func (t *Trace) addHeader(doc document) error {
+	var parsed struct {
+		metav1.TypeMeta
+		Header
+	}
+	if err := strictjson.Unmarshal(doc.json, &parsed); err != nil {
+		return doc.locate(err)
+	}
+	seen := map[string]bool{}
+	for i, s := range parsed.Schedulers {
+		path := field.NewPath("schedulers").Index(i)
+		if seen[s.Name] {
+			return doc.locate(field.Duplicate(path.Child("name"), s.Name))
+		}
+		seen[s.Name] = true
+		if err := s.validate(path); err != nil {
+			return doc.locate(err)
+		}
+	}
+	return t.SetHeader(parsed.Header, doc.position())
+}
+
+func (s *Scheduler) validate(path *field.Path) error {
+	const slowest, longestBackoff = 0.01, 3600
+	switch {
+	case s.Name == "":
+		return field.Required(path.Child("name"), "")
+	case s.QPS != 0 && s.QPS < slowest:
+		return field.Invalid(path.Child("qps"), s.QPS, fmt.Sprint("must be at least ", slowest))
+	case s.Burst < 0:
+		return field.Invalid(path.Child("burst"), s.Burst, "must not be negative")
+	case s.PodInitialBackoffSeconds < 0 || s.PodInitialBackoffSeconds > cmp.Or(s.PodMaxBackoffSeconds, 10):
+		return field.Invalid(path.Child("podInitialBackoffSeconds"), s.PodInitialBackoffSeconds, "must be between 1 and podMaxBackoffSeconds")
+	case s.PodMaxBackoffSeconds > longestBackoff:
+		return field.Invalid(path.Child("podMaxBackoffSeconds"), s.PodMaxBackoffSeconds, fmt.Sprint("must be at most ", longestBackoff))
+	}
+	return nil
+}
+
+func (t *Trace) addStaticPod(doc document) error {
+	var static StaticPod
+	if err := strictjson.Unmarshal(doc.json, &static); err != nil {
+		return doc.locate(err)
+	}
+	static.Namespace = cmp.Or(static.Namespace, metav1.NamespaceSystem)
+	pod := &v1.Pod{ObjectMeta: static.ObjectMeta, Spec: static.Spec}
+	if err := Prepare(pod); err != nil {
+		return doc.locate(err)
+	}
+	static.Spec = pod.Spec
+	t.StaticPods = append(t.StaticPods, static)
+	return nil
+}
+
+// decodeObjects returns a document's object, or its copies, or nothing for a
+// kind that is not modelled.
+func (t *Trace) decodeObjects(doc document) ([]Object, error) {
+	var meta metav1.TypeMeta
+	if _, err := strictjson.Lenient(doc.json, &meta); err != nil {
+		return nil, doc.locate(err)
+	}
+	k, ok := kinds[meta.Kind]
+	switch {
+	case meta.Kind == "":
+		return nil, doc.locate(field.Required(field.NewPath("kind"), ""))
+	case !ok:
+		t.Notes = append(t.Notes, fmt.Sprintf("%s: skipped a %s, which is not modelled", doc.position(), meta.Kind))
+		return nil, nil
+	case meta.APIVersion != k.version.String():
+		return nil, doc.locate(field.NotSupported(field.NewPath("apiVersion"), meta.APIVersion, []string{k.version.String()}))
+	}
+	object, stray, err := k.decode(doc.json)
+	if err != nil {
+		return nil, doc.locate(err)
+	}
+	// It may be a field from a newer Kubernetes, so it is no error.
+	for _, fault := range stray {
+		t.Notes = append(t.Notes, fmt.Sprintf("%s: ignored %s", doc.at(fault.Field), fault))
+	}
+	if err := Prepare(object); err != nil {
+		return nil, doc.locate(err)
+	}
+	return copiesOf(object), nil
+}
+
+func copiesOf(object Object) []Object {
+	behaviour, _ := BehaviourOf(object.GetAnnotations()) // Prepare has checked them
+	if behaviour.Copies == 0 {
+		return []Object{object}
+	}
+	delete(object.GetAnnotations(), AnnotationCopies)
+	copies := make([]Object, behaviour.Copies)
+	for i := range copies {
+		copies[i] = object.DeepCopyObject().(Object)
+		copies[i].SetName(fmt.Sprintf("%s-%d", object.GetName(), i))
+		copies[i].SetUID("")
+	}
+	return copies
+}

@@ -1,0 +1,137 @@
+// Package trace defines what the simulator replays: plain Kubernetes objects
+// plus a timeline. docs/traces.md describes the file format.
+package trace
+
+import (
+	"fmt"
+	"iter"
+
+	appsv1 "k8s.io/api/apps/v1"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// APIVersion is the version of the trace format.
+const APIVersion = "preadmit.io/v1"
+
+// Trace is a cluster and what is done to it.
+type Trace struct {
+	Header
+	// Objects exist when the trace starts. Nodes among them have long been up.
+	Objects    []Object
+	StaticPods []StaticPod
+	Configs    []SchedulerConfig
+	// Steps are replayed in order of time, and within one moment as listed.
+	Steps []Step
+	// Notes say what was skipped or assumed in reading the trace.
+	Notes []string
+
+	headerOrigin Position
+}
+
+// Header is the document of kind Trace. Every field is optional.
+type Header struct {
+	Description string `json:"description,omitempty"`
+	// Duration ends a run that has not gone quiet by then.
+	Duration Duration `json:"duration,omitzero"`
+	// RecordedFor is the length of the recording that the outcome steps come from.
+	RecordedFor Duration    `json:"recordedFor,omitzero"`
+	Timing      Timing      `json:"timing,omitzero"`
+	Schedulers  []Scheduler `json:"schedulers,omitempty"`
+}
+
+// Scheduler tunes the process that serves one schedulerName. A name that is
+// used but not listed gets a stock scheduler.
+type Scheduler struct {
+	Name     string `json:"name"`
+	WatchLag *Delay `json:"watchLag,omitempty"`
+	// QPS and Burst limit its API writes.
+	QPS                      float32 `json:"qps,omitempty"`
+	Burst                    int32   `json:"burst,omitempty"`
+	PodInitialBackoffSeconds int64   `json:"podInitialBackoffSeconds,omitempty"`
+	PodMaxBackoffSeconds     int64   `json:"podMaxBackoffSeconds,omitempty"`
+	// Down leaves its pods unscheduled.
+	Down bool `json:"down,omitempty"`
+}
+
+// StaticPod is a manifest on the nodes that Spec.NodeName or Spec.NodeSelector
+// choose, or on all of them.
+type StaticPod struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              v1.PodSpec `json:"spec"`
+	// MirrorAfter is how long after its node registers the mirror pod is created.
+	MirrorAfter *Delay `json:"mirrorAfter,omitempty"`
+}
+
+// Object is a Kubernetes object of a kind that the simulator models.
+type Object interface {
+	metav1.Object
+	runtime.Object
+}
+
+// Position is a place in a file. Line is zero for the file as a whole.
+type Position struct {
+	File string
+	Line int
+}
+
+func (p Position) String() string {
+	if p.Line == 0 {
+		return p.File
+	}
+	return fmt.Sprintf("%s:%d", p.File, p.Line)
+}
+
+// Errorf returns an Error at this position.
+func (p Position) Errorf(format string, args ...any) error {
+	return &Error{Position: p, Cause: fmt.Errorf(format, args...)}
+}
+
+// Error is a fault in the user's input.
+type Error struct {
+	Position
+	Cause error
+}
+
+func (e *Error) Error() string {
+	if e.File == "" {
+		return e.Cause.Error()
+	}
+	return e.Position.String() + ": " + e.Cause.Error()
+}
+
+func (e *Error) Unwrap() error { return e.Cause }
+
+// AllObjects yields the objects at the start and those that steps apply.
+func (t *Trace) AllObjects() iter.Seq[Object] {
+	return func(yield func(Object) bool) {
+		for _, object := range t.Objects {
+			if !yield(object) {
+				return
+			}
+		}
+		for _, step := range t.Steps {
+			if step.Apply != nil && !yield(step.Apply) {
+				return
+			}
+		}
+	}
+}
+
+// PodOf returns the metadata and spec of a pod or of a workload's template, or nils.
+func PodOf(object Object) (*metav1.ObjectMeta, *v1.PodSpec) {
+	switch o := object.(type) {
+	case *v1.Pod:
+		return &o.ObjectMeta, &o.Spec
+	case *appsv1.Deployment:
+		return &o.Spec.Template.ObjectMeta, &o.Spec.Template.Spec
+	case *appsv1.ReplicaSet:
+		return &o.Spec.Template.ObjectMeta, &o.Spec.Template.Spec
+	case *appsv1.DaemonSet:
+		return &o.Spec.Template.ObjectMeta, &o.Spec.Template.Spec
+	default:
+		return nil, nil
+	}
+}
