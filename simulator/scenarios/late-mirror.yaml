@@ -22,21 +22,7 @@ spec:
     image: kube-proxy:1
     resources: {requests: {cpu: 500m}}
 ---
-apiVersion: apps/v1
-kind: Deployment
-metadata: {name: web}
-spec:
-  replicas: 6
-  selector: {matchLabels: {app: web}}
-  template:
-    metadata: {labels: {app: web}}
-    spec:
-      containers:
-      - name: web
-        image: web:1
-        resources: {requests: {cpu: 2500m}}
----
-at: 5s
+at: 0s
 apply:
   apiVersion: v1
   kind: Node
@@ -46,3 +32,19 @@ apply:
     annotations: {preadmit.io/copies: "3"}
   status:
     allocatable: {cpu: 7910m, memory: 32Gi}
+---
+at: 1s
+apply:
+  apiVersion: apps/v1
+  kind: Deployment
+  metadata: {name: web}
+  spec:
+    replicas: 6
+    selector: {matchLabels: {app: web}}
+    template:
+      metadata: {labels: {app: web}}
+      spec:
+        containers:
+        - name: web
+          image: web:1
+          resources: {requests: {cpu: 2500m}}

@@ -45,22 +45,8 @@ spec:
         image: metrics-agent:1
         resources: {requests: {cpu: 131m}}
 ---
-apiVersion: apps/v1
-kind: Deployment
-metadata: {name: web}
-spec:
-  replicas: 12
-  selector: {matchLabels: {app: web}}
-  template:
-    metadata: {labels: {app: web}}
-    spec:
-      schedulerName: secondary
-      containers:
-      - name: web
-        image: web:1
-        resources: {requests: {cpu: 2500m}}
----
-at: 5s
+# The nodes take a few seconds to become Ready.
+at: 0s
 apply:
   apiVersion: v1
   kind: Node
@@ -70,3 +56,20 @@ apply:
     annotations: {preadmit.io/copies: "6"}
   status:
     allocatable: {cpu: 7910m, memory: 32Gi}
+---
+at: 1s
+apply:
+  apiVersion: apps/v1
+  kind: Deployment
+  metadata: {name: web}
+  spec:
+    replicas: 12
+    selector: {matchLabels: {app: web}}
+    template:
+      metadata: {labels: {app: web}}
+      spec:
+        schedulerName: secondary
+        containers:
+        - name: web
+          image: web:1
+          resources: {requests: {cpu: 2500m}}

@@ -24,22 +24,7 @@ spec:
         image: log-agent:1
         resources: {requests: {cpu: 500m}}
 ---
-apiVersion: apps/v1
-kind: Deployment
-metadata: {name: web}
-spec:
-  replicas: 6
-  selector: {matchLabels: {app: web}}
-  template:
-    metadata: {labels: {app: web}}
-    spec:
-      schedulerName: secondary
-      containers:
-      - name: web
-        image: web:1
-        resources: {requests: {cpu: 2500m}}
----
-at: 5s
+at: 0s
 apply:
   apiVersion: v1
   kind: Node
@@ -49,3 +34,20 @@ apply:
     annotations: {preadmit.io/copies: "2"}
   status:
     allocatable: {cpu: 7910m, memory: 32Gi}
+---
+at: 1s
+apply:
+  apiVersion: apps/v1
+  kind: Deployment
+  metadata: {name: web}
+  spec:
+    replicas: 6
+    selector: {matchLabels: {app: web}}
+    template:
+      metadata: {labels: {app: web}}
+      spec:
+        schedulerName: secondary
+        containers:
+        - name: web
+          image: web:1
+          resources: {requests: {cpu: 2500m}}

@@ -8,7 +8,7 @@ apiVersion: preadmit.io/v1
 kind: Trace
 description: |
   A node joins a pool whose nodes run a 500m static pod. Its own mirror
-  pod is 30 s late.
+  pod is 20 s late.
 ---
 apiVersion: v1
 kind: Node
@@ -21,7 +21,7 @@ status:
 apiVersion: preadmit.io/v1
 kind: StaticPod
 metadata: {name: kube-proxy}
-mirrorAfter: 30s
+mirrorAfter: 20s
 spec:
   priorityClassName: system-node-critical
   containers:
