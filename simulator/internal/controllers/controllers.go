@@ -106,6 +106,7 @@ func (l *loop) finish(key types.NamespacedName, w *work, ok bool) {
 	} else {
 		w.backoff = min(max(2*w.backoff, firstRetry), slowestRetry)
 		l.enqueueAfter(key, w.backoff)
+		w.timer.Idle = true
 	}
 	if w.again {
 		l.enqueue(key)

@@ -7,6 +7,7 @@ package engine
 import (
 	"container/heap"
 	"context"
+	"slices"
 	"time"
 )
 
@@ -56,13 +57,13 @@ func (e *Engine) Fail(err error) {
 	}
 }
 
-// Run runs events up to a time since the start. quiet says that none are left.
+// Run runs events up to a time since the start. quiet says that only idle ones are left.
 func (e *Engine) Run(ctx context.Context, until time.Duration) (quiet bool, err error) {
 	for len(e.events) > 0 && e.err == nil {
 		event := e.events[0]
 		if event.run != nil && event.at > until {
 			e.elapsed = until
-			return false, nil
+			return !slices.ContainsFunc(e.events, func(e *Event) bool { return e.run != nil && !e.Idle }), nil
 		}
 		heap.Pop(&e.events)
 		if run := event.run; run != nil {
@@ -76,6 +77,9 @@ func (e *Engine) Run(ctx context.Context, until time.Duration) (quiet bool, err 
 
 // Event is something that will happen.
 type Event struct {
+	// Idle marks an event that does not make a cluster busy, such as a retry.
+	Idle bool
+
 	at    time.Duration
 	order uint64
 	run   func()
