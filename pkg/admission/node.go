@@ -60,6 +60,13 @@ func (n *Node) Admit(pod *Pod, expected []Arrival) *Rejection {
 	return n.checkHostPorts(pod, expected)
 }
 
+// AdmitsLast reports whether the pod is admitted if every pod in flight arrives before it.
+func (n *Node) AdmitsLast(pod *Pod) bool {
+	landed := *n
+	landed.inFlight = nil
+	return landed.Admit(pod, nil) == nil
+}
+
 // RoomFor returns how many copies of the pod a scheduler would fit beside the
 // node's pods and the expected ones.
 func (n *Node) RoomFor(pod *Pod, expected []Arrival) int64 {

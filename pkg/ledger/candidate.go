@@ -73,5 +73,9 @@ func (c *Candidate) mayHold() bool { return !c.exempt && c.now.Before(c.holdsEnd
 // priority. It does not give up room that it preempted for: the pod asking is
 // likely its victim's replacement, and it would have to preempt again.
 func (c *Candidate) yieldsTo(priority int32, nodeName string) bool {
-	return priority >= c.priority || c.pod.Status.NominatedNodeName != nodeName
+	return priority >= c.priority || !c.nominatedTo(nodeName)
+}
+
+func (c *Candidate) nominatedTo(nodeName string) bool {
+	return c.pod.Status.NominatedNodeName == nodeName
 }

@@ -5,6 +5,8 @@ package ledger
 // Bound: a pod that does not exist is owed for DaemonSetDebtTimeout from when
 // the node became schedulable, the DaemonSet came to apply, or the pod
 // vanished. A pod that exists is owed for as long as it waits and would fit.
+// Once its scheduler has found that it does not, as for a missing volume, it is
+// owed for that timeout, and for MaxHold whenever room opens.
 
 import (
 	"time"
@@ -141,19 +143,23 @@ func (l *Ledger) daemonSetClaims(claims []claim, a *account, early podSet) []cla
 
 // expectedClaims covers pods that exist and are meant for the node: those of
 // DaemonSets, and those that another scheduler has nominated.
-func expectedClaims(claims []claim, a *account, early podSet) []claim {
+func (l *Ledger) expectedClaims(claims []claim, a *account, early podSet) []claim {
 	for uid, entry := range a.expected {
 		if !seeksPlace(entry.pod) || early.has(func(pod *v1.Pod) bool { return pod.UID == uid }) {
 			continue
 		}
-		kind := daemonSetClaim
-		if daemonSetOf(entry.pod) == "" {
-			kind = nominationClaim
+		if allowed := placementOf(entry.pod); a.node != nil && !allowed.allows(a.node, l.args.StartupTaints) {
+			continue
 		}
-		claims = append(claims, claim{
-			kind: kind, holder: podHolder(entry.pod), pod: entry.cost, uid: uid,
-			priority: corev1helpers.PodPriority(entry.pod),
-		})
+		c := claim{kind: daemonSetClaim, holder: podHolder(entry.pod), pod: entry.cost, uid: uid, priority: corev1helpers.PodPriority(entry.pod)}
+		switch {
+		case daemonSetOf(entry.pod) == "":
+			c.kind = nominationClaim
+		case phaseOf(entry.pod) == rivalParked && entry.pod.Status.NominatedNodeName == "":
+			timeout := latest(entry.since, a.schedulableSince).Add(l.args.DaemonSetDebtTimeout.Duration)
+			c.until = latest(timeout, a.openedAt.Add(l.args.MaxHold.Duration))
+		}
+		claims = append(claims, c)
 	}
 	return claims
 }

@@ -97,6 +97,9 @@ func (c *claim) causeFor(candidate *Candidate) Cause {
 func (s *Statement) refuse(c *Candidate, cause Cause, rejection *admission.Rejection, t tally) *Refusal {
 	r := &Refusal{Node: s.node.Name, Cause: cause, Rejection: rejection, statement: s}
 	if cause == Occupied {
+		if s.kubelet.AdmitsLast(c.cost) {
+			r.Cause, r.retryAt = ArrivalOrder, c.now.Add(recheckInterval)
+		}
 		return r
 	}
 	r.arrivals, r.holders = slices.Clone(t.arrivals), slices.Clone(t.holders)

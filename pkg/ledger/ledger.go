@@ -40,6 +40,7 @@ type Ledger struct {
 	ownSchedulers sets.Set[string]
 	accounts      map[string]*account
 	pods          map[types.UID]*podEntry
+	reservations  map[types.UID]*account
 	pools         map[poolName]*pool
 	daemonSets    map[types.UID]*daemonSet
 	flights       flights
@@ -60,6 +61,7 @@ func New(args *config.KubeletAdmissionArgs) (*Ledger, error) {
 		ownSchedulers: sets.New[string](),
 		accounts:      map[string]*account{},
 		pods:          map[types.UID]*podEntry{},
+		reservations:  map[types.UID]*account{},
 		pools:         map[poolName]*pool{},
 		daemonSets:    map[types.UID]*daemonSet{},
 		flights:       flights{byShape: map[string]*flight{}},
@@ -80,7 +82,7 @@ func (l *Ledger) Own(schedulerName string) {
 func (l *Ledger) advance(at time.Time) uint64 {
 	l.revision++
 	if len(l.waits) > 0 {
-		l.nextReview = earliest(l.nextReview, at.Add(reviewDelay))
+		l.nextReview = earliest(l.nextReview, at.Add(max(reviewDelay, time.Duration(len(l.waits))*delayPerWait)))
 	}
 	return l.revision
 }

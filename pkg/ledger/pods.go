@@ -14,6 +14,8 @@ import (
 type podEntry struct {
 	pod  *v1.Pod
 	cost *admission.Pod // nil for one of our own that is only queued
+	// since is when the pod was first seen.
+	since time.Time
 
 	account *account // the node it is bound to or meant for
 	flight  *flight  // its kind, if it is a rival that could land anywhere
@@ -24,9 +26,10 @@ type podEntry struct {
 func (l *Ledger) SetPod(pod *v1.Pod, at time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	entry, old := &podEntry{pod: pod}, l.pods[pod.UID]
+	entry, old := &podEntry{pod: pod, since: at}, l.pods[pod.UID]
 	l.pods[pod.UID] = entry
 	if old != nil {
+		entry.since = old.since
 		l.unfile(old, at)
 	}
 	if pod.Spec.NodeName != "" {
@@ -47,6 +50,7 @@ func (l *Ledger) ForgetPod(uid types.UID, at time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.stopWaiting(uid)
+	l.release(uid, at)
 	entry, ok := l.pods[uid]
 	if !ok {
 		return
@@ -66,7 +70,7 @@ func (l *Ledger) fileBound(entry, old *podEntry, at time.Time) {
 	uid, a := entry.pod.UID, l.account(entry.pod.Spec.NodeName)
 	entry.cost, entry.account = admission.NewPod(entry.pod), a
 	a.bound[uid] = entry
-	delete(a.reserved, uid)
+	l.release(uid, at)
 	l.stopWaiting(uid)
 	l.addDaemonPod(a, entry)
 	a.addMirror(entry)

@@ -25,6 +25,9 @@ const (
 	OtherScheduler
 	// Settling is a hold on a new node whose static pods are unknown.
 	Settling
+	// ArrivalOrder means that the pod fits only if it reaches the kubelet after
+	// a pod in flight. It lasts as long as that binding does, for any pod.
+	ArrivalOrder
 )
 
 // IsHold reports whether the cause is a short wait, not a shortage.
@@ -64,6 +67,8 @@ func (r *Refusal) Summary() string {
 		return onHold + " against " + reason + " until a DaemonSet pod lands"
 	case OtherScheduler:
 		return onHold + " against " + reason + " until another scheduler's pods land"
+	case ArrivalOrder:
+		return onHold + " against " + reason + " until a binding lands"
 	default:
 		return onHold + " against " + reason + " until their static pods are known"
 	}
@@ -88,7 +93,7 @@ func (r *Refusal) Detail() string {
 func (r *Refusal) describeHolders() []string {
 	kubelet := &r.statement.kubelet
 	var names []string
-	if r.Cause != Occupied {
+	if r.Cause != Occupied && r.Cause != ArrivalOrder {
 		for i, arrival := range r.arrivals {
 			switch h := r.holders[i]; {
 			case !kubelet.Contributes(arrival.Pod, r.Rejection):

@@ -2,7 +2,7 @@ package ledger
 
 // A reservation is one of our own pods between its placement and its binding.
 //
-// Bound: it ends when the watch shows the pod bound there, or on Unreserve,
+// Bound: it ends when the watch shows the pod bound or gone, or on Unreserve,
 // which the framework calls for every binding that fails.
 
 import (
@@ -13,7 +13,7 @@ import (
 )
 
 // Reserve judges the candidate against the ledger's own picture of the node,
-// which may be newer than the caller's, and books the room if it passes.
+// which may differ from the caller's by an event, and books the room if it passes.
 // assumed is the pod with its node set.
 //
 // tight reports that a second such pod would be refused, so that little has to
@@ -29,15 +29,19 @@ func (l *Ledger) Reserve(c *Candidate, assumed *v1.Pod, nodeName string, now tim
 	}
 	c = l.refresh(c, now)
 	if s := l.drawOwn(nodeName, uid, now); s != nil {
-		if refusal := s.Judge(c); refusal != nil {
+		refusal := s.Judge(c)
+		// A refusal would cost a preemptor its nomination, perhaps for a victim
+		// whose deletion the ledger is about to hear of. Recheck decides for it.
+		if refusal != nil && !c.nominatedTo(nodeName) {
 			l.waitAfterPlacement(c, refusal)
 			return false, refusal
 		}
-		tight = !c.exempt && s.judge(c, 1) != nil
+		tight = refusal != nil || !c.exempt && s.judge(c, 1) != nil
 	}
+	l.release(uid, now)
 	a := l.account(nodeName)
 	if _, bound := a.bound[uid]; !bound {
-		a.reserved[uid] = &podEntry{pod: assumed, cost: c.cost}
+		a.reserved[uid], l.reservations[uid] = &podEntry{pod: assumed, cost: c.cost}, a
 	}
 	l.touch(a, now)
 	return tight, nil
@@ -51,7 +55,9 @@ func (l *Ledger) Recheck(c *Candidate, nodeName string, now time.Time) *Refusal 
 	if s == nil {
 		return nil
 	}
-	c = l.refresh(c, now)
+	if c = l.refresh(c, now); c.nominatedTo(nodeName) {
+		c = c.WithoutHolds()
+	}
 	refusal := s.Judge(c)
 	if refusal != nil {
 		l.waitAfterPlacement(c, refusal)
@@ -60,14 +66,19 @@ func (l *Ledger) Recheck(c *Candidate, nodeName string, now time.Time) *Refusal 
 }
 
 // Unreserve ends a reservation, if there is one.
-func (l *Ledger) Unreserve(uid types.UID, nodeName string, now time.Time) {
+func (l *Ledger) Unreserve(uid types.UID, now time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if a, ok := l.accounts[nodeName]; ok {
-		delete(a.reserved, uid)
-		l.touch(a, now)
-	}
+	l.release(uid, now)
 	if l.pods[uid] == nil && l.waits[uid] == nil {
 		delete(l.holdClocks, uid)
+	}
+}
+
+func (l *Ledger) release(uid types.UID, at time.Time) {
+	if a, ok := l.reservations[uid]; ok {
+		delete(l.reservations, uid)
+		delete(a.reserved, uid)
+		l.touch(a, at)
 	}
 }

@@ -30,6 +30,12 @@ const (
 	// wakeWindow is how long after room opens on a node the parked rivals that
 	// fit there count as in flight. The same event woke them too.
 	wakeWindow = 2 * time.Second
+	// crowding is how many times its even share of a kind of rival one node is
+	// expected to get. Without it a few rivals would hold every node of an
+	// empty cluster.
+	crowding = 10
+	// surveyInterval is how often the nodes with room for a kind are counted.
+	surveyInterval = time.Second
 )
 
 type rivalPhase int
@@ -73,6 +79,9 @@ type flight struct {
 	// activeAt is when one last appeared, changed phase or landed.
 	activeAt time.Time
 	landedAt time.Time
+	// choices is how many nodes had room for one at surveyedAt.
+	choices    int64
+	surveyedAt time.Time
 }
 
 func (f *flight) landed(at time.Time) { f.activeAt, f.landedAt = at, at }
@@ -87,7 +96,10 @@ func (fs *flights) add(entry, old *podEntry, at time.Time) {
 	pod := entry.pod
 	constraints := v1.PodSpec{
 		SchedulerName: pod.Spec.SchedulerName, Priority: pod.Spec.Priority,
-		NodeSelector: pod.Spec.NodeSelector, Affinity: pod.Spec.Affinity, Tolerations: pod.Spec.Tolerations,
+		NodeSelector: pod.Spec.NodeSelector, Tolerations: pod.Spec.Tolerations,
+	}
+	if affinity := pod.Spec.Affinity; affinity != nil && affinity.NodeAffinity != nil {
+		constraints.Affinity = &v1.Affinity{NodeAffinity: affinity.NodeAffinity}
 	}
 	shape := entry.cost.Shape() + constraints.String()
 	f, ok := fs.byShape[shape]
@@ -141,13 +153,27 @@ func (l *Ledger) rivalsOf(scheduler string, now time.Time) rivals {
 			count, until = 1, f.landedAt.Add(burstGap)
 		}
 		if now.Before(until) {
-			r.flying = append(r.flying, rivalGroup{f.rivalKind, count, until})
+			r.flying = append(r.flying, rivalGroup{f.rivalKind, l.mostOnOneNode(f, count, now), until})
 		}
 		if parked := f.count[rivalParked]; parked > 0 {
 			r.parked = append(r.parked, rivalGroup{rivalKind: f.rivalKind, count: parked})
 		}
 	}
 	return r
+}
+
+// mostOnOneNode shares rivals among the nodes that were last seen with room for them.
+func (l *Ledger) mostOnOneNode(f *flight, count int64, now time.Time) int64 {
+	if count > 1 && now.Sub(f.surveyedAt) >= surveyInterval {
+		f.choices, f.surveyedAt = 0, now
+		for _, a := range l.accounts {
+			if s := a.statement.Load(); s != nil && s.kubelet.RoomFor(f.cost, nil) > 0 && f.placement.allows(s.node, nil) {
+				f.choices++
+			}
+		}
+	}
+	choices := max(f.choices, crowding)
+	return (count*crowding + choices - 1) / choices
 }
 
 // addRivals expects as many of each kind as could land on the node. Each kind

@@ -55,7 +55,7 @@ type claim struct {
 	pod      *admission.Pod
 	uid      types.UID // if the pod exists
 	priority int32
-	until    time.Time // zero if the pod exists
+	until    time.Time // zero if it does not lapse
 }
 
 func (c *claim) lapsed(now time.Time) bool { return !c.until.IsZero() && !now.Before(c.until) }
@@ -124,7 +124,7 @@ func (l *Ledger) draw(view View, now time.Time) *Statement {
 		s.claims = l.staticPodClaims(s.claims, a, early)
 		s.claims = l.daemonSetClaims(s.claims, a, early)
 	}
-	s.claims = expectedClaims(s.claims, a, early)
+	s.claims = l.expectedClaims(s.claims, a, early)
 	if a.node == nil || !sameForPlacement(a.node, view.Node) {
 		// What the node owes in its new state is not known yet.
 		s.claims = append(s.claims, s.settlingClaim(now.Add(catchUpTime)))

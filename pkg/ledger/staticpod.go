@@ -4,8 +4,8 @@ package ledger
 // when its mirror pod is created. Until then the node owes room to the static
 // pods that are declared for it, that its siblings run, or whose mirror it lost.
 //
-// Bound: StaticPodDebtTimeout from when the node became schedulable or the
-// mirror pod vanished.
+// Bound: StaticPodDebtTimeout from when the node first became schedulable or
+// the mirror pod vanished.
 
 import (
 	"maps"
@@ -112,12 +112,12 @@ func (l *Ledger) staticPodClaims(claims []claim, a *account, early podSet) []cla
 	}
 	for _, pod := range l.declared {
 		if pod.nodes.Matches(labels.Set(a.node.Labels)) {
-			owe(pod.name, pod.cost, a.schedulableSince)
+			owe(pod.name, pod.cost, a.joined)
 		}
 	}
 	if a.pool != nil {
 		for name, cost := range a.pool.usual {
-			owe(name, cost, a.schedulableSince)
+			owe(name, cost, a.joined)
 		}
 	}
 	return claims

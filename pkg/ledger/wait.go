@@ -14,9 +14,15 @@ import (
 const (
 	// reviewDelay gathers a burst of events into one review.
 	reviewDelay = 25 * time.Millisecond
+	// delayPerWait spaces reviews further when many pods wait, since a review holds the lock.
+	delayPerWait = 100 * time.Microsecond
 	// watchedNodes bounds the memory and the review of one wait. Refusals
 	// from further nodes end it by their deadline alone.
 	watchedNodes = 8
+	// A pod that is woken in the middle of an attempt only goes into backoff.
+	// So it is woken again, until its next attempt begins or this many times.
+	mostWakes    = 4
+	wakeInterval = 250 * time.Millisecond
 )
 
 type wait struct {
@@ -25,6 +31,7 @@ type wait struct {
 	nodes     []string
 	// reviewAt is the first deadline on those nodes, and wakeAt the first elsewhere.
 	reviewAt, wakeAt time.Time
+	wakes            int
 }
 
 // Wait has the candidate returned by Due when a debt or hold no longer refuses
@@ -80,7 +87,7 @@ func (l *Ledger) NextDue() time.Time {
 	return l.nextReview
 }
 
-// Due returns the waiting pods that should try again now, each of them once.
+// Due returns the waiting pods that should try again now.
 func (l *Ledger) Due(now time.Time) []*v1.Pod {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -93,9 +100,14 @@ func (l *Ledger) Due(now time.Time) []*v1.Pod {
 			continue
 		}
 		due = append(due, w.candidate.pod)
-		delete(l.waits, uid)
-		if l.pods[uid] == nil {
-			delete(l.holdClocks, uid) // it was deleted during its attempt
+		switch w.wakes++; {
+		case l.pods[uid] == nil:
+			l.stopWaiting(uid) // it was deleted during its attempt
+		case w.wakes == mostWakes:
+			delete(l.waits, uid)
+		default:
+			w.reviewAt, w.wakeAt = time.Time{}, now.Add(wakeInterval)
+			l.nextReview = earliest(l.nextReview, w.wakeAt)
 		}
 	}
 	return due
@@ -106,7 +118,7 @@ func (l *Ledger) stillWaits(w *wait, statements map[string]*Statement, now time.
 	if !w.wakeAt.IsZero() && !now.Before(w.wakeAt) {
 		return false
 	}
-	if now.Before(w.reviewAt) && !l.changedFor(w) {
+	if w.wakes > 0 || now.Before(w.reviewAt) && !l.changedFor(w) {
 		return true
 	}
 	w.candidate, w.reviewAt = l.refresh(w.candidate, now), time.Time{}

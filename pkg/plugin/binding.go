@@ -20,8 +20,8 @@ func (pl *kubeletAdmission) Reserve(_ context.Context, state fwk.CycleState, pod
 	return pl.refuseChosenNode(refusal)
 }
 
-func (pl *kubeletAdmission) Unreserve(_ context.Context, _ fwk.CycleState, pod *v1.Pod, nodeName string) {
-	pl.ledger.Unreserve(pod.UID, nodeName, pl.clock.Now())
+func (pl *kubeletAdmission) Unreserve(_ context.Context, _ fwk.CycleState, pod *v1.Pod, _ string) {
+	pl.ledger.Unreserve(pod.UID, pl.clock.Now())
 	pl.alarm.reset()
 }
 

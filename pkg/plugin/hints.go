@@ -16,20 +16,10 @@ import (
 func (pl *kubeletAdmission) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
 	return []fwk.ClusterEventWithHint{
 		{Event: fwk.ClusterEvent{Resource: fwk.AssignedPod, ActionType: fwk.Delete}},
-		{Event: fwk.ClusterEvent{Resource: fwk.AssignedPod, ActionType: fwk.UpdatePodScaleDown}, QueueingHintFn: isSchedulableAfterPodScaleDown},
-		{Event: fwk.ClusterEvent{Resource: fwk.TargetPod, ActionType: fwk.UpdatePodScaleDown}, QueueingHintFn: isSchedulableAfterPodScaleDown},
+		{Event: fwk.ClusterEvent{Resource: fwk.AssignedPod, ActionType: fwk.UpdatePodScaleDown}},
+		{Event: fwk.ClusterEvent{Resource: fwk.TargetPod, ActionType: fwk.UpdatePodScaleDown}},
 		{Event: fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Add | fwk.UpdateNodeAllocatable}, QueueingHintFn: pl.isSchedulableAfterNodeChange},
 	}, nil
-}
-
-// isSchedulableAfterPodScaleDown also sees every status-only update, which the
-// queue matches to any kind of update.
-func isSchedulableAfterPodScaleDown(_ klog.Logger, _ *v1.Pod, oldObj, newObj any) (fwk.QueueingHint, error) {
-	old, changed, err := schedutil.As[*v1.Pod](oldObj, newObj)
-	if err != nil || old == nil || changed == nil {
-		return fwk.Queue, err
-	}
-	return queueIf(admission.NewPod(changed).CostsLessThan(admission.NewPod(old))), nil
 }
 
 func (pl *kubeletAdmission) isSchedulableAfterNodeChange(_ klog.Logger, pod *v1.Pod, oldObj, newObj any) (fwk.QueueingHint, error) {
@@ -38,12 +28,8 @@ func (pl *kubeletAdmission) isSchedulableAfterNodeChange(_ klog.Logger, pod *v1.
 		return fwk.Queue, err
 	}
 	empty := admission.NewNode(node, false)
-	return queueIf(empty.Admit(pl.cost(pod), nil) == nil), nil
-}
-
-func queueIf(worthRetrying bool) fwk.QueueingHint {
-	if worthRetrying {
-		return fwk.Queue
+	if empty.Admit(pl.cost(pod), nil) != nil {
+		return fwk.QueueSkip, nil
 	}
-	return fwk.QueueSkip
+	return fwk.Queue, nil
 }

@@ -27,8 +27,8 @@ func (pl *kubeletAdmission) AddPod(_ context.Context, state fwk.CycleState, _ *v
 	return fwk.AsStatus(err)
 }
 
-// RemovePod marks a trial of victims, in which holds do not count. Nobody is
-// evicted to make room for a pod that may never come.
+// RemovePod marks a trial of victims, in which holds do not count. Debts do:
+// the kubelet would reject a preemptor that left no room for them.
 func (pl *kubeletAdmission) RemovePod(_ context.Context, state fwk.CycleState, _ *v1.Pod, _ fwk.PodInfo, _ fwk.NodeInfo) *fwk.Status {
 	s, err := readState(state)
 	if err == nil && !s.preempting {

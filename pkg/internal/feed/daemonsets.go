@@ -6,6 +6,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/informers"
@@ -24,19 +25,21 @@ type daemonSets struct {
 
 	// mu orders the work of four informers' handlers.
 	mu    sync.Mutex
-	known map[types.UID]knownDaemonSet
+	known map[types.UID]*knownDaemonSet
 }
 
 type knownDaemonSet struct {
 	set   *appsv1.DaemonSet
 	since time.Time
+	// pod is what the ledger was last told, or nil.
+	pod *v1.Pod
 }
 
 func newDaemonSets(logger klog.Logger, factory informers.SharedInformerFactory, l *ledger.Ledger) *daemonSets {
 	return &daemonSets{
 		logger: logger,
 		ledger: l,
-		known:  map[types.UID]knownDaemonSet{},
+		known:  map[types.UID]*knownDaemonSet{},
 		resolver: podtemplate.Resolver{
 			LimitRanges:     factory.Core().V1().LimitRanges().Lister(),
 			PriorityClasses: factory.Scheduling().V1().PriorityClasses().Lister(),
@@ -55,8 +58,8 @@ func (d *daemonSets) onDaemonSet(e event[*appsv1.DaemonSet]) {
 		d.ledger.ForgetDaemonSet(set.UID, e.now)
 	case e.added || set.Generation != e.old.Generation:
 		at := e.at(set.CreationTimestamp)
-		d.known[set.UID] = knownDaemonSet{set, at}
-		d.resolve(set, at)
+		d.known[set.UID] = &knownDaemonSet{set: set, since: at}
+		d.resolve(d.known[set.UID], at)
 	}
 }
 
@@ -72,23 +75,24 @@ func (d *daemonSets) resolveAll(namespace string, at time.Time) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, known := range d.known {
-		if namespace != metav1.NamespaceAll && namespace != known.set.Namespace {
-			continue
-		}
-		if at.After(known.since) {
-			d.resolve(known.set, at)
-		} else {
-			d.resolve(known.set, known.since)
+		if namespace == metav1.NamespaceAll || namespace == known.set.Namespace {
+			d.resolve(known, at)
 		}
 	}
 }
 
-func (d *daemonSets) resolve(set *appsv1.DaemonSet, at time.Time) {
+func (d *daemonSets) resolve(known *knownDaemonSet, at time.Time) {
+	if at.Before(known.since) {
+		at = known.since
+	}
+	set := known.set
 	pod, err := d.resolver.Resolve(set.Namespace, &set.Spec.Template)
-	if err != nil {
+	switch {
+	case err != nil:
 		d.logger.V(3).Info("Keeping no room for a DaemonSet whose pods cannot be created", "daemonSet", klog.KObj(set), "err", err)
 		d.ledger.ForgetDaemonSet(set.UID, at)
-		return
+	case !equality.Semantic.DeepEqual(pod, known.pod): // telling the ledger touches every node
+		d.ledger.SetDaemonSet(set, pod, at)
 	}
-	d.ledger.SetDaemonSet(set, pod, at)
+	known.pod = pod
 }

@@ -1,0 +1,166 @@
+package plugin_test
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/fake"
+	clienttesting "k8s.io/client-go/testing"
+	"k8s.io/kubernetes/pkg/scheduler"
+	schedconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
+	st "k8s.io/kubernetes/pkg/scheduler/testing"
+)
+
+// sandboxed costs 100m more than it asks for, and 200m more once it has a status.
+func sandboxed(pod *st.PodWrapper) *st.PodWrapper {
+	return pod.Overhead(v1.ResourceList{v1.ResourceCPU: resource.MustParse("100m")})
+}
+
+func TestRefusalsGroupInTheEventAndOneIsGivenInFull(t *testing.T) {
+	inCluster(t, "", []runtime.Object{makeNode("a"), makeNode("b")}, func(c *cluster) {
+		c.add(makeDaemonSet("agent", makePod("", 200)))
+		c.add(makePod("web", 900).Obj())
+		for _, want := range []string{
+			"0/2 nodes are available: 2 node(s) would reject a pod with OutOfcpu once owed system pods arrive.",
+			`the kubelet on a would say "OutOfcpu: Node didn't have enough resource: cpu, requested: 900, used: 200, capacity: 1000"`,
+			"the room is held by DaemonSet default/agent",
+		} {
+			if got := c.refusal("web"); !strings.Contains(got, want) {
+				c.Errorf("%q lacks %q", got, want)
+			}
+		}
+	})
+}
+
+func TestAPodIsWokenWhenADebtLapses(t *testing.T) {
+	inCluster(t, "", []runtime.Object{makeNode("n")}, func(c *cluster) {
+		c.add(makeDaemonSet("never-created", makePod("", 200)))
+		c.add(makePod("web", 900).Obj())
+		c.after(30*time.Second - time.Millisecond)
+		c.expectOn("web", "")
+		c.after(time.Millisecond)
+		c.expectOn("web", "n")
+	})
+}
+
+func TestAPodThatOnlyThePluginRefusedIsWokenWhenRoomIsFreed(t *testing.T) {
+	shrunk := sandboxed(makePod("neighbour", 300)).Node("n").Obj()
+	larger := makeNode("n")
+	larger.Status.Allocatable[v1.ResourceCPU] = resource.MustParse("1100m")
+	for name, free := range map[string]func(clienttesting.ObjectTracker) error{
+		"a neighbour is deleted": func(api clienttesting.ObjectTracker) error { return api.Delete(podsResource, namespace, "neighbour") },
+		"a neighbour shrinks":    func(api clienttesting.ObjectTracker) error { return api.Update(podsResource, shrunk, namespace) },
+		"the node grows": func(api clienttesting.ObjectTracker) error {
+			return api.Update(v1.SchemeGroupVersion.WithResource("nodes"), larger, "")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inCluster(t, "", []runtime.Object{makeNode("n"), sandboxed(makePod("neighbour", 400)).Node("n").Obj()}, func(c *cluster) {
+				c.add(makePod("web", 500).Obj())
+				c.after(10 * time.Second)
+				c.expectOn("web", "")
+				c.must(free(c.client.Tracker()))
+				c.after(time.Second)
+				c.expectOn("web", "n")
+			})
+		})
+	}
+}
+
+func TestEventsThatFreeNoRoomCauseNoRetry(t *testing.T) {
+	neighbour := sandboxed(makePod("neighbour", 400)).Node("n")
+	inCluster(t, "", []runtime.Object{makeNode("n"), neighbour.Obj()}, func(c *cluster) {
+		c.add(makePod("web", 500).Obj())
+		// A retry would see the second node, and count it in the message.
+		tooSmall := makeNode("tiny")
+		tooSmall.Status.Allocatable[v1.ResourceCPU] = resource.MustParse("100m")
+		c.add(tooSmall)
+		c.must(c.client.Tracker().Update(podsResource, neighbour.Phase(v1.PodRunning).Obj(), namespace))
+		c.after(time.Minute)
+		if got := c.refusal("web"); !strings.HasPrefix(got, "0/1 nodes") {
+			c.Errorf("the pod was tried again: %s", got)
+		}
+	})
+}
+
+func TestOnlyATightFitCostsAnExtraWrite(t *testing.T) {
+	inCluster(t, "", []runtime.Object{makeNode("n")}, func(c *cluster) {
+		c.add(makePod("roomy", 400).Obj())
+		c.add(makePod("tight", 400).Obj())
+		c.expectOn("tight", "n")
+		var patched []string
+		for _, action := range c.client.Actions() {
+			if patch, ok := action.(clienttesting.PatchAction); ok {
+				patched = append(patched, patch.GetName())
+			}
+		}
+		if !slices.Equal(patched, []string{"tight"}) {
+			c.Errorf("patched %q, want only the tight pod", patched)
+		}
+	})
+}
+
+func TestPreBindSeesAPodThatLandedAfterReserve(t *testing.T) {
+	inCluster(t, "", []runtime.Object{makeNode("n")}, func(c *cluster) {
+		// The nomination is written between Reserve and PreBind.
+		nominated, once := make(chan struct{}), sync.Once{}
+		c.client.PrependReactor("patch", "pods", func(clienttesting.Action) (bool, runtime.Object, error) {
+			once.Do(func() { <-nominated })
+			return false, nil, nil
+		})
+		c.add(makePod("web", 600).Obj())
+		c.add(makePod("intruder", 600).Node("n").Obj())
+		close(nominated)
+		c.after(time.Minute)
+		c.expectOn("web", "")
+	})
+}
+
+func TestAFailedBindingGivesItsRoomBack(t *testing.T) {
+	inCluster(t, "", []runtime.Object{makeNode("n")}, func(c *cluster) {
+		c.client.PrependReactor("create", "pods", func(action clienttesting.Action) (bool, runtime.Object, error) {
+			doomed := action.(clienttesting.CreateAction).GetObject().(*v1.Binding).Name == "doomed"
+			return doomed, nil, errors.New("denied")
+		})
+		c.add(makePod("doomed", 1000).Obj())
+		c.add(makePod("web", 1000).Obj())
+		c.expectOn("web", "n")
+	})
+}
+
+func TestPodsAreSignedSoThatBatchingStaysOn(t *testing.T) {
+	// Upstream signs no pod under its default spreading.
+	p := profile(t, ours, "")
+	p.Plugins.MultiPoint.Enabled = slices.DeleteFunc(p.Plugins.MultiPoint.Enabled, func(p schedconfig.Plugin) bool { return p.Name == "PodTopologySpread" })
+	s, err := newScheduler(t.Context(), fake.NewSimpleClientset(), scheduler.WithProfiles(p))
+	if err != nil {
+		t.Fatal(err)
+	}
+	sign := func(pod *st.PodWrapper) string { return string(s.Profiles[ours].SignPod(t.Context(), pod.Obj())) }
+	web := sign(makePod("web", 500))
+	if web == "" || web != sign(makePod("twin", 500)) {
+		t.Errorf("alike pods have the signatures %q and %q", web, sign(makePod("twin", 500)))
+	}
+	// Stock filters cannot tell these apart, but a kubelet can.
+	if web == sign(sandboxed(makePod("sandboxed", 400))) {
+		t.Error("a pod with overhead has the signature of one without")
+	}
+}
+
+func TestBadArgumentsStopStartUp(t *testing.T) {
+	for want, option := range map[string]scheduler.Option{
+		"KubeletAdmissionArgs: maxHolds: unknown field": scheduler.WithProfiles(profile(t, "a", `{"maxHolds": "1s"}`)),
+		"must give the plugin the same arguments":       scheduler.WithProfiles(profile(t, "a", ""), profile(t, "b", `{"maxHold": "1s"}`)),
+	} {
+		if _, err := newScheduler(t.Context(), fake.NewSimpleClientset(), option); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want an error with %q", err, want)
+		}
+	}
+}
