@@ -10,9 +10,9 @@ import (
 
 // Node is a kubelet's books: what it can hand out and who has it.
 type Node struct {
+	overheadTwice bool
 	allocatable   resources
 	used          resources
-	overheadTwice bool
 	ports         []hostPort
 	// inFlight pods are counted in used, but the kubelet has yet to judge them.
 	inFlight []*Pod

@@ -9,6 +9,9 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/preadmit/preadmit/pkg/admission"
+	"github.com/preadmit/preadmit/pkg/apis/config"
 )
 
 // account is everything known of one node.
@@ -20,6 +23,8 @@ type account struct {
 	name string
 	node *v1.Node // nil while only the node's pods have been seen
 	pool *pool
+	// empty is the books of the node with no pods on it.
+	empty admission.Node
 
 	// schedulableSince is when the node last became schedulable, or else was first seen.
 	schedulableSince time.Time
@@ -54,6 +59,7 @@ func (l *Ledger) SetNode(node *v1.Node, at time.Time) {
 	if old != nil && sameForPlacement(old, node) {
 		return
 	}
+	a.empty = l.emptyBooks(node)
 	schedulable := l.schedulable(node)
 	if old == nil || (schedulable && !l.schedulable(old)) {
 		a.schedulableSince = at
@@ -106,11 +112,16 @@ func (l *Ledger) account(name string) *account {
 
 // touch ends every change to an account. It closes one that has nothing left.
 func (l *Ledger) touch(a *account, at time.Time) {
-	a.statement.Store(nil)
+	l.remember(a, nil)
 	a.revision = l.advance(at)
 	if a.node == nil && len(a.bound)+len(a.reserved)+len(a.expected) == 0 {
 		delete(l.accounts, a.name)
 	}
+}
+
+func (l *Ledger) emptyBooks(node *v1.Node) admission.Node {
+	return admission.NewNode(node, l.args.OverheadAccounting == config.OverheadByKubeletVersion &&
+		admission.CountsOverheadTwice(node.Status.NodeInfo.KubeletVersion))
 }
 
 func (l *Ledger) schedulable(node *v1.Node) bool {

@@ -15,6 +15,8 @@ type Candidate struct {
 	cost   *admission.Pod
 	rivals rivals
 	exempt bool
+	// grains covers the pod and the rivals in flight.
+	grains admission.Grains
 
 	pod      *v1.Pod
 	priority int32
@@ -55,6 +57,10 @@ func (l *Ledger) refresh(old *Candidate, now time.Time) *Candidate {
 	c.holdsEnd = earliest(now, clock.since).Add(l.args.MaxHold.Duration - clock.spent)
 	if c.mayHold() {
 		c.rivals = l.rivalsOf(c.pod.Spec.SchedulerName, now)
+	}
+	c.grains = c.cost.Grains()
+	for _, group := range c.rivals.flying {
+		c.grains += admission.Grains(group.count) * group.cost.Grains()
 	}
 	return &c
 }

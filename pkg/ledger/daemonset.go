@@ -109,7 +109,7 @@ func (l *Ledger) addDaemonPod(a *account, entry *podEntry) {
 	delete(a.daemonDebts, uid)
 	if ds, ok := l.daemonSets[uid]; ok && ds.observe(entry.pod) {
 		for _, other := range l.accounts {
-			other.statement.Store(nil)
+			l.remember(other, nil)
 		}
 	}
 }

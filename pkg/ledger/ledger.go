@@ -33,6 +33,7 @@ import (
 type Ledger struct {
 	args     *config.KubeletAdmissionArgs
 	declared []declaredStaticPod
+	spare    *spareTable
 
 	mu sync.RWMutex
 	// revision counts changes, so that a waiting pod is judged again only after one.
@@ -58,6 +59,7 @@ func New(args *config.KubeletAdmissionArgs) (*Ledger, error) {
 	return &Ledger{
 		args:          args,
 		declared:      declared,
+		spare:         &spareTable{},
 		ownSchedulers: sets.New[string](),
 		accounts:      map[string]*account{},
 		pods:          map[types.UID]*podEntry{},

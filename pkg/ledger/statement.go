@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/preadmit/preadmit/pkg/admission"
-	"github.com/preadmit/preadmit/pkg/apis/config"
 )
 
 // catchUpTime is ample for the ledger and a caller's cache, which handle the
@@ -21,8 +20,8 @@ const catchUpTime = 100 * time.Millisecond
 type View struct {
 	Node *v1.Node
 	Pods iter.Seq[*v1.Pod]
-	// Generation changes whenever the picture does. Zero marks a hypothetical
-	// one, which is not worth remembering.
+	// Generation changes whenever the picture does, and no two nodes share one.
+	// Zero marks a hypothetical picture, which is not worth remembering.
 	Generation int64
 }
 
@@ -36,6 +35,8 @@ type Statement struct {
 	node            *v1.Node
 	residents       []*podEntry
 	parkedWakeUntil time.Time
+	// inStep says that the view showed just what the ledger knew.
+	inStep bool
 }
 
 // claimKind is ordered: of two claims that do not both fit, the lesser kind gets the room.
@@ -66,28 +67,15 @@ type podSet []*v1.Pod
 
 func (s podSet) has(match func(*v1.Pod) bool) bool { return slices.ContainsFunc(s, match) }
 
-// Recall returns the statement drawn for this generation of a node, or nil if
-// anything has changed since. It does not allocate.
-func (l *Ledger) Recall(nodeName string, generation int64) *Statement {
-	l.mu.RLock()
-	a := l.accounts[nodeName]
-	l.mu.RUnlock()
-	if a != nil {
-		if s := a.statement.Load(); s != nil && s.generation == generation {
-			return s
-		}
-	}
-	return nil
-}
-
 // Draw returns the statement for a node as the caller sees it.
 func (l *Ledger) Draw(view View, now time.Time) *Statement {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
 	s := l.draw(view, now)
-	if a := l.accounts[view.Node.Name]; a != nil && view.Generation != 0 {
+	if a := l.accounts[view.Node.Name]; a != nil && view.Generation > 0 {
 		s.generation = view.Generation
-		a.statement.Store(s)
+		l.remember(a, s)
+		l.noteSpare(s, now)
 	}
 	return s
 }
@@ -98,6 +86,9 @@ func (l *Ledger) drawOwn(nodeName string, without types.UID, now time.Time) *Sta
 	a := l.accounts[nodeName]
 	if a == nil || a.node == nil {
 		return nil
+	}
+	if s := a.statement.Load(); s != nil && s.inStep && a.bound[without] == nil && a.reserved[without] == nil {
+		return s
 	}
 	return l.draw(View{Node: a.node, Pods: func(yield func(*v1.Pod) bool) {
 		for _, entries := range []map[types.UID]*podEntry{a.bound, a.reserved} {
@@ -111,12 +102,14 @@ func (l *Ledger) drawOwn(nodeName string, without types.UID, now time.Time) *Sta
 }
 
 func (l *Ledger) draw(view View, now time.Time) *Statement {
-	overheadTwice := l.args.OverheadAccounting == config.OverheadByKubeletVersion &&
-		admission.CountsOverheadTwice(view.Node.Status.NodeInfo.KubeletVersion)
-	s := &Statement{node: view.Node, kubelet: admission.NewNode(view.Node, overheadTwice)}
 	a := l.accounts[view.Node.Name]
 	if a == nil {
 		a = &account{}
+	}
+	s := &Statement{node: view.Node, kubelet: a.empty}
+	sameNode := a.node != nil && sameForPlacement(a.node, view.Node)
+	if !sameNode {
+		s.kubelet = l.emptyBooks(view.Node)
 	}
 	early := s.addResidents(view, a)
 
@@ -125,7 +118,8 @@ func (l *Ledger) draw(view View, now time.Time) *Statement {
 		s.claims = l.daemonSetClaims(s.claims, a, early)
 	}
 	s.claims = l.expectedClaims(s.claims, a, early)
-	if a.node == nil || !sameForPlacement(a.node, view.Node) {
+	if !sameNode {
+		s.inStep = false
 		// What the node owes in its new state is not known yet.
 		s.claims = append(s.claims, s.settlingClaim(now.Add(catchUpTime)))
 	} else if until := l.settledAt(a); now.Before(until) {
@@ -142,6 +136,7 @@ func (l *Ledger) draw(view View, now time.Time) *Statement {
 // addResidents counts the view's pods, and returns those not yet seen bound.
 func (s *Statement) addResidents(view View, a *account) (early podSet) {
 	s.residents = make([]*podEntry, 0, len(a.bound)+len(a.reserved))
+	known := 0
 	for pod := range view.Pods {
 		entry, bound := a.bound[pod.UID]
 		if !bound {
@@ -149,6 +144,8 @@ func (s *Statement) addResidents(view View, a *account) (early podSet) {
 		}
 		if entry == nil || entry.pod != pod {
 			entry = &podEntry{pod: pod, cost: admission.NewPod(pod)}
+		} else {
+			known++
 		}
 		s.residents = append(s.residents, entry)
 		if bound {
@@ -158,5 +155,6 @@ func (s *Statement) addResidents(view View, a *account) (early podSet) {
 			early = append(early, pod)
 		}
 	}
+	s.inStep = known == len(s.residents) && known == len(a.bound)+len(a.reserved)
 	return early
 }

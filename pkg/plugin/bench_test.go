@@ -13,6 +13,7 @@ import (
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler"
+	schedconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	internalcache "k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
@@ -20,14 +21,14 @@ import (
 	"github.com/preadmit/preadmit/pkg/plugin"
 )
 
-// bench is a synced scheduler with a stock profile beside ours, stepped by hand.
+// bench is a synced scheduler, stepped by hand.
 type bench struct {
 	*scheduler.Scheduler
 	snapshot *internalcache.Snapshot
 	plugin   fwk.Plugin
 }
 
-func newBench(tb testing.TB, nodes, podsPerNode int) *bench {
+func newBench(tb testing.TB, profile schedconfig.KubeSchedulerProfile, nodes, podsPerNode int) *bench {
 	tb.Helper()
 	var objects []runtime.Object
 	for n := range nodes {
@@ -45,7 +46,7 @@ func newBench(tb testing.TB, nodes, podsPerNode int) *bench {
 	}
 	var err error
 	b.Scheduler, err = newScheduler(tb.Context(), fake.NewSimpleClientset(objects...),
-		scheduler.WithProfiles(stockProfile(tb, "stock"), profile(tb, ours, "")),
+		scheduler.WithProfiles(profile),
 		scheduler.WithFrameworkOutOfTreeRegistry(frameworkruntime.Registry{plugin.Name: capture}),
 		scheduler.WithNodeInfoSnapshot(b.snapshot))
 	if err != nil {
@@ -54,10 +55,13 @@ func newBench(tb testing.TB, nodes, podsPerNode int) *bench {
 	return b
 }
 
+// The first pod takes the fast path. The second needs the full arithmetic.
+const roomy, exactFit = 100, 22000
+
 // filterOneNode returns a call of Filter on a node with 100 pods, and that node.
-func filterOneNode(tb testing.TB) (filter func(), node *framework.NodeInfo) {
+func filterOneNode(tb testing.TB, milliCPU int) (filter func(), node *framework.NodeInfo) {
 	tb.Helper()
-	b, ctx, pod, state := newBench(tb, 1, 100), tb.Context(), makePod("web", 100).Obj(), framework.NewCycleState()
+	b, ctx, pod, state := newBench(tb, profile(tb, ours, ""), 1, 100), tb.Context(), makePod("web", milliCPU).Obj(), framework.NewCycleState()
 	if err := b.Cache.UpdateSnapshot(klog.Background(), b.snapshot); err != nil {
 		tb.Fatal(err)
 	}
@@ -74,20 +78,25 @@ func filterOneNode(tb testing.TB) (filter func(), node *framework.NodeInfo) {
 }
 
 func TestFilterDoesNotAllocateForAnUnchangedNode(t *testing.T) {
-	filter, _ := filterOneNode(t)
-	if allocations := testing.AllocsPerRun(1000, filter); allocations != 0 {
-		t.Errorf("%v allocations for each call", allocations)
+	for _, milliCPU := range []int{roomy, exactFit} {
+		filter, _ := filterOneNode(t, milliCPU)
+		if allocations := testing.AllocsPerRun(1000, filter); allocations != 0 {
+			t.Errorf("%v allocations for a pod of %dm", allocations, milliCPU)
+		}
 	}
 }
 
 func BenchmarkFilter(b *testing.B) {
-	filter, node := filterOneNode(b)
-	b.Run("unchanged", func(b *testing.B) {
-		for b.Loop() {
-			filter()
-		}
-	})
+	for name, milliCPU := range map[string]int{"unchanged": roomy, "unchanged-exact-fit": exactFit} {
+		b.Run(name, func(b *testing.B) {
+			filter, _ := filterOneNode(b, milliCPU)
+			for b.Loop() {
+				filter()
+			}
+		})
+	}
 	b.Run("changed", func(b *testing.B) {
+		filter, node := filterOneNode(b, roomy)
 		for b.Loop() {
 			node.Generation++
 			filter()
@@ -116,24 +125,24 @@ func (b *bench) cycle(tb testing.TB, pod *v1.Pod) time.Duration {
 	return time.Since(start)
 }
 
-// BenchmarkCycle alternates the two profiles, so that noise hits both alike.
+// BenchmarkCycle alternates two schedulers on like clusters, so that noise hits both alike.
 func BenchmarkCycle(b *testing.B) {
-	cluster := newBench(b, 5000, 10)
-	spent, count := map[string]time.Duration{}, 0
+	stock, withPlugin := newBench(b, stockProfile(b, ours), 5000, 10), newBench(b, profile(b, ours, ""), 5000, 10)
+	spent, count := map[*bench]time.Duration{}, 0
 	pair := func() {
-		for _, name := range []string{"stock", ours} {
-			count++
-			spent[name] += cluster.cycle(b, makePod(fmt.Sprint("web-", count), 100).SchedulerName(name).Obj())
+		count++
+		for _, cluster := range []*bench{stock, withPlugin} {
+			spent[cluster] += cluster.cycle(b, makePod(fmt.Sprint("web-", count), 100).Obj())
 		}
 	}
 	// A cycle looks at a tenth of the nodes, and the first look at each costs more.
-	for range 20 {
+	for range 10 {
 		pair()
 	}
 	clear(spent)
 	for b.Loop() {
 		pair()
 	}
-	b.ReportMetric(100*spent["stock"].Seconds()/spent[ours].Seconds(), "%-of-stock-speed")
-	b.ReportMetric(float64(b.N)/spent["stock"].Seconds(), "stock-pods/s")
+	b.ReportMetric(100*spent[stock].Seconds()/spent[withPlugin].Seconds(), "%-of-stock-speed")
+	b.ReportMetric(float64(b.N)/spent[stock].Seconds(), "stock-pods/s")
 }

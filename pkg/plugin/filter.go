@@ -20,7 +20,9 @@ func (pl *kubeletAdmission) PreFilter(ctx context.Context, state fwk.CycleState,
 		return nil, fwk.AsStatus(err)
 	}
 	candidate := pl.ledger.Begin(pod, pl.cost(pod), pl.clock.Now())
-	state.Write(stateKey, &cycleState{candidate: candidate, findings: &findings{}})
+	s := &cycleState{candidate: candidate, findings: &findings{}}
+	state.Write(stateKey, s)
+	pl.current.Store(&currentCycle{state, s})
 	return nil, nil
 }
 
@@ -38,14 +40,17 @@ func (pl *kubeletAdmission) cost(pod *v1.Pod) *admission.Pod {
 
 // Filter refuses a node whose kubelet could reject this pod, or another because of it.
 func (pl *kubeletAdmission) Filter(_ context.Context, state fwk.CycleState, _ *v1.Pod, nodeInfo fwk.NodeInfo) *fwk.Status {
-	s, err := readState(state)
+	s, err := pl.readCurrent(state)
 	if err != nil {
 		return fwk.AsStatus(err)
 	}
 	if s.preempting && s.findings.held() {
 		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reasonHeldElsewhere)
 	}
-	statement := pl.ledger.Recall(nodeInfo.Node().Name, nodeInfo.GetGeneration())
+	if pl.ledger.SurelyFits(s.candidate, nodeInfo.GetGeneration()) {
+		return nil
+	}
+	statement := pl.ledger.Recall(s.candidate, nodeInfo.Node().Name, nodeInfo.GetGeneration())
 	if statement == nil {
 		statement = pl.ledger.Draw(viewOf(nodeInfo, s.hypothetical), pl.clock.Now())
 	}

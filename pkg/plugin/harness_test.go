@@ -93,6 +93,7 @@ func inCluster(t *testing.T, arguments string, existing []runtime.Object, test f
 	synctest.Test(t, func(t *testing.T) {
 		c := &cluster{t, fake.NewSimpleClientset(existing...)}
 		c.client.PrependReactor("create", "pods", c.bind)
+		c.client.PrependReactor("delete", "pods", c.deleteGracefully)
 		s, err := newScheduler(t.Context(), c.client, scheduler.WithProfiles(profile(t, ours, arguments)))
 		if err != nil {
 			t.Fatal(err)
@@ -114,6 +115,15 @@ func (c *cluster) bind(action clienttesting.Action) (bool, runtime.Object, error
 	pod := c.pod(binding.Name)
 	pod.Spec.NodeName, pod.Status.NominatedNodeName = binding.Target.Name, ""
 	return true, binding, c.client.Tracker().Update(podsResource, pod, namespace)
+}
+
+func (c *cluster) deleteGracefully(action clienttesting.Action) (bool, runtime.Object, error) {
+	pod := c.pod(action.(clienttesting.DeleteAction).GetName())
+	if pod.DeletionTimestamp == nil {
+		pod.DeletionTimestamp = new(metav1.Now())
+		time.AfterFunc(time.Second, func() { c.must(c.client.Tracker().Delete(podsResource, namespace, pod.Name)) })
+	}
+	return true, nil, c.client.Tracker().Update(podsResource, pod, namespace)
 }
 
 // pod returns nil for a pod that was deleted.

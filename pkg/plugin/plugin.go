@@ -12,6 +12,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -32,7 +33,8 @@ const Name = config.PluginName
 // kubeletAdmission is the plugin in one profile.
 type kubeletAdmission struct {
 	*process
-	handle fwk.Handle
+	handle  fwk.Handle
+	current atomic.Pointer[currentCycle]
 }
 
 var (

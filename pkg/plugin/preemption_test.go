@@ -56,7 +56,7 @@ func TestAHoldThatTurnsIntoAShortageFreesThePodToPreempt(t *testing.T) {
 		c.add(makeNode("settling"))
 		c.add(makePod("urgent", 900).Priority(10).Obj())
 		c.add(makePod("peer", 900).Priority(10).Node("settling").Obj())
-		c.after(2 * time.Second)
+		c.after(2500 * time.Millisecond) // before the hold would end
 		c.expectOn("urgent", "full")
 	})
 }

@@ -42,6 +42,20 @@ func readState(state fwk.CycleState) (*cycleState, error) {
 	return data.(*cycleState), nil
 }
 
+// currentCycle is the state that PreFilter last wrote, and where it wrote it.
+type currentCycle struct {
+	in    fwk.CycleState
+	state *cycleState
+}
+
+// readCurrent spares Filter a look-up that costs more than judging most nodes does.
+func (pl *kubeletAdmission) readCurrent(state fwk.CycleState) (*cycleState, error) {
+	if current := pl.current.Load(); current != nil && current.in == state {
+		return current.state, nil
+	}
+	return readState(state)
+}
+
 // note keeps one refusal to show: a hold if there is any, and the first by node
 // name, so that retries write the same message.
 func (f *findings) note(refusal *ledger.Refusal) {

@@ -1,0 +1,30 @@
+package admission
+
+import "math"
+
+// Grains is a coarse measure of room: one grain is a pod slot, 100m of CPU and
+// 256 MiB of memory. Pods that together take no more grains than a node has
+// spare are admitted in any order. The reverse does not hold.
+type Grains int64
+
+const (
+	grainMilliCPU = 100
+	grainMemory   = 256 << 20
+	// tooCoarse is for a pod that needs more than a grain is made of.
+	tooCoarse Grains = math.MaxInt32
+)
+
+// Grains returns how many grains cover the pod.
+func (p *Pod) Grains() Grains {
+	cost := p.cost(true)
+	if len(p.ports)+len(cost.scalars) > 0 || cost.core[slotStorage] > 0 {
+		return tooCoarse
+	}
+	return Grains(min(max(cost.core[slotCPU]/grainMilliCPU, cost.core[slotMemory]/grainMemory)+1, int64(tooCoarse)))
+}
+
+// SpareGrains returns how many whole grains are free.
+func (n *Node) SpareGrains() Grains {
+	free := func(slot int) int64 { return n.allocatable.core[slot] - n.used.core[slot] }
+	return Grains(max(min(free(slotPods), free(slotCPU)/grainMilliCPU, free(slotMemory)/grainMemory, int64(tooCoarse-1)), 0))
+}
