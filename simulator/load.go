@@ -108,7 +108,7 @@ func (l *loader) addFolder(root string) error {
 }
 
 func (l *loader) add(name string, r io.Reader) error {
-	buffered := bufio.NewReader(r)
+	buffered := bufio.NewReaderSize(r, audit.RecognitionSize)
 	start, err := buffered.Peek(buffered.Size())
 	if err != nil && !errors.Is(err, io.EOF) {
 		return fileError(name, err)

@@ -59,11 +59,9 @@ func Lenient[T any](data []byte, into *T) (stray []*FieldError, err error) {
 // cut away. before and after are the JSON that encloses value.
 func locate(path, before, after string, value json.RawMessage, cause error, fails func([]byte) error) *FieldError {
 	try := func(childPath, open, end string, child json.RawMessage) *FieldError {
-		empty := open[:1] + end
-		if fails([]byte(before+empty+after)) != nil {
-			return nil // the value is of the wrong kind, whatever is in it
-		}
-		if err := fails([]byte(before + open + string(child) + end + after)); err != nil {
+		// A value of the wrong kind fails even when it is empty.
+		rightKind := fails([]byte(before+open[:1]+end+after)) == nil
+		if err := fails([]byte(before + open + string(child) + end + after)); rightKind && err != nil {
 			return locate(childPath, before+open, end+after, child, err, fails)
 		}
 		return nil

@@ -65,10 +65,10 @@ func writeRejection(out *strings.Builder, heading string, r simulator.Rejection)
 }
 
 func amount(name v1.ResourceName, value int64) string {
-	switch {
-	case name == "":
+	switch name {
+	case "":
 		return ""
-	case name == v1.ResourceCPU:
+	case v1.ResourceCPU:
 		return fmt.Sprintf("%dm", value)
 	default:
 		return resource.NewQuantity(value, resource.BinarySI).String()

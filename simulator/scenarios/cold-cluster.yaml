@@ -1,7 +1,7 @@
 # No node is Ready until its network pod runs. A plugin that waited for nodes to
 # be Ready, or held DaemonSet pods, would never let this cluster start.
 #
-# Expected: every pod runs under both policies, and plugin rejects none.
+# Expected: every pod runs under plugin. Stock can leave DaemonSet pods Pending.
 apiVersion: preadmit.io/v1
 kind: Trace
 description: |

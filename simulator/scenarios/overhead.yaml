@@ -1,15 +1,16 @@
 # As sidecars, but 250m of each pod is RuntimeClass overhead. From 1.36 a kubelet
 # counts that twice once the pod has a status. The scheduler places three pods at
-# 2600m each; the third binding waits for the rate limit and finds two at 2850m.
+# 2600m each; a third binding that waits for the rate limit finds two at 2850m.
 #
-# Expected: stock has rejections; plugin has none. Both run 12.
+# Expected: stock has rejections; plugin has none, and runs 12. Stock runs more
+# where a third pod beats the statuses, but a kubelet restart would reject those.
 apiVersion: preadmit.io/v1
 kind: Trace
 description: |
   18 replicas of 2600m, of which 250m is RuntimeClass overhead, are bound
   slowly to 6 nodes whose kubelets count that overhead twice.
 schedulers:
-- {name: secondary, qps: 3, burst: 6}
+- {name: secondary, qps: 3, burst: 15}
 ---
 apiVersion: v1
 kind: Node

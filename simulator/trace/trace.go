@@ -99,7 +99,7 @@ func (e *Error) Error() string {
 	if e.File == "" {
 		return e.Cause.Error()
 	}
-	return e.Position.String() + ": " + e.Cause.Error()
+	return fmt.Sprintf("%s: %v", e.Position, e.Cause)
 }
 
 func (e *Error) Unwrap() error { return e.Cause }

@@ -22,7 +22,7 @@ func (k *kubelet) startStaticPods(longUp bool) {
 		if !runsOn(manifest, k.node) {
 			continue
 		}
-		pod := &v1.Pod{ObjectMeta: *manifest.ObjectMeta.DeepCopy(), Spec: *manifest.Spec.DeepCopy()}
+		pod := (&v1.Pod{ObjectMeta: manifest.ObjectMeta, Spec: manifest.Spec}).DeepCopy()
 		pod.Name += "-" + k.node.Name
 		pod.UID = types.UID("static/" + pod.Namespace + "/" + pod.Name)
 		pod.Spec.NodeName = k.node.Name

@@ -22,6 +22,10 @@ import (
 // MaxLineSize limits one event. The API server's own limit on a request is 3 MiB.
 const MaxLineSize = 16 << 20
 
+// RecognitionSize is how much of a file Recognises needs. A log that has been
+// through a tool may have its bodies before its auditID.
+const RecognitionSize = 1 << 20
+
 // Recognises reports whether a file that starts like this is an audit log.
 func Recognises(start []byte) bool {
 	firstLine, _, _ := bytes.Cut(bytes.TrimSpace(start), []byte("\n"))
@@ -69,10 +73,13 @@ func (im *Importer) Read(name string, r io.Reader) error {
 			return unfinished
 		}
 		e := event{origin: at}
-		if err := json.NewDecoder(bytes.NewReader(line)).Decode(&e); errors.Is(err, io.ErrUnexpectedEOF) {
+		decoder := json.NewDecoder(bytes.NewReader(line))
+		if err := decoder.Decode(&e); errors.Is(err, io.ErrUnexpectedEOF) {
 			unfinished = at.Errorf("the event is cut short")
 		} else if err != nil {
 			return at.Errorf("not an audit event: %w", err)
+		} else if decoder.InputOffset() < int64(len(line)) {
+			return at.Errorf("more follows the event; each must be on a line of its own")
 		} else if err := im.add(&e); err != nil {
 			return at.Errorf("%w", err)
 		}

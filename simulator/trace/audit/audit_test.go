@@ -1,0 +1,137 @@
+package audit_test
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/preadmit/preadmit/simulator/trace"
+	"github.com/preadmit/preadmit/simulator/trace/audit"
+)
+
+// event is a write that takes 4 ms. resource may have a /subresource.
+func event(atMillis int, agent, verb, resource, name, body string) string {
+	received := time.Date(2030, 1, 1, 0, 0, 0, atMillis*1e6, time.UTC)
+	resource, subresource, _ := strings.Cut(resource, "/")
+	return fmt.Sprintf(`{"auditID":"1","stage":"ResponseComplete","verb":%q,"userAgent":%q,"responseStatus":{"code":201},`+
+		`"objectRef":{"resource":%q,"subresource":%q,"namespace":"default","name":%q},"requestObject":%s,"responseObject":%[6]s,`+
+		`"requestReceivedTimestamp":%q,"stageTimestamp":%q}`,
+		verb, agent, resource, subresource, name, body, received.Format(time.RFC3339Nano), received.Add(4*time.Millisecond).Format(time.RFC3339Nano))
+}
+
+func podJSON(name, nodeName, status string) string {
+	return fmt.Sprintf(`{"kind":"Pod","metadata":{"name":%q,"namespace":"default","uid":%[1]q},`+
+		`"spec":{"nodeName":%q,"containers":[{"name":"c","image":"c"}]},"status":{%s}}`, name, nodeName, status)
+}
+
+var nodeJoins = event(0, "kubelet", "create", "nodes", "n", `{"metadata":{"name":"n"},"status":{"allocatable":{"cpu":"4"}}}`)
+
+func created(atMillis int, name string) string {
+	return event(atMillis, "kubectl", "create", "pods", name, podJSON(name, "", ""))
+}
+
+func bound(atMillis int, name string) string {
+	return event(atMillis, "kube-scheduler", "create", "pods/binding", name, fmt.Sprintf(`{"metadata":{"name":%q,"uid":%[1]q},"target":{"name":"n"}}`, name))
+}
+
+func read(lines ...string) (*trace.Trace, error) {
+	var importer audit.Importer
+	if err := importer.Read("audit.log", strings.NewReader(strings.Join(lines, "\n"))); err != nil {
+		return nil, err
+	}
+	t := &trace.Trace{}
+	return t, importer.AddTo(t)
+}
+
+func mustRead(t *testing.T, lines ...string) *trace.Trace {
+	t.Helper()
+	read, err := read(lines...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return read
+}
+
+func describe(steps []trace.Step) (lines []string) {
+	for _, step := range steps {
+		line := time.Duration(step.At).String()
+		switch {
+		case step.Apply != nil:
+			line += " apply " + step.Apply.GetName()
+		case step.Bind != nil:
+			line += " bind to " + step.Bind.Node
+		case step.End != nil:
+			line += " end " + step.End.Reason
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+func TestALogBecomesStepsInWhateverOrderItWasWritten(t *testing.T) {
+	log := []string{
+		nodeJoins, created(100, "a"), bound(124, "a"),
+		event(200, "kubelet", "patch", "pods/status", "a", podJSON("a", "n", `"phase":"Failed","reason":"OutOfcpu","message":"Pod was rejected: no"`)),
+		strings.Replace(created(300, "denied"), `"code":201`, `"code":403`, 1),
+		strings.Replace(created(300, "dry"), `"verb"`, `"requestURI":"/?dryRun=All","verb"`, 1),
+	}
+	want := []string{"4ms apply n", "100ms apply a", "128ms bind to n", "200ms end OutOfcpu"}
+	for range 2 {
+		got := mustRead(t, log...)
+		if diff := cmp.Diff(want, describe(got.Steps)); diff != "" {
+			t.Error(diff)
+		}
+		if diff := cmp.Diff([]trace.Scheduler{{Name: "default-scheduler", WatchLag: trace.Exactly(20 * time.Millisecond)}}, got.Schedulers); diff != "" {
+			t.Error(diff)
+		}
+		slices.Reverse(log)
+	}
+}
+
+func TestARateLimitIsReadFromTheBindings(t *testing.T) {
+	log := []string{nodeJoins}
+	for i := range 12 {
+		name := fmt.Sprint("pod", i)
+		log = append(log, created(100, name), bound(110+250*max(i-2, 0), name))
+	}
+	if got := mustRead(t, log...).Schedulers[0]; got.QPS != 4 || got.Burst != 3 {
+		t.Errorf("got %v requests/s and a burst of %d, want 4 and 3", got.QPS, got.Burst)
+	}
+}
+
+func TestALogThatEndsInHalfALineIsReadWithANote(t *testing.T) {
+	got := mustRead(t, nodeJoins, created(100, "a")[:50])
+	if diff := cmp.Diff([]string{"audit.log:2: the event is cut short, and was left out"}, got.Notes); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestAFaultIsGivenWithFileLineAndCause(t *testing.T) {
+	for want, log := range map[string][]string{
+		"audit.log:2: the event is cut short":        {nodeJoins, nodeJoins[:50], nodeJoins},
+		"audit.log:1: more follows the event":        {nodeJoins + "\r" + nodeJoins},
+		"audit.log:3: not an audit event":            {nodeJoins, "", "I0101 a log line"},
+		"audit.log:2: responseObject: metadata.name": {nodeJoins, created(1, "Bad Name")},
+		"audit.log:2: the line is longer than":       {nodeJoins, strings.Repeat("x", audit.MaxLineSize+1)},
+		"at the RequestResponse level":               {`{"auditID":"1","stage":"ResponseComplete","verb":"get"}`},
+	} {
+		if _, err := read(log...); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func FuzzRead(f *testing.F) {
+	f.Add(strings.Join([]string{nodeJoins, created(100, "a"), bound(124, "a")}, "\n"))
+	f.Fuzz(func(t *testing.T, log string) {
+		_, err := read(log)
+		if fault := (*trace.Error)(nil); err != nil && !errors.As(err, &fault) {
+			t.Errorf("the error has no position: %v", err)
+		}
+	})
+}

@@ -1,0 +1,48 @@
+// Package cli_test runs the preadmit command as a user would.
+package cli_test
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/preadmit/preadmit/internal/cli"
+)
+
+func TestMain(m *testing.M) {
+	run := func() { os.Exit(cli.Main()) }
+	testscript.Main(m, map[string]func(){"preadmit": run, "kubectl-preadmit": run})
+}
+
+func TestScripts(t *testing.T) {
+	testscript.Run(t, testscript.Params{Dir: "testdata", Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits}})
+}
+
+// exits STATUS COMMAND... is exec for a command that must fail with that status.
+func exits(script *testscript.TestScript, _ bool, args []string) {
+	err := script.Exec(args[1], args[2:]...)
+	if exit := (*exec.ExitError)(nil); !errors.As(err, &exit) || strconv.Itoa(exit.ExitCode()) != args[0] {
+		script.Fatalf("got %v, want exit status %s", err, args[0])
+	}
+}
+
+func TestTheReadmeShowsTheDemosRealOutput(t *testing.T) {
+	readme, err := os.ReadFile("../../README.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	output, err := exec.CommandContext(t.Context(), "preadmit", "replay").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	shown := regexp.MustCompile("(?s)```text\n(.*?)```").FindSubmatch(readme)
+	if shown == nil || strings.TrimSpace(string(shown[1])) != strings.TrimSpace(string(output)) {
+		t.Errorf("the README's first text block should be:\n%s", output)
+	}
+}
