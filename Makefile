@@ -17,13 +17,14 @@ test:
 
 ## bench: measure the figures in docs/results.md
 bench:
-	$(GO) test -vet=off -run '^$$' -bench . -benchmem ./pkg/... ./simulator/...
+	$(GO) test -vet=off -run '^$$' -bench 'Filter|Demo' -benchmem -p 1 ./pkg/plugin ./simulator
+	$(GO) test -vet=off -run '^$$' -bench Cycle -benchtime 5000x -count 5 ./pkg/plugin
 
 vet:
 	$(GO) vet ./...
 
 lint:
-	$(GO) tool -modfile=tools/go.mod golangci-lint run
+	$(GO) tool -modfile=tools/lint/go.mod golangci-lint run
 
 clean:
 	rm -rf bin
