@@ -11,13 +11,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/preadmit/preadmit/internal/document"
 	"github.com/preadmit/preadmit/internal/strictjson"
 )
 
 // Read adds a file's YAML or JSON documents to the trace. name is for messages.
 // A fault in the file is an *Error.
 func (t *Trace) Read(name string, r io.Reader) error {
-	return eachDocument(name, r, t.addDocument)
+	return document.Each(name, r, t.addDocument)
 }
 
 // SetHeader sets the header, of which a trace has at most one.
@@ -36,23 +37,23 @@ type envelope struct {
 	Items []json.RawMessage `json:"items"`
 }
 
-func (t *Trace) addDocument(doc document) error {
+func (t *Trace) addDocument(doc document.Document) error {
 	var e envelope
-	if _, err := strictjson.Lenient(doc.json, &e); err != nil {
-		return doc.locate(err)
+	if _, err := strictjson.Lenient(doc.JSON, &e); err != nil {
+		return doc.Locate(err)
 	}
 	switch {
 	case e.Kind == "" && e.At != nil:
 		return t.addStep(doc)
 	case e.Kind == "":
-		return doc.position().Errorf("want kind: for a Kubernetes object, or at: for a timeline step")
+		return doc.Position().Errorf("want kind: for a Kubernetes object, or at: for a timeline step")
 	case strings.HasPrefix(e.APIVersion, annotationPrefix) || e.Kind == "Trace" || e.Kind == "StaticPod":
 		return t.addOwnKind(doc, e.TypeMeta)
 	case e.Kind == "KubeSchedulerConfiguration":
 		return t.addConfig(doc)
 	case strings.HasSuffix(e.Kind, "List"):
 		for i, item := range e.Items {
-			if err := t.addDocument(doc.child(fmt.Sprintf("items[%d]", i), item)); err != nil {
+			if err := t.addDocument(doc.Child(fmt.Sprintf("items[%d]", i), item)); err != nil {
 				return err
 			}
 		}
@@ -69,9 +70,9 @@ func (t *Trace) addDocument(doc document) error {
 	return err
 }
 
-func (t *Trace) addOwnKind(doc document, meta metav1.TypeMeta) error {
+func (t *Trace) addOwnKind(doc document.Document, meta metav1.TypeMeta) error {
 	if meta.APIVersion != APIVersion {
-		return doc.locate(field.NotSupported(field.NewPath("apiVersion"), meta.APIVersion, []string{APIVersion}))
+		return doc.Locate(field.NotSupported(field.NewPath("apiVersion"), meta.APIVersion, []string{APIVersion}))
 	}
 	switch meta.Kind {
 	case "Trace":
@@ -79,30 +80,30 @@ func (t *Trace) addOwnKind(doc document, meta metav1.TypeMeta) error {
 	case "StaticPod":
 		return t.addStaticPod(doc)
 	default:
-		return doc.locate(field.NotSupported(field.NewPath("kind"), meta.Kind, []string{"Trace", "StaticPod"}))
+		return doc.Locate(field.NotSupported(field.NewPath("kind"), meta.Kind, []string{"Trace", "StaticPod"}))
 	}
 }
 
-func (t *Trace) addHeader(doc document) error {
+func (t *Trace) addHeader(doc document.Document) error {
 	var parsed struct {
 		metav1.TypeMeta
 		Header
 	}
-	if err := strictjson.Unmarshal(doc.json, &parsed); err != nil {
-		return doc.locate(err)
+	if err := strictjson.Unmarshal(doc.JSON, &parsed); err != nil {
+		return doc.Locate(err)
 	}
 	seen := map[string]bool{}
 	for i, s := range parsed.Schedulers {
 		path := field.NewPath("schedulers").Index(i)
 		if seen[s.Name] {
-			return doc.locate(field.Duplicate(path.Child("name"), s.Name))
+			return doc.Locate(field.Duplicate(path.Child("name"), s.Name))
 		}
 		seen[s.Name] = true
 		if err := s.validate(path); err != nil {
-			return doc.locate(err)
+			return doc.Locate(err)
 		}
 	}
-	return t.SetHeader(parsed.Header, doc.position())
+	return t.SetHeader(parsed.Header, doc.Position())
 }
 
 func (s *Scheduler) validate(path *field.Path) error {
@@ -122,15 +123,15 @@ func (s *Scheduler) validate(path *field.Path) error {
 	return nil
 }
 
-func (t *Trace) addStaticPod(doc document) error {
+func (t *Trace) addStaticPod(doc document.Document) error {
 	var static StaticPod
-	if err := strictjson.Unmarshal(doc.json, &static); err != nil {
-		return doc.locate(err)
+	if err := strictjson.Unmarshal(doc.JSON, &static); err != nil {
+		return doc.Locate(err)
 	}
 	static.Namespace = cmp.Or(static.Namespace, metav1.NamespaceSystem)
 	pod := &v1.Pod{ObjectMeta: static.ObjectMeta, Spec: static.Spec}
 	if err := Prepare(pod); err != nil {
-		return doc.locate(err)
+		return doc.Locate(err)
 	}
 	static.Spec = pod.Spec
 	t.StaticPods = append(t.StaticPods, static)
@@ -139,31 +140,31 @@ func (t *Trace) addStaticPod(doc document) error {
 
 // decodeObjects returns a document's object, or its copies, or nothing for a
 // kind that is not modelled.
-func (t *Trace) decodeObjects(doc document) ([]Object, error) {
+func (t *Trace) decodeObjects(doc document.Document) ([]Object, error) {
 	var meta metav1.TypeMeta
-	if _, err := strictjson.Lenient(doc.json, &meta); err != nil {
-		return nil, doc.locate(err)
+	if _, err := strictjson.Lenient(doc.JSON, &meta); err != nil {
+		return nil, doc.Locate(err)
 	}
 	k, ok := kinds[meta.Kind]
 	switch {
 	case meta.Kind == "":
-		return nil, doc.locate(field.Required(field.NewPath("kind"), ""))
+		return nil, doc.Locate(field.Required(field.NewPath("kind"), ""))
 	case !ok:
-		t.Notes = append(t.Notes, fmt.Sprintf("%s: skipped a %s, which is not modelled", doc.position(), meta.Kind))
+		t.Notes = append(t.Notes, fmt.Sprintf("%s: skipped a %s, which is not modelled", doc.Position(), meta.Kind))
 		return nil, nil
 	case meta.APIVersion != k.version.String():
-		return nil, doc.locate(field.NotSupported(field.NewPath("apiVersion"), meta.APIVersion, []string{k.version.String()}))
+		return nil, doc.Locate(field.NotSupported(field.NewPath("apiVersion"), meta.APIVersion, []string{k.version.String()}))
 	}
-	object, stray, err := k.decode(doc.json)
+	object, stray, err := k.decode(doc.JSON)
 	if err != nil {
-		return nil, doc.locate(err)
+		return nil, doc.Locate(err)
 	}
 	// It may be a field from a newer Kubernetes, so it is no error.
 	for _, fault := range stray {
-		t.Notes = append(t.Notes, fmt.Sprintf("%s: ignored %s", doc.at(fault.Field), fault))
+		t.Notes = append(t.Notes, fmt.Sprintf("%s: ignored %s", doc.At(fault.Field), fault))
 	}
 	if err := Prepare(object); err != nil {
-		return nil, doc.locate(err)
+		return nil, doc.Locate(err)
 	}
 	return copiesOf(object), nil
 }

@@ -7,28 +7,29 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/preadmit/preadmit/internal/document"
 	"github.com/preadmit/preadmit/internal/strictjson"
 )
 
-func (t *Trace) addStep(doc document) error {
+func (t *Trace) addStep(doc document.Document) error {
 	var parsed struct {
 		Step
 		Apply json.RawMessage `json:"apply"` // hides Step.Apply until its kind is known
 	}
-	if err := strictjson.Unmarshal(doc.json, &parsed); err != nil {
-		return doc.locate(err)
+	if err := strictjson.Unmarshal(doc.JSON, &parsed); err != nil {
+		return doc.Locate(err)
 	}
 	step := parsed.Step
-	step.Origin = doc.position()
+	step.Origin = doc.Position()
 	actions := []bool{parsed.Apply != nil, step.Patch != nil, step.Delete != nil, step.Resize != nil, step.Bind != nil, step.End != nil}
 	if len(slices.DeleteFunc(actions, func(set bool) bool { return !set })) != 1 {
 		return step.Origin.Errorf("a step needs exactly one of apply, patch, delete, resize, bind and end")
 	}
 	if parsed.Apply == nil {
 		t.Steps = append(t.Steps, step)
-		return doc.locate(step.validate())
+		return doc.Locate(step.validate())
 	}
-	objects, err := t.decodeObjects(doc.child("apply", parsed.Apply))
+	objects, err := t.decodeObjects(doc.Child("apply", parsed.Apply))
 	for _, object := range objects {
 		step.Apply = object
 		t.Steps = append(t.Steps, step)

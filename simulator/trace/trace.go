@@ -3,13 +3,14 @@
 package trace
 
 import (
-	"fmt"
 	"iter"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/preadmit/preadmit/internal/document"
 )
 
 // APIVersion is the version of the trace format.
@@ -71,38 +72,17 @@ type Object interface {
 	runtime.Object
 }
 
-// Position is a place in a file. Line is zero for the file as a whole.
-type Position struct {
-	File string
-	Line int
-}
+// Position is a File, and a Line that is zero for the file as a whole.
+type Position = document.Position
 
-func (p Position) String() string {
-	if p.Line == 0 {
-		return p.File
-	}
-	return fmt.Sprintf("%s:%d", p.File, p.Line)
-}
+// Error is a fault in the user's input: a Position and its Cause.
+type Error = document.Error
 
-// Errorf returns an Error at this position.
-func (p Position) Errorf(format string, args ...any) error {
-	return &Error{Position: p, Cause: fmt.Errorf(format, args...)}
-}
-
-// Error is a fault in the user's input.
-type Error struct {
-	Position
-	Cause error
-}
-
-func (e *Error) Error() string {
-	if e.File == "" {
-		return e.Cause.Error()
-	}
-	return fmt.Sprintf("%s: %v", e.Position, e.Cause)
-}
-
-func (e *Error) Unwrap() error { return e.Cause }
+// Limits on one YAML or JSON file.
+const (
+	MaxFileSize = document.MaxFileSize
+	MaxNesting  = document.MaxNesting
+)
 
 // AllObjects yields the objects at the start and those that steps apply.
 func (t *Trace) AllObjects() iter.Seq[Object] {

@@ -1,4 +1,5 @@
-package trace
+// Package document reads YAML or JSON files, and gives each fault its line.
+package document
 
 import (
 	"bytes"
@@ -24,16 +25,16 @@ const (
 	MaxNesting  = 100
 )
 
-// document is a YAML value as JSON, which Kubernetes' types decode, together
+// Document is a YAML value as JSON, which Kubernetes' types decode, together
 // with its parse tree, which knows the lines.
-type document struct {
+type Document struct {
 	file string
 	node *yaml.Node
-	json json.RawMessage
+	JSON json.RawMessage
 }
 
-// eachDocument calls visit for every document that is not empty.
-func eachDocument(file string, r io.Reader, visit func(document) error) error {
+// Each calls visit for every document that is not empty.
+func Each(file string, r io.Reader, visit func(Document) error) error {
 	data, err := io.ReadAll(io.LimitReader(r, MaxFileSize+1))
 	if err != nil {
 		return Position{File: file}.Errorf("%w", err)
@@ -62,10 +63,10 @@ func eachDocument(file string, r io.Reader, visit func(document) error) error {
 	}
 }
 
-func newDocument(file string, node *yaml.Node) (document, error) {
-	doc := document{file: file, node: node}
+func newDocument(file string, node *yaml.Node) (Document, error) {
+	doc := Document{file: file, node: node}
 	if node.Kind != yaml.MappingNode {
-		return doc, doc.position().Errorf("want a Kubernetes object or a timeline step, as YAML or JSON, or an audit log")
+		return doc, doc.Position().Errorf("want a Kubernetes object or a timeline step, as YAML or JSON, or an audit log")
 	}
 	if err := checkTree(file, node, 1); err != nil {
 		return doc, err
@@ -73,10 +74,10 @@ func newDocument(file string, node *yaml.Node) (document, error) {
 	// Converting as kubectl does gives scalars such as "yes" the same meaning.
 	text, err := yaml.Marshal(node)
 	if err == nil {
-		doc.json, err = kyaml.YAMLToJSON(text)
+		doc.JSON, err = kyaml.YAMLToJSON(text)
 	}
 	if err != nil {
-		return doc, doc.position().Errorf("%w", err)
+		return doc, doc.Position().Errorf("%w", err)
 	}
 	return doc, nil
 }
@@ -117,22 +118,23 @@ func syntaxError(file string, err error) error {
 	return at.Errorf("not valid YAML: %s", message)
 }
 
-func (d document) position() Position { return Position{d.file, d.node.Line} }
+// Position returns where the document starts.
+func (d Document) Position() Position { return Position{d.file, d.node.Line} }
 
-// child returns the part of the document at a path, whose JSON is known.
-func (d document) child(path string, data json.RawMessage) document {
+// Child returns the part of the document at a path, whose JSON is known.
+func (d Document) Child(path string, data json.RawMessage) Document {
 	node, _ := d.find(path)
-	return document{file: d.file, node: node, json: data}
+	return Document{file: d.file, node: node, JSON: data}
 }
 
-// at returns the position of a field, or of the nearest one around it.
-func (d document) at(path string) Position {
+// At returns the position of a field, or of the nearest one around it.
+func (d Document) At(path string) Position {
 	_, line := d.find(path)
 	return Position{d.file, line}
 }
 
 // find follows a path such as spec.containers[0].resources.limits[cpu] as far as it exists.
-func (d document) find(path string) (node *yaml.Node, line int) {
+func (d Document) find(path string) (node *yaml.Node, line int) {
 	node, line = d.node, d.node.Line
 	for path != "" {
 		path = strings.TrimPrefix(path, ".")
@@ -164,8 +166,8 @@ func (d document) find(path string) (node *yaml.Node, line int) {
 	return node, line
 }
 
-// locate gives an error the position of the field that it names.
-func (d document) locate(err error) error {
+// Locate gives an error the position of the field that it names.
+func (d Document) Locate(err error) error {
 	if err == nil {
 		return nil
 	}
@@ -178,5 +180,5 @@ func (d document) locate(err error) error {
 	} else if unreadable := (*strictjson.FieldError)(nil); errors.As(err, &unreadable) {
 		path = unreadable.Field
 	}
-	return &Error{Position: d.at(path), Cause: err}
+	return &Error{Position: d.At(path), Cause: err}
 }

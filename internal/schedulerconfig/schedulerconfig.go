@@ -1,0 +1,109 @@
+// Package schedulerconfig reads a KubeSchedulerConfiguration more strictly than
+// upstream, which ignores the arguments of a misspelt plugin, and names no lines.
+package schedulerconfig
+
+import (
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	configv1 "k8s.io/kube-scheduler/config/v1"
+	schedconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
+	"k8s.io/kubernetes/pkg/scheduler/apis/config/scheme"
+	"k8s.io/kubernetes/pkg/scheduler/apis/config/validation"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins"
+
+	"github.com/preadmit/preadmit/internal/document"
+	"github.com/preadmit/preadmit/internal/strictjson"
+	pluginconfig "github.com/preadmit/preadmit/pkg/apis/config"
+)
+
+// File is a configuration as it was written, without defaults.
+type File struct {
+	configv1.KubeSchedulerConfiguration
+	Document document.Document
+}
+
+// Parse checks the fields and their types. It reads no feature gate.
+func Parse(doc document.Document) (*File, error) {
+	f := &File{Document: doc}
+	stray, err := strictjson.Lenient(doc.JSON, &f.KubeSchedulerConfiguration)
+	switch version := configv1.SchemeGroupVersion.String(); {
+	case err != nil:
+		return nil, doc.Locate(err)
+	case f.Kind != "KubeSchedulerConfiguration":
+		return nil, doc.Locate(field.NotSupported(field.NewPath("kind"), f.Kind, []string{"KubeSchedulerConfiguration"}))
+	case f.APIVersion != version:
+		return nil, doc.Locate(field.NotSupported(field.NewPath("apiVersion"), f.APIVersion, []string{version}))
+	case len(stray) > 0:
+		return nil, doc.Locate(stray[0])
+	}
+	return f, nil
+}
+
+// Complete returns the configuration defaulted and validated.
+func (f *File) Complete() (*schedconfig.KubeSchedulerConfiguration, error) {
+	for i, profile := range f.Profiles {
+		if err := checkProfile(f.Document.Child(fmt.Sprintf("profiles[%d]", i), nil), profile); err != nil {
+			return nil, err
+		}
+	}
+	decoded, err := runtime.Decode(scheme.Codecs.UniversalDecoder(), f.Document.JSON)
+	if err != nil {
+		return nil, f.Document.Locate(err)
+	}
+	config := decoded.(*schedconfig.KubeSchedulerConfiguration)
+	config.APIVersion = f.APIVersion
+	if err := validation.ValidateKubeSchedulerConfiguration(config); err != nil {
+		return nil, f.Document.Locate(err)
+	}
+	return config, nil
+}
+
+func checkProfile(doc document.Document, profile configv1.KubeSchedulerProfile) error {
+	registry := plugins.NewInTreeRegistry()
+	checkName := func(path, name string) error {
+		if registry[name] == nil && name != pluginconfig.PluginName {
+			return doc.At(path).Errorf("no plugin is called %q; there are the stock ones and %s", name, pluginconfig.PluginName)
+		}
+		return nil
+	}
+	if p := profile.Plugins; p != nil {
+		for _, point := range []struct {
+			name string
+			set  configv1.PluginSet
+		}{
+			{"multiPoint", p.MultiPoint}, {"preFilter", p.PreFilter}, {"filter", p.Filter}, {"postFilter", p.PostFilter},
+			{"preScore", p.PreScore}, {"score", p.Score}, {"reserve", p.Reserve}, {"permit", p.Permit}, {"preBind", p.PreBind},
+		} {
+			for i, plugin := range point.set.Enabled {
+				if err := checkName(fmt.Sprintf("plugins.%s.enabled[%d].name", point.name, i), plugin.Name); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	for i, c := range profile.PluginConfig {
+		path := fmt.Sprintf("pluginConfig[%d]", i)
+		if err := checkName(path+".name", c.Name); err != nil {
+			return err
+		}
+		if err := checkArgs(c); err != nil {
+			return doc.Child(path+".args", nil).Locate(err)
+		}
+	}
+	return nil
+}
+
+func checkArgs(c configv1.PluginConfig) error {
+	if c.Name == pluginconfig.PluginName {
+		_, err := pluginconfig.Decode(c.Args.Raw)
+		return err
+	}
+	kind := configv1.SchemeGroupVersion.WithKind(c.Name + "Args")
+	if len(c.Args.Raw) == 0 || !scheme.Scheme.Recognizes(kind) {
+		return nil
+	}
+	_, _, err := scheme.Codecs.UniversalDeserializer().Decode(c.Args.Raw, &kind, nil)
+	return err
+}
