@@ -67,6 +67,11 @@ func (p *Pod) Shape() string {
 	return fmt.Sprint(p.request, *p.cost(true), p.ports)
 }
 
+// Size returns the CPU and memory that the pod asks for.
+func (p *Pod) Size() (milliCPU, memory int64) {
+	return p.request.core[slotCPU], p.request.core[slotMemory]
+}
+
 // CostsLessThan reports whether p needs less than old of any resource.
 func (p *Pod) CostsLessThan(old *Pod) bool {
 	was, is := old.cost(true), p.cost(true)

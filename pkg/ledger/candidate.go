@@ -24,6 +24,7 @@ type Candidate struct {
 	revision uint64
 	// holdsEnd is when the pod will have been held for MaxHold, if held from now on.
 	holdsEnd time.Time
+	heldFor  time.Duration
 }
 
 // holdClock measures how long holds have delayed one pod.
@@ -42,12 +43,17 @@ func (l *Ledger) Begin(pod *v1.Pod, cost *admission.Pod, now time.Time) *Candida
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	delete(l.waits, pod.UID)
+	c := &Candidate{pod: pod, cost: cost, priority: corev1helpers.PodPriority(pod), exempt: Exempt(pod)}
 	if clock := l.holdClocks[pod.UID]; !clock.since.IsZero() {
-		l.holdClocks[pod.UID] = holdClock{spent: clock.spent + now.Sub(clock.since)}
+		c.heldFor = now.Sub(clock.since)
+		l.holdClocks[pod.UID] = holdClock{spent: clock.spent + c.heldFor}
 	}
 	l.flights.prune(now)
-	return l.refresh(&Candidate{pod: pod, cost: cost, priority: corev1helpers.PodPriority(pod), exempt: Exempt(pod)}, now)
+	return l.refresh(c, now)
 }
+
+// HeldFor returns the length of the hold that this attempt ends, or zero.
+func (c *Candidate) HeldFor() time.Duration { return c.heldFor }
 
 // refresh returns the candidate as it stands at a later moment.
 func (l *Ledger) refresh(old *Candidate, now time.Time) *Candidate {

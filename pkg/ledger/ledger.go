@@ -80,6 +80,13 @@ func (l *Ledger) Own(schedulerName string) {
 	l.ownSchedulers.Insert(schedulerName)
 }
 
+// Owns reports whether Own has named the scheduler.
+func (l *Ledger) Owns(schedulerName string) bool {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return l.ownSchedulers.Has(schedulerName)
+}
+
 // advance records that something changed, and has waiting pods reviewed soon.
 func (l *Ledger) advance(at time.Time) uint64 {
 	l.revision++

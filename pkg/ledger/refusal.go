@@ -30,12 +30,19 @@ const (
 	ArrivalOrder
 )
 
+func (c Cause) String() string {
+	return [...]string{"Occupied", "Owed", "OwedToLowerPriority", "OtherScheduler", "Settling", "ArrivalOrder"}[c]
+}
+
 // IsHold reports whether the cause is a short wait, not a shortage.
 func (c Cause) IsHold() bool { return c > Owed }
 
 // onHold starts the summary of every hold. Other copies of the plugin look for
 // it in a pod's PodScheduled condition, so it must not change.
 const onHold = "node(s) on hold"
+
+// wouldReject starts every other summary.
+const wouldReject = "node(s) would reject a pod with "
 
 // mostHolders keeps a refusal well inside an event's 1 kB.
 const mostHolders = 4
@@ -60,9 +67,9 @@ func (r *Refusal) Summary() string {
 	reason := r.Rejection.Reason
 	switch r.Cause {
 	case Occupied:
-		return "node(s) would reject a pod with " + reason
+		return wouldReject + reason
 	case Owed:
-		return "node(s) would reject a pod with " + reason + " once owed system pods arrive"
+		return wouldReject + reason + " once owed system pods arrive"
 	case OwedToLowerPriority:
 		return onHold + " against " + reason + " until a DaemonSet pod lands"
 	case OtherScheduler:

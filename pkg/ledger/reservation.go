@@ -38,13 +38,29 @@ func (l *Ledger) Reserve(c *Candidate, assumed *v1.Pod, nodeName string, now tim
 		}
 		tight = refusal != nil || !c.exempt && s.judge(c, 1) != nil
 	}
+	l.book(c, assumed, nodeName, now)
+	return tight, nil
+}
+
+// ReserveAnyway books the room whatever the verdict, which it returns.
+func (l *Ledger) ReserveAnyway(c *Candidate, assumed *v1.Pod, nodeName string, now time.Time) (refusal *Refusal) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if s := l.drawOwn(nodeName, assumed.UID, now); s != nil {
+		refusal = s.Judge(l.refresh(c, now))
+	}
+	l.book(c, assumed, nodeName, now)
+	return refusal
+}
+
+func (l *Ledger) book(c *Candidate, assumed *v1.Pod, nodeName string, now time.Time) {
+	uid := assumed.UID
 	l.release(uid, now)
 	a := l.account(nodeName)
 	if _, bound := a.bound[uid]; !bound {
 		a.reserved[uid], l.reservations[uid] = &podEntry{pod: assumed, cost: c.cost}, a
 	}
 	l.touch(a, now)
-	return tight, nil
 }
 
 // Recheck judges a reserved pod again, just before it is bound.

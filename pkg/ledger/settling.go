@@ -12,10 +12,9 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
-)
 
-// settlingParts says how much is held: one part in so many.
-const settlingParts = 2
+	"github.com/preadmit/preadmit/pkg/admission"
+)
 
 // settledAt returns when the node's settling ends. That is the zero time if it needs none.
 func (l *Ledger) settledAt(a *account) time.Time {
@@ -32,6 +31,6 @@ func (l *Ledger) settledAt(a *account) time.Time {
 	return since.Add(l.args.SettleTime.Duration)
 }
 
-func (s *Statement) settlingClaim(until time.Time) claim {
-	return claim{kind: settlingClaim, holder: "static pods not yet known", pod: s.kubelet.Share(settlingParts), until: until}
+func halfOf(node *admission.Node, until time.Time) claim {
+	return claim{kind: settlingClaim, holder: "static pods not yet known", pod: node.Share(2), until: until}
 }

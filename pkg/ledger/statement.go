@@ -113,24 +113,30 @@ func (l *Ledger) draw(view View, now time.Time) *Statement {
 	}
 	early := s.addResidents(view, a)
 
-	if a.node != nil {
-		s.claims = l.staticPodClaims(s.claims, a, early)
-		s.claims = l.daemonSetClaims(s.claims, a, early)
-	}
-	s.claims = l.expectedClaims(s.claims, a, early)
+	s.claims = l.claimsOn(a, early, now)
 	if !sameNode {
-		s.inStep = false
 		// What the node owes in its new state is not known yet.
-		s.claims = append(s.claims, s.settlingClaim(now.Add(catchUpTime)))
-	} else if until := l.settledAt(a); now.Before(until) {
-		s.claims = append(s.claims, s.settlingClaim(until))
+		s.claims = slices.DeleteFunc(s.claims, func(c claim) bool { return c.kind == settlingClaim })
+		s.claims, s.inStep = append(s.claims, halfOf(&s.kubelet, now.Add(catchUpTime))), false
 	}
-	s.claims = slices.DeleteFunc(s.claims, func(c claim) bool { return c.lapsed(now) })
 	slices.SortFunc(s.claims, func(a, b claim) int {
 		return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(b.priority, a.priority), cmp.Compare(a.holder, b.holder))
 	})
 	s.parkedWakeUntil = a.openedAt.Add(wakeWindow)
 	return s
+}
+
+// claimsOn returns the claims on a node that have not lapsed.
+func (l *Ledger) claimsOn(a *account, early podSet, now time.Time) []claim {
+	claims := l.expectedClaims(nil, a, early)
+	if a.node != nil {
+		claims = l.staticPodClaims(claims, a, early)
+		claims = l.daemonSetClaims(claims, a, early)
+		if until := l.settledAt(a); now.Before(until) {
+			claims = append(claims, halfOf(&a.empty, until))
+		}
+	}
+	return slices.DeleteFunc(claims, func(c claim) bool { return c.lapsed(now) })
 }
 
 // addResidents counts the view's pods, and returns those not yet seen bound.

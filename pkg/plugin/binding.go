@@ -6,6 +6,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/preadmit/preadmit/pkg/apis/config"
 	"github.com/preadmit/preadmit/pkg/ledger"
 )
 
@@ -14,6 +15,13 @@ func (pl *kubeletAdmission) Reserve(_ context.Context, state fwk.CycleState, pod
 	s, err := readState(state)
 	if err != nil {
 		return nil // PreFilter skipped the pod
+	}
+	if pl.args.Mode == config.Audit {
+		if refusal := pl.ledger.ReserveAnyway(s.candidate, pod, nodeName, pl.clock.Now()); refusal != nil {
+			pl.metrics.refused(config.Audit, refusal)
+			pl.reportWouldRefuse(pod, refusal)
+		}
+		return nil
 	}
 	tight, refusal := pl.ledger.Reserve(s.candidate, pod, nodeName, pl.clock.Now())
 	s.tight = tight
@@ -49,5 +57,6 @@ func (pl *kubeletAdmission) refuseChosenNode(refusal *ledger.Refusal) *fwk.Statu
 	if refusal == nil {
 		return nil
 	}
+	pl.metrics.refused(config.Enforce, refusal)
 	return fwk.NewStatus(statusCode(refusal), refusal.Summary()+" ("+refusal.Detail()+")")
 }

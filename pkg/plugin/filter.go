@@ -7,6 +7,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/preadmit/preadmit/pkg/admission"
+	"github.com/preadmit/preadmit/pkg/apis/config"
 	"github.com/preadmit/preadmit/pkg/ledger"
 )
 
@@ -23,6 +24,10 @@ func (pl *kubeletAdmission) PreFilter(ctx context.Context, state fwk.CycleState,
 	s := &cycleState{candidate: candidate, findings: &findings{}}
 	state.Write(stateKey, s)
 	pl.current.Store(&currentCycle{state, s})
+	pl.metrics.held(candidate.HeldFor())
+	if pl.args.Mode == config.Audit {
+		return nil, fwk.NewStatus(fwk.Skip) // Reserve judges the node that stock filters choose
+	}
 	return nil, nil
 }
 
@@ -60,6 +65,7 @@ func (pl *kubeletAdmission) Filter(_ context.Context, state fwk.CycleState, _ *v
 	}
 	if !s.preempting {
 		s.findings.note(refusal)
+		pl.metrics.refused(config.Enforce, refusal)
 		// Not in PostFilter: profiles that forbid preemption often disable all of it.
 		if refusal.Cause != ledger.Occupied {
 			pl.ledger.Wait(s.candidate, refusal)

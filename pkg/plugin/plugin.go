@@ -53,11 +53,12 @@ func (*kubeletAdmission) Name() string { return Name }
 // process is what the profiles of one scheduler share, as they share its cache
 // and its queue.
 type process struct {
-	clock  Clock
-	args   *config.KubeletAdmissionArgs
-	ledger *ledger.Ledger
-	feed   *feed.Feed
-	alarm  *alarm
+	clock   Clock
+	args    *config.KubeletAdmissionArgs
+	ledger  *ledger.Ledger
+	feed    *feed.Feed
+	alarm   *alarm
+	metrics *instruments
 }
 
 // Clock is the plugin's source of time.
@@ -75,7 +76,7 @@ func WithClock(c Clock) Option { return func(p *process) { p.clock = c } }
 // NewFactory returns the plugin's factory for one scheduler. Every profile that
 // it builds a plugin for shares one ledger.
 func NewFactory(options ...Option) frameworkruntime.PluginFactory {
-	p := &process{clock: clock.RealClock{}}
+	p := &process{clock: clock.RealClock{}, metrics: newInstruments()}
 	for _, option := range options {
 		option(p)
 	}
@@ -103,8 +104,14 @@ func (p *process) start(ctx context.Context, args *config.KubeletAdmissionArgs, 
 	}
 	logger := klog.FromContext(ctx).WithName(Name)
 	p.alarm = &alarm{logger: logger, clock: p.clock, ledger: p.ledger, queue: handle, stopped: ctx.Done()}
-	p.feed, err = feed.New(logger, handle.SharedInformerFactory(), p.ledger, p.clock, p.alarm.reset)
-	return err
+	logger.Info("Effective settings", "args", klog.Format(args))
+	if p.feed, err = feed.New(logger, handle.SharedInformerFactory(), p.ledger, p.clock, p.alarm.reset); err != nil || !p.metrics.enabled {
+		return err
+	}
+	if err := p.metrics.register(func() ledger.Balance { return p.ledger.Balance(p.clock.Now()) }); err != nil {
+		return err
+	}
+	return p.countRejections(ctx, handle.ClientSet())
 }
 
 // decodeArgs takes the undecoded form that the scheduler gives out-of-tree plugins.

@@ -39,6 +39,17 @@ func TestRefusalsGroupInTheEventAndOneIsGivenInFull(t *testing.T) {
 	})
 }
 
+func TestAuditRefusesNothingAndWritesNothingMore(t *testing.T) {
+	inCluster(t, `{"mode": "Audit"}`, []runtime.Object{makeNode("n")}, func(c *cluster) {
+		c.add(makeDaemonSet("agent", makePod("", 200)))
+		c.add(makePod("web", 900).Obj())
+		c.expectOn("web", "n")
+		if slices.ContainsFunc(c.client.Actions(), func(action clienttesting.Action) bool { return action.GetVerb() == "patch" }) {
+			c.Error("the pod was patched")
+		}
+	})
+}
+
 func TestAPodIsWokenWhenADebtLapses(t *testing.T) {
 	inCluster(t, "", []runtime.Object{makeNode("n")}, func(c *cluster) {
 		c.add(makeDaemonSet("never-created", makePod("", 200)))

@@ -40,12 +40,15 @@ func (pl *kubeletAdmission) RemovePod(_ context.Context, state fwk.CycleState, _
 // PostFilter adds one refusal in full to the FailedScheduling event. For a held
 // pod it also overrules DefaultPreemption, which found no victims and so would
 // clear the pod's nomination.
-func (pl *kubeletAdmission) PostFilter(_ context.Context, state fwk.CycleState, _ *v1.Pod, _ fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
+func (pl *kubeletAdmission) PostFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod, _ fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
 	s, err := readState(state)
 	if err != nil || s.findings.example.Load() == nil {
 		// Another plugin stopped the pod before this one saw it.
 		return nil, fwk.NewStatus(fwk.Unschedulable)
 	}
 	refusal := s.findings.example.Load()
+	if !refusal.Cause.IsHold() {
+		pl.reportKeptPending(pod, refusal)
+	}
 	return nil, fwk.NewStatus(statusCode(refusal), Name+": "+refusal.Detail())
 }

@@ -12,6 +12,7 @@ import (
 func (a *KubeletAdmissionArgs) SetDefaults() {
 	a.APIVersion = cmp.Or(a.APIVersion, APIVersion)
 	a.Kind = cmp.Or(a.Kind, Kind)
+	a.Mode = cmp.Or(a.Mode, Enforce)
 	a.MaxHold = cmp.Or(a.MaxHold, &metav1.Duration{Duration: 5 * time.Second})
 	a.SettleTime = cmp.Or(a.SettleTime, &metav1.Duration{Duration: 3 * time.Second})
 	a.DaemonSetDebtTimeout = cmp.Or(a.DaemonSetDebtTimeout, &metav1.Duration{Duration: 30 * time.Second})

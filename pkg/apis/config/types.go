@@ -21,6 +21,9 @@ const (
 type KubeletAdmissionArgs struct {
 	metav1.TypeMeta `json:",inline"`
 
+	// Mode says whether the plugin refuses nodes, or only counts.
+	Mode Mode `json:"mode,omitempty"`
+
 	// MaxHold is how long holds may delay one pod, in total, across retries.
 	MaxHold *metav1.Duration `json:"maxHold,omitempty"`
 
@@ -49,6 +52,16 @@ type KubeletAdmissionArgs struct {
 	// OverheadAccounting says how kubelets count a neighbour's RuntimeClass overhead.
 	OverheadAccounting OverheadAccounting `json:"overheadAccounting,omitempty"`
 }
+
+// Mode is what is done with a verdict.
+type Mode string
+
+const (
+	// Enforce refuses a node whose kubelet could reject a pod.
+	Enforce Mode = "Enforce"
+	// Audit refuses nothing, and counts the placements that Enforce would have refused.
+	Audit Mode = "Audit"
+)
 
 // StaticPod declares a static pod that some nodes run.
 type StaticPod struct {

@@ -27,6 +27,7 @@ func (a *KubeletAdmissionArgs) Validate() field.ErrorList {
 	return slices.Concat(
 		validateOneOf(field.NewPath("apiVersion"), a.APIVersion, APIVersion),
 		validateOneOf(field.NewPath("kind"), a.Kind, Kind),
+		validateOneOf(field.NewPath("mode"), a.Mode, Enforce, Audit),
 		validateDuration(field.NewPath("maxHold"), a.MaxHold, longestHold),
 		validateDuration(field.NewPath("settleTime"), a.SettleTime, longestHold),
 		validateDuration(field.NewPath("daemonSetDebtTimeout"), a.DaemonSetDebtTimeout, longestDebt),

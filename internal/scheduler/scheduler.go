@@ -1,0 +1,56 @@
+// Package scheduler is the preadmit-scheduler command: upstream's, with the
+// plugin, a stricter look at its configuration, and the API server's version.
+package scheduler
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+	"k8s.io/component-base/cli"
+	"k8s.io/component-base/version/verflag"
+	"k8s.io/kubernetes/cmd/kube-scheduler/app"
+
+	"github.com/preadmit/preadmit/internal/document"
+	"github.com/preadmit/preadmit/internal/terminal"
+	"github.com/preadmit/preadmit/pkg/plugin"
+)
+
+// Main runs the command and returns its exit status.
+func Main() int {
+	err := cli.RunNoErrOutput(newCommand())
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintln(os.Stderr, "preadmit-scheduler:", terminal.Escape(err.Error()))
+	if input := (*document.Error)(nil); errors.As(err, &input) {
+		return 2
+	}
+	return 1
+}
+
+func newCommand() *cobra.Command {
+	command := app.NewSchedulerCommand(app.WithPlugin(plugin.Name, plugin.NewFactory(plugin.WithMetrics())))
+	command.Use = "preadmit-scheduler"
+	command.Long = "preadmit-scheduler is kube-scheduler with the " + plugin.Name + ` plugin registered.
+Enable the plugin under plugins.multiPoint in the file given to --config.
+Unless --emulated-version is set, it emulates the API server's version.`
+	setFeatureGates := command.PersistentPreRunE
+	command.PersistentPreRunE = func(command *cobra.Command, args []string) error {
+		verflag.PrintAndExitIfRequested()
+		file, err := readConfig(command.Flag("config").Value.String())
+		if err != nil {
+			return err
+		}
+		// Defaults depend on feature gates, and those on the version. But a
+		// fault in the file is worth more to the reader than a server that is down.
+		versionErr := emulateServerVersion(command.Flags(), file.ClientConnection.Kubeconfig)
+		if err := setFeatureGates(command, args); err != nil {
+			return err
+		}
+		return cmp.Or(checkPolicy(file, command.Flags()), versionErr)
+	}
+	return command
+}

@@ -1,0 +1,72 @@
+package scheduler
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/version"
+	apiversion "k8s.io/apimachinery/pkg/version"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/tools/clientcmd"
+	baseversion "k8s.io/component-base/version"
+	"k8s.io/klog/v2"
+)
+
+const (
+	emulationFlag = "emulated-version"
+	// emulatedMinors is how far back upstream can emulate.
+	emulatedMinors   = 3
+	discoveryTimeout = 30 * time.Second
+)
+
+// emulateServerVersion sets --emulated-version. A scheduler that is newer than
+// its API server would wait for ever for resources that the server lacks.
+func emulateServerVersion(flags *pflag.FlagSet, kubeconfig string) error {
+	if flags.Changed(emulationFlag) || flags.Changed("write-config-to") {
+		return nil
+	}
+	info, err := serverVersion(flags.Lookup("master").Value.String(), kubeconfig)
+	if err != nil {
+		return fmt.Errorf("asking the API server for its version: %w", err)
+	}
+	emulated, err := versionToEmulate(info)
+	if err != nil {
+		return err
+	}
+	klog.InfoS("Emulating the API server's version", "version", emulated.String(), "server", info.GitVersion)
+	return flags.Set(emulationFlag, emulated.String())
+}
+
+func serverVersion(master, kubeconfig string) (*apiversion.Info, error) {
+	config, err := clientcmd.BuildConfigFromFlags(master, kubeconfig)
+	if err != nil {
+		return nil, err
+	}
+	config.Timeout = discoveryTimeout
+	client, err := discovery.NewDiscoveryClientForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	return client.ServerVersion()
+}
+
+func versionToEmulate(info *apiversion.Info) (*version.Version, error) {
+	// The parser drops the + that some clouds put after the minor version.
+	server, err := version.ParseGeneric(cmp.Or(info.EmulationMajor, info.Major) + "." + cmp.Or(info.EmulationMinor, info.Minor))
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the API server's version; set --%s: %w", emulationFlag, err)
+	}
+	newest := version.MustParseMajorMinor(baseversion.DefaultKubeBinaryVersion)
+	oldest := newest.SubtractMinor(emulatedMinors)
+	switch {
+	case server.LessThan(oldest):
+		return nil, fmt.Errorf("the API server is Kubernetes %s, and this scheduler runs against %s to %s", server, oldest, newest)
+	case server.GreaterThan(newest):
+		klog.Warningf("The API server is Kubernetes %s, and this scheduler knows only %s to %s. Running as %[3]s; upgrade preadmit", server, oldest, newest)
+		return newest, nil
+	default:
+		return server, nil
+	}
+}

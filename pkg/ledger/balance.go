@@ -1,0 +1,51 @@
+package ledger
+
+import (
+	"strings"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+)
+
+// Balance is the ledger at one moment, in sums.
+type Balance struct {
+	// Reservations counts our own pods between placement and binding.
+	Reservations int
+	// The room that is kept for pods that are not on their nodes, and on nodes that settle.
+	HeldBackMilliCPU, HeldBackMemory int64
+	// Held and Refused count our unbound pods whose last attempt failed with a
+	// node that only a hold, or only a debt or the kubelet's count, kept them from.
+	Held, Refused int
+}
+
+// Balance reads every pod and node. It is for metrics.
+func (l *Ledger) Balance(now time.Time) Balance {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	b := Balance{Reservations: len(l.reservations)}
+	for _, a := range l.accounts {
+		if a.node == nil {
+			continue
+		}
+		for _, c := range l.claimsOn(a, nil, now) {
+			milliCPU, memory := c.pod.Size()
+			b.HeldBackMilliCPU, b.HeldBackMemory = b.HeldBackMilliCPU+milliCPU, b.HeldBackMemory+memory
+		}
+	}
+	// The pods' own conditions say it, so the count survives a restart.
+	for uid, entry := range l.pods {
+		pod := entry.pod
+		if pod.Spec.NodeName != "" || pod.Status.NominatedNodeName != "" || l.reservations[uid] != nil || !l.ownSchedulers.Has(pod.Spec.SchedulerName) {
+			continue
+		}
+		switch _, scheduled := podutil.GetPodCondition(&pod.Status, v1.PodScheduled); {
+		case scheduled == nil:
+		case strings.Contains(scheduled.Message, onHold):
+			b.Held++
+		case strings.Contains(scheduled.Message, wouldReject):
+			b.Refused++
+		}
+	}
+	return b
+}
