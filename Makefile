@@ -1,30 +1,73 @@
 GO ?= go
+BIN ?= bin
+HELM := bin/tools/helm
+LINT := bin/tools/golangci-lint
 
-.PHONY: build demo test bench vet lint clean
+# Each set of build flags compiles all of Kubernetes again, so there is one: static.
+export CGO_ENABLED := 0
+
+# Built as a module, upstream's code would call itself v0.0.0.
+KUBE_VERSION := $(shell sed -n 's/^\tk8s.io\/kubernetes //p' go.mod)
+LDFLAGS := -s -w -X k8s.io/component-base/version.gitVersion=$(KUBE_VERSION)+preadmit
+PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
+
+.PHONY: build demo test test-short test-programs bench bench-cluster manifests dist vet lint clean
 
 ## build: write the programs to bin/
 build:
-	$(GO) build -o bin/ ./cmd/...
+	$(GO) build -ldflags '$(LDFLAGS)' -o $(BIN)/ ./cmd/...
 
 ## demo: replay the reconstructed rollout with and without the plugin
 demo:
-	$(GO) build -o bin/ ./cmd/preadmit
+	$(GO) build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/preadmit
 	@bin/preadmit replay
 
 ## test: run every test; set PREADMIT_RECORDINGS to include those on recorded audit logs
-test:
-	$(GO) test -vet=off -timeout 40m ./...
+test: test-programs
+	$(GO) test -vet=off -count 1 -p 1 -parallel 3 -timeout 40m ./...
 
-## bench: measure the figures in docs/results.md
+## test-short: the same without a real cluster
+test-short:
+	$(GO) test -vet=off -short ./...
+
+test-programs: build $(HELM)
+	$(GO) build -ldflags '$(LDFLAGS)' -o bin/tools/ ./test/internal/kube
+
+## bench, bench-cluster: measure the figures in docs/results.md
 bench:
 	$(GO) test -vet=off -run '^$$' -bench 'Filter|Demo' -benchmem -p 1 ./pkg/plugin ./simulator
 	$(GO) test -vet=off -run '^$$' -bench Cycle -benchtime 5000x -count 5 ./pkg/plugin
 
+bench-cluster:
+	$(GO) test -vet=off -run '^$$' -bench . -benchtime 5x -timeout 3h -v ./test/e2e
+
+## manifests: render the plain YAML from the chart
+manifests: $(HELM)
+	$(HELM) template preadmit manifests/chart --namespace preadmit-system --set createNamespace=true > manifests/preadmit.yaml.new
+	mv manifests/preadmit.yaml.new manifests/preadmit.yaml
+
+## dist: write an archive for each platform to dist/; macOS gets only the CLI
+dist: $(PLATFORMS:%=dist-%)
+
+dist-%:
+	rm -rf dist/preadmit-$*
+	GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*)) \
+		$(GO) build -ldflags '$(LDFLAGS)' -o dist/preadmit-$*/ $(if $(findstring linux,$*),./cmd/...,./cmd/preadmit)
+	cp -R README.md docs manifests dist/preadmit-$*/
+	tar -C dist -czf dist/preadmit-$*.tar.gz preadmit-$*
+	rm -rf dist/preadmit-$*
+
 vet:
 	$(GO) vet ./...
 
-lint:
-	$(GO) tool -modfile=tools/lint/go.mod golangci-lint run
+lint: $(LINT)
+	$(LINT) run
+
+$(HELM): tools/helm/go.mod
+	$(GO) build -C tools/helm -o ../../$@ helm.sh/helm/v4/cmd/helm
+
+$(LINT): tools/lint/go.mod
+	$(GO) build -C tools/lint -o ../../$@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
 
 clean:
-	rm -rf bin
+	rm -rf bin dist

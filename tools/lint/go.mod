@@ -1,5 +1,5 @@
 // Tools are kept out of the product's module graph.
-module github.com/preadmit/preadmit/tools
+module github.com/preadmit/preadmit/tools/lint
 
 go 1.26.0
 

@@ -1,0 +1,38 @@
+# Prometheus rules. Both replicas report gauges and rejections, so the rules take the larger.
+groups:
+- name: preadmit
+  rules:
+  - alert: PreadmitPodsRejected
+    expr: max by (reason) (increase(preadmit_kubelet_rejections_total{placed_by="plugin"}[15m])) > 0
+    labels: {severity: warning}
+    annotations:
+      summary: Kubelets rejected pods that preadmit placed, with {{ $labels.reason }}.
+  - alert: PreadmitPodsKeptPending
+    expr: max(preadmit_pending_pods{state="refused"}) > 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: Only preadmit keeps some pods Pending, so an autoscaler may add no node. See their KeptPending events.
+  - alert: PreadmitHoldsAreLong
+    expr: histogram_quantile(0.5, sum by (le) (rate(preadmit_hold_duration_seconds_bucket[10m]))) > 3.2
+    for: 15m
+    labels: {severity: info}
+    annotations:
+      summary: Most holds run to their bound. Another scheduler may be slow or stuck.
+  - alert: PreadmitCapacityHeldBack
+    expr: max(preadmit_held_back_cpu_cores) > 0
+    for: 1h
+    labels: {severity: info}
+    annotations:
+      summary: Room has been kept for system pods for an hour. Look for Pending DaemonSet pods.
+  - alert: PreadmitAuditWouldRefuse
+    expr: sum by (reason) (increase(preadmit_refusals_total{mode="Audit"}[1h])) > 0
+    labels: {severity: info}
+    annotations:
+      summary: In mode Enforce, preadmit would have refused placements against {{ $labels.reason }}. See the WouldRefuse events.
+  - alert: PreadmitSchedulerDown
+    expr: absent(preadmit_reservations)
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: No preadmit scheduler reports metrics. Pods that ask for it may stay Pending.

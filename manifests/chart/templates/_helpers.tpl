@@ -1,0 +1,51 @@
+{{/* Each of the first three takes a list of the root and a component's name. */}}
+{{- define "preadmit.name" -}}
+{{ (first .).Release.Name }}-{{ last . }}
+{{- end }}
+
+{{- define "preadmit.labels" -}}
+app.kubernetes.io/name: preadmit
+app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}
+app.kubernetes.io/component: {{ last . }}
+{{- end }}
+
+{{- define "preadmit.metadata" -}}
+name: {{ include "preadmit.name" . }}
+namespace: {{ (first .).Release.Namespace | quote }}
+labels: {{- include "preadmit.labels" . | nindent 2 }}
+{{- end }}
+
+{{/* The Go runtime does not count everything that the kernel does, so it gets 90%. */}}
+{{- define "preadmit.goMemLimit" -}}
+{{- $mebibytes := mul (regexFind "^[0-9]+" .limits.memory) (hasSuffix "Gi" .limits.memory | ternary 1024 1) -}}
+{{ div (mul $mebibytes 9) 10 }}MiB
+{{- end }}
+
+{{- define "preadmit.schedulerConfig" -}}
+apiVersion: kubescheduler.config.k8s.io/v1
+kind: KubeSchedulerConfiguration
+leaderElection:
+  resourceNamespace: {{ .Release.Namespace | quote }}
+  resourceName: {{ include "preadmit.name" (list . "scheduler") }}
+clientConnection:
+  qps: {{ .Values.scheduler.qps }}
+  burst: {{ int .Values.scheduler.burst }}
+enableProfiling: false
+profiles:
+{{- range .Values.scheduler.profiles }}
+- schedulerName: {{ .name | quote }}
+  plugins:
+    multiPoint:
+      enabled:
+      - name: KubeletAdmission
+  pluginConfig:
+  - name: KubeletAdmission
+    args: {{- toYaml $.Values.scheduler.args | nindent 6 }}
+  {{- if eq (default "" .scoring) "MostAllocated" }}
+  - name: NodeResourcesFit
+    args:
+      scoringStrategy:
+        type: MostAllocated
+  {{- end }}
+{{- end }}
+{{- end }}

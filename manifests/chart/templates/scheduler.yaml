@@ -1,0 +1,104 @@
+{{- $scheduler := list . "scheduler" }}
+{{- $name := include "preadmit.name" $scheduler }}
+{{- range .Values.scheduler.profiles }}
+{{- if eq .name $.Values.scheduler.placedBy }}
+{{- fail (printf "scheduler.placedBy is %s, which these pods serve themselves, so nothing could place the first of them" .name) }}
+{{- end }}
+{{- end }}
+apiVersion: v1
+kind: ConfigMap
+metadata: {{- include "preadmit.metadata" $scheduler | nindent 2 }}
+data:
+  config.yaml: | {{- include "preadmit.schedulerConfig" . | nindent 4 }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{- include "preadmit.metadata" $scheduler | nindent 2 }}
+spec:
+  replicas: {{ int .Values.scheduler.replicas }}
+  selector:
+    matchLabels: {{- include "preadmit.labels" $scheduler | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "preadmit.labels" $scheduler | nindent 8 }}
+      annotations:
+        # The file is read only at start-up, so a change must replace the pods.
+        checksum/config: {{ include "preadmit.schedulerConfig" . | sha256sum }}
+    spec:
+      serviceAccountName: {{ $name }}
+      schedulerName: {{ .Values.scheduler.placedBy | quote }}
+      priorityClassName: {{ .Values.priorityClassName | quote }}
+      nodeSelector: {{- merge (deepCopy .Values.nodeSelector) (dict "kubernetes.io/os" "linux") | toYaml | nindent 8 }}
+      {{- with .Values.tolerations }}
+      tolerations: {{- toYaml . | nindent 6 }}
+      {{- end }}
+      {{- with .Values.image.pullSecrets }}
+      imagePullSecrets:
+      {{- range . }}
+      - name: {{ quote . }}
+      {{- end }}
+      {{- end }}
+      topologySpreadConstraints:
+      - maxSkew: 1
+        topologyKey: kubernetes.io/hostname
+        whenUnsatisfiable: ScheduleAnyway
+        labelSelector:
+          matchLabels: {{- include "preadmit.labels" $scheduler | nindent 12 }}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+      - name: scheduler
+        image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+        imagePullPolicy: {{ .Values.image.pullPolicy }}
+        command: [/preadmit-scheduler]
+        args:
+        - --config=/etc/preadmit/config.yaml
+        - --v={{ int .Values.scheduler.logLevel }}
+        env:
+        - name: GOMEMLIMIT
+          value: {{ include "preadmit.goMemLimit" .Values.scheduler.resources }}
+        ports:
+        - {name: https, containerPort: 10259}
+        startupProbe:
+          httpGet: {path: /livez, port: https, scheme: HTTPS}
+          periodSeconds: 5
+          failureThreshold: 24
+        livenessProbe:
+          httpGet: {path: /livez, port: https, scheme: HTTPS}
+          timeoutSeconds: 5
+          failureThreshold: 6
+        readinessProbe:
+          httpGet: {path: /readyz, port: https, scheme: HTTPS}
+          timeoutSeconds: 5
+        resources: {{- toYaml .Values.scheduler.resources | nindent 10 }}
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities: {drop: [ALL]}
+        volumeMounts:
+        - {name: config, mountPath: /etc/preadmit, readOnly: true}
+      volumes:
+      - name: config
+        configMap: {name: {{ $name }}}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {{- include "preadmit.metadata" $scheduler | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- include "preadmit.labels" $scheduler | nindent 6 }}
+---
+# For scraping each replica's /metrics.
+apiVersion: v1
+kind: Service
+metadata: {{- include "preadmit.metadata" $scheduler | nindent 2 }}
+spec:
+  clusterIP: None
+  selector: {{- include "preadmit.labels" $scheduler | nindent 4 }}
+  ports:
+  - {name: https, port: 10259}
