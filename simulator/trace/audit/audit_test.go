@@ -104,6 +104,16 @@ func TestARateLimitIsReadFromTheBindings(t *testing.T) {
 	}
 }
 
+func TestASlowSchedulerDoesNotSlowTheKubelets(t *testing.T) {
+	answered := func(atMillis int, name string) string {
+		return event(atMillis, "kubelet", "patch", "pods/status", name, podJSON(name, "n", `"phase":"Running"`))
+	}
+	got := mustRead(t, nodeJoins, created(100, "a"), bound(604, "a"), answered(614, "a"), created(1100, "b"), bound(1604, "b"), answered(1614, "b"))
+	if scheduler, others := got.Schedulers[0].WatchLag.String(), got.Timing.WatchLag.String(); scheduler != "500ms" || others != "10ms" {
+		t.Errorf("the scheduler lags by %s and the others by %s, want 500ms and 10ms", scheduler, others)
+	}
+}
+
 func TestALogThatEndsInHalfALineIsReadWithANote(t *testing.T) {
 	got := mustRead(t, nodeJoins, created(100, "a")[:50])
 	if diff := cmp.Diff([]string{"audit.log:2: the event is cut short, and was left out"}, got.Notes); diff != "" {

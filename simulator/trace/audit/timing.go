@@ -135,8 +135,14 @@ func (b *builder) measureTiming(paces map[string]*pace) trace.Timing {
 			}
 		}
 	}
+	// A slow scheduler says nothing of the other watchers. A kubelet at least
+	// has heard of a binding by the time that it answers.
+	watchLag := lags.delay()
+	if report := reports.delay(); watchLag != nil && report != nil {
+		watchLag = &trace.Delay{Min: min(watchLag.Min, report.Min), Max: min(watchLag.Max, report.Max)}
+	}
 	return trace.Timing{
-		WatchLag: lags.delay(), APILatency: latencies.delay(), StatusReport: reports.delay(),
+		WatchLag: watchLag, APILatency: latencies.delay(), StatusReport: reports.delay(),
 		PodStart: starts.delay(), PodStop: stops.delay(),
 	}
 }
