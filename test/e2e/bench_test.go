@@ -1,0 +1,107 @@
+//go:build linux
+
+package e2e_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	st "k8s.io/kubernetes/pkg/scheduler/testing"
+
+	"github.com/preadmit/preadmit/test/internal/cluster"
+)
+
+const benchNodes, benchPods = 1000, 10000
+
+type measurement struct{ podsPerSecond, peakMiB, cpuSeconds float64 }
+
+// BenchmarkThroughput runs one pair of stock and ours in each iteration, and
+// reports the median of the ratios.
+func BenchmarkThroughput(b *testing.B) {
+	for _, limit := range []struct{ name, qps string }{{"default-rate-limit", "50"}, {"no-rate-limit", "-1"}} {
+		b.Run(limit.name, func(b *testing.B) {
+			manifests := cluster.Render(b, "--set", "scheduler.qps="+limit.qps)
+			var speed, memory []float64
+			for b.Loop() {
+				// Each goes first in turn.
+				stockFirst, got := len(speed)%2 == 0, map[bool]measurement{}
+				for _, stock := range []bool{stockFirst, !stockFirst} {
+					got[stock] = bindAll(b, manifests, stock)
+				}
+				b.Logf("pods/s, peak MiB and CPU seconds: stock %.1f, ours %.1f", got[true], got[false])
+				speed = append(speed, 100*got[false].podsPerSecond/got[true].podsPerSecond)
+				memory = append(memory, 100*got[false].peakMiB/got[true].peakMiB)
+			}
+			b.ReportMetric(median(speed), "%-of-stock-throughput")
+			b.ReportMetric(median(memory), "%-of-stock-memory")
+		})
+	}
+}
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+
+// bindAll times a fresh scheduler on a full queue, from its first binding to its last.
+func bindAll(b *testing.B, manifests string, stock bool) measurement {
+	b.Helper()
+	c := cluster.Start(b, cluster.Options{Bare: true})
+	defer c.Stop()
+	c.Install(manifests)
+	createBenchObjects(c)
+	list, err := c.Client.CoreV1().Pods(metav1.NamespaceDefault).List(b.Context(), metav1.ListOptions{Limit: 1})
+	c.Must(err)
+	bound, err := c.Client.CoreV1().Pods(metav1.NamespaceDefault).Watch(b.Context(), metav1.ListOptions{FieldSelector: "spec.nodeName!=", ResourceVersion: list.ResourceVersion})
+	c.Must(err)
+	defer bound.Stop()
+	took := make(chan time.Duration, 1)
+	go func() {
+		defer close(took)
+		var first time.Time
+		count := 0
+		for event := range bound.ResultChan() {
+			if event.Type != watch.Added {
+				continue
+			}
+			if count++; count == 1 {
+				first = time.Now()
+			} else if count == benchPods {
+				took <- time.Since(first)
+				return
+			}
+		}
+	}()
+	scheduler := c.StartScheduler(cluster.SchedulerOptions{Stock: stock})
+	duration, finished := <-took
+	if !finished {
+		b.Fatal("the watch ended before every pod was bound")
+	}
+	peak, cpu := scheduler.Usage()
+	return measurement{benchPods / duration.Seconds(), float64(peak) / (1 << 20), cpu.Seconds()}
+}
+
+func createBenchObjects(c *cluster.Cluster) {
+	var group errgroup.Group
+	group.SetLimit(16)
+	for i := range benchNodes {
+		group.Go(func() error {
+			node := st.MakeNode().Name(fmt.Sprint("node-", i)).
+				Capacity(map[v1.ResourceName]string{v1.ResourceCPU: "7910m", v1.ResourceMemory: "32Gi", v1.ResourcePods: "110"})
+			_, err := c.Client.CoreV1().Nodes().Create(c.Context(), node.Obj(), metav1.CreateOptions{})
+			return err
+		})
+	}
+	for i := range benchPods {
+		group.Go(func() error {
+			pod := st.MakePod().Name(fmt.Sprint("pod-", i)).SchedulerName(cluster.SchedulerName).
+				Req(map[v1.ResourceName]string{v1.ResourceCPU: "500m", v1.ResourceMemory: "1Gi"})
+			_, err := c.Client.CoreV1().Pods(metav1.NamespaceDefault).Create(c.Context(), pod.Obj(), metav1.CreateOptions{})
+			return err
+		})
+	}
+	c.Must(group.Wait())
+}

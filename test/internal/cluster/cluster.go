@@ -1,0 +1,214 @@
+//go:build linux
+
+// Package cluster runs a real Kubernetes control plane and real kubelets for a
+// test: on loopback, in a temporary folder, with no Docker and no root.
+package cluster
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	certutil "k8s.io/client-go/util/cert"
+	"k8s.io/client-go/util/keyutil"
+)
+
+// patience is far more than any condition takes, even on a busy machine.
+const patience = 3 * time.Minute
+
+// Options shape the control plane. The zero value is the newest, with an audit log.
+type Options struct {
+	// Emulate is the version that the API server and the stock components emulate.
+	Emulate string
+	// Bare leaves out the controllers, the default scheduler and the audit log.
+	Bare bool
+}
+
+// Cluster is a control plane. Its methods fail the test on any error.
+type Cluster struct {
+	testing.TB
+	Options
+	Client    kubernetes.Interface
+	APIServer *Process
+	// DefaultScheduler is that scheduler's way to the API server.
+	DefaultScheduler *Proxy
+
+	folder    string
+	processes []*Process
+	admin     *rest.Config
+	mapper    meta.RESTMapper
+	// tokens is by user name.
+	tokens map[string]string
+}
+
+// Start starts a cluster with no nodes, which stops when the test ends.
+func Start(tb testing.TB, options Options) *Cluster {
+	tb.Helper()
+	BuildPrograms(tb)
+	// A test's own folder has too long a name for a kubelet's sockets.
+	folder, err := os.MkdirTemp("", "preadmit") //nolint:usetesting
+	c := &Cluster{TB: tb, Options: options, folder: folder, tokens: map[string]string{}}
+	c.Must(err)
+	tb.Cleanup(func() {
+		if tb.Failed() {
+			tb.Log("the cluster's logs are kept in", folder)
+		} else {
+			c.Must(os.RemoveAll(folder))
+		}
+	})
+	c.startAPIServer()
+	if !options.Bare {
+		c.run("kube-controller-manager", c.emulating(
+			"--kubeconfig", c.AdminKubeconfig(), "--secure-port=0", "--leader-elect=false",
+			"--controllers=deployment,replicaset,daemonset,nodelifecycle,serviceaccount,podgc,resourcequota,persistentvolume-binder")...)
+		c.DefaultScheduler = c.NewProxy()
+		c.run("kube-scheduler", c.emulating(
+			"--kubeconfig", c.kubeconfig(c.DefaultScheduler.url, c.tokens["system:kube-scheduler"]), "--secure-port=0", "--leader-elect=false")...)
+	}
+	return c
+}
+
+func (c *Cluster) startAPIServer() {
+	var users strings.Builder
+	for user, group := range map[string]string{"admin": "system:masters", "system:kube-scheduler": "", "kubelet": "system:nodes"} {
+		c.tokens[user] = rand.Text()
+		fmt.Fprintf(&users, "%s,%s,%[2]s,%s\n", c.tokens[user], user, group)
+	}
+	cert, key, err := certutil.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)
+	c.Must(err)
+	signingKey, err := keyutil.MakeEllipticPrivateKeyPEM()
+	c.Must(err)
+	etcd, port := fmt.Sprint("127.0.0.1:", c.freePort()), c.freePort()
+	c.run("etcd", c.path("etcd"), etcd)
+	args := []string{
+		"--etcd-servers=http://" + etcd, "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", fmt.Sprint("--secure-port=", port),
+		"--tls-cert-file", c.Write("tls.crt", string(cert)), "--tls-private-key-file", c.Write("tls.key", string(key)),
+		"--token-auth-file", c.Write("users.csv", users.String()), "--authorization-mode=RBAC",
+		"--service-account-issuer=preadmit", "--service-account-key-file", c.Write("signing.key", string(signingKey)),
+		"--service-account-signing-key-file", c.path("signing.key"),
+		"--service-cluster-ip-range=10.0.0.0/24", "--endpoint-reconciler-type=none",
+		// A fake runtime has no use for tokens. Without kubelets, nothing would lift the not-ready taint.
+		"--disable-admission-plugins=ServiceAccount" + map[bool]string{true: ",TaintNodesByCondition"}[c.Bare],
+	}
+	if !c.Bare {
+		args = append(args, "--audit-policy-file", c.Write("audit-policy.yaml", c.auditPolicy()), "--audit-log-path", c.AuditLog())
+	}
+	c.APIServer = c.run("kube-apiserver", c.emulating(args...)...)
+	c.admin = &rest.Config{
+		Host: fmt.Sprint("https://127.0.0.1:", port), BearerToken: c.tokens["admin"], TLSClientConfig: rest.TLSClientConfig{CAData: cert}, QPS: -1,
+		ContentConfig: rest.ContentConfig{ContentType: runtime.ContentTypeProtobuf},
+	}
+	c.Client, err = kubernetes.NewForConfig(c.admin)
+	c.Must(err)
+	c.WaitForAPIServer()
+	c.Apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: kubelets},
+  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:node"}, subjects: [{kind: Group, name: "system:nodes"}]}`)
+}
+
+// WaitForAPIServer waits until it is ready.
+func (c *Cluster) WaitForAPIServer() {
+	c.WaitFor("the API server", func() bool {
+		var status int
+		c.Client.Discovery().RESTClient().Get().AbsPath("/readyz").Do(c.Context()).StatusCode(&status)
+		return status == http.StatusOK
+	})
+}
+
+// auditPolicy is the one that the docs give.
+func (c *Cluster) auditPolicy() string {
+	for _, example := range DocExamples(c) {
+		if strings.HasPrefix(example.YAML, "apiVersion: audit.k8s.io/") {
+			return example.YAML
+		}
+	}
+	c.Fatal("the docs have no audit policy")
+	return ""
+}
+
+func (c *Cluster) emulating(args ...string) []string {
+	if c.Emulate != "" {
+		args = append(args, "--emulated-version="+c.Emulate)
+	}
+	return args
+}
+
+// AdminKubeconfig returns the path of a kubeconfig with every right.
+func (c *Cluster) AdminKubeconfig() string { return c.kubeconfig(c.admin.Host, c.tokens["admin"]) }
+
+// Stop ends every process before the test does.
+func (c *Cluster) Stop() {
+	for _, p := range c.processes {
+		p.Kill()
+	}
+}
+
+// AuditLog returns the path of the API server's audit log.
+func (c *Cluster) AuditLog() string { return c.path("audit.log") }
+
+// Must fails the test on an error.
+func (c *Cluster) Must(err error) {
+	c.Helper()
+	if err != nil {
+		c.Fatal(err)
+	}
+}
+
+// WaitFor waits until a condition holds.
+func (c *Cluster) WaitFor(what string, holds func() bool) {
+	c.Helper()
+	if wait.PollUntilContextTimeout(c.Context(), 100*time.Millisecond, patience, true, func(context.Context) (bool, error) { return holds(), nil }) != nil {
+		c.Fatalf("gave up waiting for %s\n%s", what, c.describePods())
+	}
+}
+
+func (c *Cluster) describePods() string {
+	var lines strings.Builder
+	for _, pod := range c.Pods("") {
+		fmt.Fprintln(&lines, pod.Name, pod.Spec.NodeName, pod.Status.Phase, pod.Status.Message, Refusal(pod))
+	}
+	return lines.String()
+}
+
+// Refusal returns the scheduler's reason for leaving a pod Pending, or "".
+func Refusal(pod v1.Pod) string {
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == v1.PodScheduled && condition.Status == v1.ConditionFalse {
+			return condition.Message
+		}
+	}
+	return ""
+}
+
+func (c *Cluster) path(name string) string { return filepath.Join(c.folder, name) }
+
+// Write puts a file in the cluster's folder, and returns its path.
+func (c *Cluster) Write(name, content string) string {
+	c.Must(os.MkdirAll(filepath.Dir(c.path(name)), 0o700))
+	c.Must(os.WriteFile(c.path(name), []byte(content), 0o600))
+	return c.path(name)
+}
+
+func (c *Cluster) kubeconfig(server, token string) string {
+	path := c.path("kubeconfig-" + rand.Text()[:6])
+	c.Must(clientcmd.WriteToFile(clientcmdapi.Config{
+		Clusters:       map[string]*clientcmdapi.Cluster{"test": {Server: server, CertificateAuthorityData: c.admin.CAData}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"test": {Token: token}},
+		Contexts:       map[string]*clientcmdapi.Context{"test": {Cluster: "test", AuthInfo: "test"}},
+		CurrentContext: "test",
+	}, path))
+	return path
+}

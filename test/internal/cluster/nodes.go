@@ -1,0 +1,38 @@
+//go:build linux
+
+package cluster
+
+import (
+	"os"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const staticPodFolder = "static-pods"
+
+// AddStaticPod gives every node that joins later a static pod.
+func (c *Cluster) AddStaticPod(name, manifest string) {
+	c.Write(staticPodFolder+"/"+name+".yaml", manifest)
+}
+
+// AddNodes starts a kubelet for each name, and waits until the nodes are
+// schedulable. They are of one pool, with 7910m of CPU allocatable.
+func (c *Cluster) AddNodes(names ...string) (kubelets []*Process) {
+	c.Helper()
+	c.Must(os.MkdirAll(c.path(staticPodFolder), 0o700))
+	kubeconfig := c.kubeconfig(c.admin.Host, c.tokens["kubelet"])
+	for _, name := range names {
+		kubelets = append(kubelets, c.run("kubelet", name, kubeconfig, c.path(staticPodFolder)))
+	}
+	for _, name := range names {
+		c.WaitFor("node "+name, func() bool {
+			node, err := c.Client.CoreV1().Nodes().Get(c.Context(), name, metav1.GetOptions{})
+			return err == nil && len(node.Spec.Taints) == 0 && slices.ContainsFunc(node.Status.Conditions, func(c v1.NodeCondition) bool {
+				return c.Type == v1.NodeReady && c.Status == v1.ConditionTrue
+			})
+		})
+	}
+	return kubelets
+}
