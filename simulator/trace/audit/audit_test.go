@@ -18,7 +18,7 @@ import (
 func event(atMillis int, agent, verb, resource, name, body string) string {
 	received := time.Date(2030, 1, 1, 0, 0, 0, atMillis*1e6, time.UTC)
 	resource, subresource, _ := strings.Cut(resource, "/")
-	return fmt.Sprintf(`{"auditID":"1","stage":"ResponseComplete","verb":%q,"userAgent":%q,"responseStatus":{"code":201},`+
+	return fmt.Sprintf(`{"auditID":"1","stage":"ResponseComplete","verb":%q,"userAgent":%q,"responseStatus":{"code":200},`+
 		`"objectRef":{"resource":%q,"subresource":%q,"namespace":"default","name":%q},"requestObject":%s,"responseObject":%[6]s,`+
 		`"requestReceivedTimestamp":%q,"stageTimestamp":%q}`,
 		verb, agent, resource, subresource, name, body, received.Format(time.RFC3339Nano), received.Add(4*time.Millisecond).Format(time.RFC3339Nano))
@@ -77,7 +77,7 @@ func TestALogBecomesStepsInWhateverOrderItWasWritten(t *testing.T) {
 	log := []string{
 		nodeJoins, created(100, "a"), bound(124, "a"),
 		event(200, "kubelet", "patch", "pods/status", "a", podJSON("a", "n", `"phase":"Failed","reason":"OutOfcpu","message":"Pod was rejected: no"`)),
-		strings.Replace(created(300, "denied"), `"code":201`, `"code":403`, 1),
+		strings.Replace(created(300, "denied"), `"code":200`, `"code":403`, 1),
 		strings.Replace(created(300, "dry"), `"verb"`, `"requestURI":"/?dryRun=All","verb"`, 1),
 	}
 	want := []string{"4ms apply n", "100ms apply a", "128ms bind to n", "200ms end OutOfcpu"}
@@ -90,6 +90,14 @@ func TestALogBecomesStepsInWhateverOrderItWasWritten(t *testing.T) {
 			t.Error(diff)
 		}
 		slices.Reverse(log)
+	}
+}
+
+func TestAnObjectMadeByServerSideApplyIsNotOlderThanTheLog(t *testing.T) {
+	applied := strings.NewReplacer(`"create"`, `"patch"`, `"code":200`, `"code":201`)
+	got := mustRead(t, applied.Replace(nodeJoins), applied.Replace(created(100, "a")))
+	if diff := cmp.Diff([]string{"4ms apply n", "100ms apply a"}, describe(got.Steps)); diff != "" || len(got.Notes) > 0 {
+		t.Error(diff, got.Notes)
 	}
 }
 

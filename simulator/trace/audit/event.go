@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -73,6 +74,11 @@ func (e *event) isStoredWrite() bool {
 	return e.Stage == auditv1.StageResponseComplete && e.ObjectRef != nil &&
 		slices.Contains([]string{"create", "update", "patch", "delete"}, e.Verb) &&
 		e.ResponseStatus.Code/100 == 2 && !strings.Contains(e.RequestURI, "dryRun=")
+}
+
+// creates is also true of a server-side apply, which is logged as a patch.
+func (e *event) creates() bool {
+	return e.Verb == "create" || e.ResponseStatus.Code == http.StatusCreated
 }
 
 // from reports whether a component sent the request. Components may share one

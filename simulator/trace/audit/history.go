@@ -104,7 +104,7 @@ func (im *Importer) addPodWrite(e *event) error {
 	}
 	h := im.history(types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}, pod.UID)
 	switch sub := e.ObjectRef.Subresource; {
-	case e.Verb == "create":
+	case e.creates():
 		h.creation, h.pod = e.span(), nil
 	case e.Verb == "delete":
 		h.addDeletion(e, cmp.Or(pod.DeletionGracePeriodSeconds, new(int64(0))))

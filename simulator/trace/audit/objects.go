@@ -63,7 +63,7 @@ func newObject(ref *auditv1.ObjectReference) trace.Object {
 
 func (im *Importer) addChange(e *event) error {
 	object := newObject(e.ObjectRef)
-	c := change{at: e.Done, origin: e.origin, created: e.Verb == "create"}
+	c := change{at: e.Done, origin: e.origin, created: e.creates()}
 	c.ref = objectRef{trace.KindOf(object), e.ObjectRef.Namespace, e.ObjectRef.Name}
 	switch sub := e.ObjectRef.Subresource; {
 	case e.Verb == "delete":
