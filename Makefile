@@ -31,7 +31,7 @@ test-short:
 	$(GO) test -vet=off -short ./...
 
 test-programs: build $(HELM)
-	$(GO) build -ldflags '$(LDFLAGS)' -o bin/tools/ ./test/internal/kube
+	$(GO) build -ldflags '$(LDFLAGS)' -o bin/tools/ ./test/internal/kube k8s.io/kubernetes/cmd/kube-scheduler
 
 ## bench, bench-cluster: measure the figures in docs/results.md
 bench:

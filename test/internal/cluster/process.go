@@ -25,9 +25,15 @@ type Process struct {
 	starts  int
 }
 
+const stockScheduler = "bin/tools/kube-scheduler"
+
 // run starts a stock component.
 func (c *Cluster) run(component string, args ...string) *Process {
-	return c.runProgram(InCheckout("bin/tools/kube"), append([]string{component}, args...), nil)
+	program := "bin/tools/kube"
+	if component == "kube-scheduler" {
+		program = stockScheduler
+	}
+	return c.runProgram(InCheckout(program), append([]string{component}, args...), nil)
 }
 
 func (c *Cluster) runProgram(program string, argv, env []string) *Process {

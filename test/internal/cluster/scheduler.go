@@ -70,7 +70,7 @@ func (c *Cluster) StartScheduler(options SchedulerOptions) *Scheduler {
 
 	program, argv := InCheckout(path.Join("bin", container.Command[0])), slices.Clone(container.Command)
 	if options.Stock {
-		program, argv = InCheckout("bin/tools/kube"), c.emulating("kube-scheduler")
+		program, argv = InCheckout(stockScheduler), c.emulating("kube-scheduler")
 	}
 	for _, arg := range container.Args {
 		argv = append(argv, strings.Replace(arg, container.VolumeMounts[0].MountPath, mount, 1))

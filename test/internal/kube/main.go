@@ -1,7 +1,8 @@
 //go:build linux
 
-// Command kube is every component of a test cluster in one program, which links
-// far sooner than five. The name that it is run under chooses the component.
+// Command kube is most components of a test cluster in one program, which links
+// far sooner than four. The name that it is run under chooses the component.
+// The stock scheduler is built apart, so that its memory compares fairly with ours.
 package main
 
 import (
@@ -14,7 +15,6 @@ import (
 	_ "k8s.io/component-base/metrics/prometheus/clientgo" // as in upstream's programs
 	apiserver "k8s.io/kubernetes/cmd/kube-apiserver/app"
 	controllermanager "k8s.io/kubernetes/cmd/kube-controller-manager/app"
-	scheduler "k8s.io/kubernetes/cmd/kube-scheduler/app"
 )
 
 func main() {
@@ -22,7 +22,6 @@ func main() {
 		"etcd":                    newEtcd,
 		"kube-apiserver":          apiserver.NewAPIServerCommand,
 		"kube-controller-manager": controllermanager.NewControllerManagerCommand,
-		"kube-scheduler":          func() *cobra.Command { return scheduler.NewSchedulerCommand() },
 		"kubelet":                 newKubelet,
 	}
 	newCommand, ok := components[filepath.Base(os.Args[0])]
