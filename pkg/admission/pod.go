@@ -72,6 +72,25 @@ func (p *Pod) Size() (milliCPU, memory int64) {
 	return p.request.core[slotCPU], p.request.core[slotMemory]
 }
 
+// AtLeast returns the pod, costing no less of anything than the other.
+func (p *Pod) AtLeast(other *Pod) *Pod {
+	larger := *p
+	larger.request.merge(&other.request, greater)
+	larger.current.merge(&other.current, greater)
+	if p.overhead != nil {
+		larger.overhead = new(*p.overhead)
+		larger.overhead.settled.merge(other.cost(true), greater)
+	}
+	return &larger
+}
+
+// HasOverhead reports whether the pod has RuntimeClass overhead.
+func (p *Pod) HasOverhead() bool { return p.overhead != nil }
+
+// IsPlain reports whether the pod has no overhead, host ports or scalar
+// resources, which are what a scheduler can count differently from a kubelet.
+func (p *Pod) IsPlain() bool { return p.overhead == nil && len(p.ports)+len(p.request.scalars) == 0 }
+
 // CostsLessThan reports whether p needs less than old of any resource.
 func (p *Pod) CostsLessThan(old *Pod) bool {
 	was, is := old.cost(true), p.cost(true)

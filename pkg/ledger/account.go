@@ -31,11 +31,13 @@ type account struct {
 	// joined is when it first did so, or else was first seen.
 	joined          time.Time
 	everSchedulable bool
+	// presumed says that a binding has shown the node to be schedulable before the watch has.
+	presumed bool
 	// openedAt is when room last opened, which wakes every scheduler's parked pods.
 	openedAt time.Time
 
 	bound    map[types.UID]*podEntry
-	reserved map[types.UID]*podEntry
+	reserved map[types.UID]*reservation
 	// expected holds unbound pods that are meant for this node.
 	expected map[types.UID]*podEntry
 
@@ -62,12 +64,12 @@ func (l *Ledger) SetNode(node *v1.Node, at time.Time) {
 	a.empty = l.emptyBooks(node)
 	schedulable := l.schedulable(node)
 	if old == nil || (schedulable && !l.schedulable(old)) {
-		a.schedulableSince = at
+		a.schedulableSince, a.presumed = at, false
 		if !a.everSchedulable {
 			a.joined, a.everSchedulable = at, schedulable
 		}
 	}
-	a.openedAt = at
+	l.roomOpened(a, at)
 	l.assignPool(a, at)
 	for _, ds := range l.daemonSets {
 		l.reconcileDaemonDebt(a, ds, at)
@@ -98,7 +100,7 @@ func (l *Ledger) account(name string) *account {
 		a = &account{
 			name:        name,
 			bound:       map[types.UID]*podEntry{},
-			reserved:    map[types.UID]*podEntry{},
+			reserved:    map[types.UID]*reservation{},
 			expected:    map[types.UID]*podEntry{},
 			daemonPods:  map[types.UID]int{},
 			daemonDebts: map[types.UID]time.Time{},
@@ -116,6 +118,9 @@ func (l *Ledger) touch(a *account, at time.Time) {
 	a.revision = l.advance(at)
 	if a.node == nil && len(a.bound)+len(a.reserved)+len(a.expected) == 0 {
 		delete(l.accounts, a.name)
+		delete(l.unchecked, a)
+	} else {
+		l.unchecked.Insert(a)
 	}
 }
 

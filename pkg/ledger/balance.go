@@ -36,7 +36,7 @@ func (l *Ledger) Balance(now time.Time) Balance {
 	// The pods' own conditions say it, so the count survives a restart.
 	for uid, entry := range l.pods {
 		pod := entry.pod
-		if pod.Spec.NodeName != "" || pod.Status.NominatedNodeName != "" || l.reservations[uid] != nil || !l.ownSchedulers.Has(pod.Spec.SchedulerName) {
+		if entry.node != "" || pod.Status.NominatedNodeName != "" || l.reservations[uid] != nil || !l.owns(pod.Spec.SchedulerName) {
 			continue
 		}
 		switch _, scheduled := podutil.GetPodCondition(&pod.Status, v1.PodScheduled); {

@@ -18,6 +18,7 @@ type Candidate struct {
 	// grains covers the pod and the rivals in flight.
 	grains admission.Grains
 
+	deniedOn []string
 	pod      *v1.Pod
 	priority int32
 	now      time.Time
@@ -42,8 +43,12 @@ func Exempt(pod *v1.Pod) bool {
 func (l *Ledger) Begin(pod *v1.Pod, cost *admission.Pod, now time.Time) *Candidate {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	return l.begin(pod, cost, now)
+}
+
+func (l *Ledger) begin(pod *v1.Pod, cost *admission.Pod, now time.Time) *Candidate {
 	delete(l.waits, pod.UID)
-	c := &Candidate{pod: pod, cost: cost, priority: corev1helpers.PodPriority(pod), exempt: Exempt(pod)}
+	c := &Candidate{pod: pod, cost: cost, priority: corev1helpers.PodPriority(pod), exempt: Exempt(pod), deniedOn: l.deniedNodes(pod)}
 	if clock := l.holdClocks[pod.UID]; !clock.since.IsZero() {
 		c.heldFor = now.Sub(clock.since)
 		l.holdClocks[pod.UID] = holdClock{spent: clock.spent + c.heldFor}
@@ -75,7 +80,7 @@ func (l *Ledger) refresh(old *Candidate, now time.Time) *Candidate {
 // preemption must.
 func (c *Candidate) WithoutHolds() *Candidate {
 	free := *c
-	free.holdsEnd, free.rivals = time.Time{}, rivals{}
+	free.holdsEnd, free.rivals, free.deniedOn = time.Time{}, rivals{}, nil
 	return &free
 }
 

@@ -58,7 +58,7 @@ func (l *Ledger) SetDaemonSet(set *appsv1.DaemonSet, pod *v1.Pod, at time.Time) 
 	for _, a := range l.accounts {
 		if !ds.observed && a.daemonPods[ds.uid] > 0 {
 			for _, entry := range a.bound {
-				ds.observe(entry.pod)
+				ds.observe(entry.Resident)
 			}
 		}
 		l.reconcileDaemonDebt(a, ds, at)
@@ -80,11 +80,11 @@ func (l *Ledger) ForgetDaemonSet(uid types.UID, at time.Time) {
 }
 
 // observe takes the cost from the first pod made from the current template.
-func (ds *daemonSet) observe(pod *v1.Pod) bool {
-	if ds.observed || daemonSetOf(pod) != ds.uid || !daemonutil.IsPodUpdated(pod, "", ds.generation) {
+func (ds *daemonSet) observe(pod *Resident) bool {
+	if ds.observed || pod.daemonSet != ds.uid || ds.generation == nil || pod.template != *ds.generation {
 		return false
 	}
-	ds.cost, ds.observed = admission.NewPod(&v1.Pod{Spec: pod.Spec}), true
+	ds.cost, ds.observed = pod.cost, true
 	return true
 }
 
@@ -101,13 +101,13 @@ func (l *Ledger) reconcileDaemonDebt(a *account, ds *daemonSet, at time.Time) {
 }
 
 func (l *Ledger) addDaemonPod(a *account, entry *podEntry) {
-	uid := daemonSetOf(entry.pod)
+	uid := entry.daemonSet
 	if uid == "" {
 		return
 	}
 	a.daemonPods[uid]++
 	delete(a.daemonDebts, uid)
-	if ds, ok := l.daemonSets[uid]; ok && ds.observe(entry.pod) {
+	if ds, ok := l.daemonSets[uid]; ok && ds.observe(entry.Resident) {
 		for _, other := range l.accounts {
 			l.remember(other, nil)
 		}
@@ -115,7 +115,7 @@ func (l *Ledger) addDaemonPod(a *account, entry *podEntry) {
 }
 
 func (l *Ledger) removeDaemonPod(a *account, entry *podEntry, at time.Time) {
-	uid := daemonSetOf(entry.pod)
+	uid := entry.daemonSet
 	if uid == "" {
 		return
 	}
@@ -129,7 +129,7 @@ func (l *Ledger) removeDaemonPod(a *account, entry *podEntry, at time.Time) {
 
 func (l *Ledger) daemonSetClaims(claims []claim, a *account, early podSet) []claim {
 	for uid, since := range a.daemonDebts {
-		if early.has(func(pod *v1.Pod) bool { return daemonSetOf(pod) == uid }) {
+		if early.has(func(pod *Resident) bool { return pod.daemonSet == uid }) {
 			continue
 		}
 		ds := l.daemonSets[uid]
@@ -145,15 +145,15 @@ func (l *Ledger) daemonSetClaims(claims []claim, a *account, early podSet) []cla
 // DaemonSets, and those that another scheduler has nominated.
 func (l *Ledger) expectedClaims(claims []claim, a *account, early podSet) []claim {
 	for uid, entry := range a.expected {
-		if !seeksPlace(entry.pod) || early.has(func(pod *v1.Pod) bool { return pod.UID == uid }) {
+		if !seeksPlace(entry.pod) || early.has(func(pod *Resident) bool { return pod.uid == uid }) {
 			continue
 		}
 		if allowed := placementOf(entry.pod); a.node != nil && !allowed.allows(a.node, l.args.StartupTaints) {
 			continue
 		}
-		c := claim{kind: daemonSetClaim, holder: podHolder(entry.pod), pod: entry.cost, uid: uid, priority: corev1helpers.PodPriority(entry.pod)}
+		c := claim{kind: daemonSetClaim, holder: entry.holder(), pod: entry.cost, uid: uid, priority: corev1helpers.PodPriority(entry.pod)}
 		switch {
-		case daemonSetOf(entry.pod) == "":
+		case entry.daemonSet == "":
 			c.kind = nominationClaim
 		case phaseOf(entry.pod) == rivalParked && entry.pod.Status.NominatedNodeName == "":
 			timeout := latest(entry.since, a.schedulableSince).Add(l.args.DaemonSetDebtTimeout.Duration)

@@ -37,9 +37,10 @@ func (s *Statement) Judge(c *Candidate) *Refusal {
 		if rejection := s.kubelet.Admit(c.cost, nil); rejection != nil {
 			return s.refuse(c, Occupied, rejection, tally{})
 		}
-		return nil
+	} else if refusal := s.judge(c, 0); refusal != nil {
+		return refusal
 	}
-	return s.judge(c, 0)
+	return s.refuseDenied(c)
 }
 
 // judge counts in the causes one by one, most certain first, and blames the

@@ -39,15 +39,24 @@ type Ledger struct {
 	// revision counts changes, so that a waiting pod is judged again only after one.
 	revision      uint64
 	ownSchedulers sets.Set[string]
+	ownsAll       bool
 	accounts      map[string]*account
 	pods          map[types.UID]*podEntry
 	reservations  map[types.UID]*account
+	growths       map[types.UID]growth
+	denials       map[types.UID][]string
 	pools         map[poolName]*pool
 	daemonSets    map[types.UID]*daemonSet
 	flights       flights
 	holdClocks    map[types.UID]holdClock
 	waits         map[types.UID]*wait
 	nextReview    time.Time
+
+	// unchecked holds the accounts that may have claims, withOverhead counts
+	// the bound pods that have it, and openedAt is the latest of any account.
+	unchecked    sets.Set[*account]
+	withOverhead int
+	openedAt     time.Time
 }
 
 // New returns an empty ledger. The arguments must have their defaults set.
@@ -64,6 +73,9 @@ func New(args *config.KubeletAdmissionArgs) (*Ledger, error) {
 		accounts:      map[string]*account{},
 		pods:          map[types.UID]*podEntry{},
 		reservations:  map[types.UID]*account{},
+		unchecked:     sets.New[*account](),
+		growths:       map[types.UID]growth{},
+		denials:       map[types.UID][]string{},
 		pools:         map[poolName]*pool{},
 		daemonSets:    map[types.UID]*daemonSet{},
 		flights:       flights{byShape: map[string]*flight{}},
@@ -84,7 +96,11 @@ func (l *Ledger) Own(schedulerName string) {
 func (l *Ledger) Owns(schedulerName string) bool {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	return l.ownSchedulers.Has(schedulerName)
+	return l.owns(schedulerName)
+}
+
+func (l *Ledger) owns(schedulerName string) bool {
+	return l.ownsAll || l.ownSchedulers.Has(schedulerName)
 }
 
 // advance records that something changed, and has waiting pods reviewed soon.

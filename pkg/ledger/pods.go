@@ -12,8 +12,8 @@ import (
 
 // podEntry is a pod, and where the ledger has filed it.
 type podEntry struct {
-	pod  *v1.Pod
-	cost *admission.Pod // nil for one of our own that is only queued
+	*Resident         // without a cost for one of our own that is only queued
+	pod       *v1.Pod // nil for a bound pod that was given only as a Resident
 	// since is when the pod was first seen.
 	since time.Time
 
@@ -24,15 +24,26 @@ type podEntry struct {
 
 // SetPod records a new or changed pod that is not terminal.
 func (l *Ledger) SetPod(pod *v1.Pod, at time.Time) {
+	if pod.Spec.NodeName != "" {
+		l.set(&podEntry{Resident: ResidentOf(pod), pod: pod, since: at}, at)
+	} else {
+		l.set(&podEntry{Resident: residentOf(pod, nil), pod: pod, since: at}, at)
+	}
+}
+
+// SetResident is SetPod for a bound pod, for a caller that does not keep pods.
+func (l *Ledger) SetResident(r *Resident, at time.Time) { l.set(&podEntry{Resident: r, since: at}, at) }
+
+func (l *Ledger) set(entry *podEntry, at time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	entry, old := &podEntry{pod: pod, since: at}, l.pods[pod.UID]
-	l.pods[pod.UID] = entry
+	old := l.pods[entry.uid]
+	l.pods[entry.uid] = entry
 	if old != nil {
 		entry.since = old.since
 		l.unfile(old, at)
 	}
-	if pod.Spec.NodeName != "" {
+	if entry.node != "" {
 		l.fileBound(entry, old, at)
 	} else {
 		l.fileUnbound(entry, old, at)
@@ -58,8 +69,8 @@ func (l *Ledger) ForgetPod(uid types.UID, at time.Time) {
 	delete(l.pods, uid)
 	l.unfile(entry, at)
 	if a := entry.account; a != nil {
-		if entry.pod.Spec.NodeName != "" {
-			a.openedAt = at
+		if entry.node != "" {
+			l.roomOpened(a, at)
 			l.noteLostMirror(a, entry, at)
 		}
 		l.settle(a, at)
@@ -67,9 +78,12 @@ func (l *Ledger) ForgetPod(uid types.UID, at time.Time) {
 }
 
 func (l *Ledger) fileBound(entry, old *podEntry, at time.Time) {
-	uid, a := entry.pod.UID, l.account(entry.pod.Spec.NodeName)
-	entry.cost, entry.account = admission.NewPod(entry.pod), a
+	uid, a := entry.uid, l.account(entry.node)
+	entry.account = a
 	a.bound[uid] = entry
+	if entry.cost.HasOverhead() {
+		l.withOverhead++
+	}
 	l.release(uid, at)
 	l.stopWaiting(uid)
 	l.addDaemonPod(a, entry)
@@ -78,16 +92,16 @@ func (l *Ledger) fileBound(entry, old *podEntry, at time.Time) {
 	case old == nil:
 	case old.flight != nil:
 		old.flight.landed(at)
-	case old.pod.Spec.NodeName != "" && entry.cost.CostsLessThan(old.cost):
-		a.openedAt = at
+	case old.node != "" && entry.cost.CostsLessThan(old.cost):
+		l.roomOpened(a, at)
 	}
 }
 
 func (l *Ledger) fileUnbound(entry, old *podEntry, at time.Time) {
 	pod := entry.pod
-	rival := !l.ownSchedulers.Has(pod.Spec.SchedulerName) && seeksPlace(pod)
+	rival := !l.owns(pod.Spec.SchedulerName) && seeksPlace(pod)
 	var target string
-	if daemonSetOf(pod) != "" {
+	if entry.daemonSet != "" {
 		target, _ = daemonutil.GetTargetNodeName(pod) // without one it is an ordinary pod
 	}
 	if target == "" && rival {
@@ -110,9 +124,12 @@ func (l *Ledger) unfile(entry *podEntry, at time.Time) {
 		entry.flight.count[entry.phase]--
 		l.flights.revision = l.advance(at)
 	}
+	if entry.node != "" && entry.cost.HasOverhead() {
+		l.withOverhead--
+	}
 	if a := entry.account; a != nil {
-		delete(a.bound, entry.pod.UID)
-		delete(a.expected, entry.pod.UID)
+		delete(a.bound, entry.uid)
+		delete(a.expected, entry.uid)
 		l.removeDaemonPod(a, entry, at)
 		a.removeMirror(entry)
 	}

@@ -56,7 +56,7 @@ func (t *spareTable) remove(generation int64) {
 // candidate. False says nothing. It takes no lock.
 func (l *Ledger) SurelyFits(c *Candidate, generation int64) bool {
 	_, word := l.spare.find(generation)
-	return admission.Grains(word&mostGrains) >= c.grains
+	return admission.Grains(word&mostGrains) >= c.grains && len(c.deniedOn) == 0
 }
 
 // Recall returns the statement drawn for this generation of a node, or nil if

@@ -9,13 +9,15 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/noderesources"
 	st "k8s.io/kubernetes/pkg/scheduler/testing"
 
 	"github.com/preadmit/preadmit/pkg/admission"
 )
 
-func TestTheFastPathNeverPassesWhatThePlainOneRefuses(t *testing.T) {
-	fast := 0
+func TestNoFastPathPassesWhatThePlainOneRefuses(t *testing.T) {
+	fast, calm := 0, 0
 	for seed := range uint64(300) {
 		w, random := newWorld(t, ""), rand.New(rand.NewPCG(seed, 0))
 		node := makeNode("n").Capacity(map[v1.ResourceName]string{v1.ResourceCPU: "1", v1.ResourceMemory: "4Gi", v1.ResourcePods: "8"})
@@ -51,6 +53,12 @@ func TestTheFastPathNeverPassesWhatThePlainOneRefuses(t *testing.T) {
 			}
 			pod, generation := drawPod("candidate").Obj(), int64(1+len(residents))
 			candidate := w.Begin(pod, admission.NewPod(pod), w.now)
+			if w.StockSuffices(candidate) && len(noderesources.Fits(pod, stockView(node.Obj(), residents), nil, noderesources.ResourceRequestsOptions{})) == 0 {
+				calm++
+				if refusal := w.drawOwn("n", "", w.now).Judge(candidate); refusal != nil {
+					t.Fatalf("seed %d, step %d: stock does not suffice: %s", seed, step, refusal.Detail())
+				}
+			}
 			if w.SurelyFits(candidate, generation) {
 				fast++
 				if refusal := w.draw(View{Node: node.Obj(), Pods: slices.Values(residents)}, w.now).Judge(candidate); refusal != nil {
@@ -61,7 +69,13 @@ func TestTheFastPathNeverPassesWhatThePlainOneRefuses(t *testing.T) {
 			}
 		}
 	}
-	if fast < 1000 {
-		t.Errorf("only %d cases took the fast path", fast)
+	if fast < 1000 || calm < 1000 {
+		t.Errorf("only %d and %d cases took the two fast paths", fast, calm)
 	}
+}
+
+func stockView(node *v1.Node, pods []*v1.Pod) *framework.NodeInfo {
+	info := framework.NewNodeInfo(pods...)
+	info.SetNode(node)
+	return info
 }

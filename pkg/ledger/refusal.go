@@ -6,8 +6,6 @@ import (
 	"strings"
 	"time"
 
-	v1 "k8s.io/api/core/v1"
-
 	"github.com/preadmit/preadmit/pkg/admission"
 )
 
@@ -28,10 +26,12 @@ const (
 	// ArrivalOrder means that the pod fits only if it reaches the kubelet after
 	// a pod in flight. It lasts as long as that binding does, for any pod.
 	ArrivalOrder
+	// Denied leaves out, for one attempt, a node that the gate has just denied the pod.
+	Denied
 )
 
 func (c Cause) String() string {
-	return [...]string{"Occupied", "Owed", "OwedToLowerPriority", "OtherScheduler", "Settling", "ArrivalOrder"}[c]
+	return [...]string{"Occupied", "Owed", "OwedToLowerPriority", "OtherScheduler", "Settling", "ArrivalOrder", "Denied"}[c]
 }
 
 // IsHold reports whether the cause is a short wait, not a shortage.
@@ -74,6 +74,8 @@ func (r *Refusal) Summary() string {
 		return onHold + " against " + reason + " until a DaemonSet pod lands"
 	case OtherScheduler:
 		return onHold + " against " + reason + " until another scheduler's pods land"
+	case Denied:
+		return onHold + " because the gate has just denied them"
 	case ArrivalOrder:
 		return onHold + " against " + reason + " until a binding lands"
 	default:
@@ -83,7 +85,10 @@ func (r *Refusal) Summary() string {
 
 // Detail gives the kubelet's words and who holds the room.
 func (r *Refusal) Detail() string {
-	if r.Cause == Settling {
+	switch r.Cause {
+	case Denied:
+		return "the gate has just denied the pod " + r.Node
+	case Settling:
 		return fmt.Sprintf("%s is new, and half of it is kept for static pods not yet known", r.Node)
 	}
 	detail := fmt.Sprintf("the kubelet on %s would say %q", r.Node, r.Rejection.Reason+": "+r.Rejection.Message())
@@ -116,9 +121,9 @@ func (r *Refusal) describeHolders() []string {
 	var withOverhead []string
 	for _, resident := range r.statement.residents {
 		if kubelet.Contributes(resident.cost, r.Rejection) {
-			names = append(names, podHolder(resident.pod))
-			if _, has := resident.pod.Spec.Overhead[r.Rejection.Resource]; has {
-				withOverhead = append(withOverhead, podHolder(resident.pod)+" with its overhead")
+			names = append(names, resident.holder())
+			if resident.cost.HasOverhead() && r.Rejection.Resource != "" {
+				withOverhead = append(withOverhead, resident.holder()+" with its overhead")
 			}
 		}
 	}
@@ -128,5 +133,3 @@ func (r *Refusal) describeHolders() []string {
 	slices.Sort(names)
 	return names
 }
-
-func podHolder(pod *v1.Pod) string { return "pod " + pod.Namespace + "/" + pod.Name }

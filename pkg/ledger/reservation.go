@@ -12,6 +12,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
+type reservation struct {
+	podEntry
+	// lapses is zero if the caller will say when the binding fails.
+	lapses time.Time
+}
+
 // Reserve judges the candidate against the ledger's own picture of the node,
 // which may differ from the caller's by an event, and books the room if it passes.
 // assumed is the pod with its node set.
@@ -38,7 +44,7 @@ func (l *Ledger) Reserve(c *Candidate, assumed *v1.Pod, nodeName string, now tim
 		}
 		tight = refusal != nil || !c.exempt && s.judge(c, 1) != nil
 	}
-	l.book(c, assumed, nodeName, now)
+	l.book(c, assumed, nodeName, now, time.Time{})
 	return tight, nil
 }
 
@@ -49,16 +55,16 @@ func (l *Ledger) ReserveAnyway(c *Candidate, assumed *v1.Pod, nodeName string, n
 	if s := l.drawOwn(nodeName, assumed.UID, now); s != nil {
 		refusal = s.Judge(l.refresh(c, now))
 	}
-	l.book(c, assumed, nodeName, now)
+	l.book(c, assumed, nodeName, now, time.Time{})
 	return refusal
 }
 
-func (l *Ledger) book(c *Candidate, assumed *v1.Pod, nodeName string, now time.Time) {
+func (l *Ledger) book(c *Candidate, assumed *v1.Pod, nodeName string, now, lapses time.Time) {
 	uid := assumed.UID
 	l.release(uid, now)
 	a := l.account(nodeName)
 	if _, bound := a.bound[uid]; !bound {
-		a.reserved[uid], l.reservations[uid] = &podEntry{pod: assumed, cost: c.cost}, a
+		a.reserved[uid], l.reservations[uid] = &reservation{podEntry{Resident: residentOf(assumed, c.cost), pod: assumed}, lapses}, a
 	}
 	l.touch(a, now)
 }

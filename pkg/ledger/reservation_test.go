@@ -119,8 +119,8 @@ func TestNothingIsLeftOnceEveryObjectIsGone(t *testing.T) {
 		}
 		w.ForgetDaemonSet("agent", w.now)
 		w.flights.prune(w.now.Add(burstGap))
-		if left := [...]int{len(w.accounts), len(w.pods), len(w.pools), len(w.daemonSets), len(w.flights.byShape), len(w.holdClocks), len(w.waits), len(w.reservations)}; left != [8]int{} {
-			t.Fatalf("seed %d: accounts, pods, pools, DaemonSets, flights, hold clocks, waits and reservations left: %v", seed, left)
+		if left := [...]int{len(w.accounts), len(w.pods), len(w.pools), len(w.daemonSets), len(w.flights.byShape), len(w.holdClocks), len(w.waits), len(w.reservations), len(w.unchecked)}; left != [9]int{} {
+			t.Fatalf("seed %d: accounts, pods, pools, DaemonSets, flights, hold clocks, waits, reservations and unchecked accounts left: %v", seed, left)
 		}
 	}
 }

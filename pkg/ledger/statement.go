@@ -33,7 +33,8 @@ type Statement struct {
 	kubelet    admission.Node
 
 	node            *v1.Node
-	residents       []*podEntry
+	residents       []*Resident
+	early           podSet
 	parkedWakeUntil time.Time
 	// inStep says that the view showed just what the ledger knew.
 	inStep bool
@@ -63,9 +64,9 @@ func (c *claim) lapsed(now time.Time) bool { return !c.until.IsZero() && !now.Be
 
 // podSet is the few pods that a view shows on a node before the ledger has
 // seen them bound. What they were owed must not be counted again.
-type podSet []*v1.Pod
+type podSet []*Resident
 
-func (s podSet) has(match func(*v1.Pod) bool) bool { return slices.ContainsFunc(s, match) }
+func (s podSet) has(match func(*Resident) bool) bool { return slices.ContainsFunc(s, match) }
 
 // Draw returns the statement for a node as the caller sees it.
 func (l *Ledger) Draw(view View, now time.Time) *Statement {
@@ -90,15 +91,19 @@ func (l *Ledger) drawOwn(nodeName string, without types.UID, now time.Time) *Sta
 	if s := a.statement.Load(); s != nil && s.inStep && a.bound[without] == nil && a.reserved[without] == nil {
 		return s
 	}
-	return l.draw(View{Node: a.node, Pods: func(yield func(*v1.Pod) bool) {
-		for _, entries := range []map[types.UID]*podEntry{a.bound, a.reserved} {
-			for uid, entry := range entries {
-				if uid != without && !yield(entry.pod) {
-					return
-				}
-			}
+	s := &Statement{node: a.node, kubelet: a.empty, residents: make([]*Resident, 0, len(a.bound)+len(a.reserved))}
+	for uid, entry := range a.bound {
+		if uid != without {
+			s.addBound(l.grown(entry.Resident))
 		}
-	}}, now)
+	}
+	for uid, entry := range a.reserved {
+		if uid != without {
+			s.addInFlight(l.grown(entry.Resident))
+		}
+	}
+	s.setClaims(l.claimsOn(a, s.early, now), a)
+	return s
 }
 
 func (l *Ledger) draw(view View, now time.Time) *Statement {
@@ -111,19 +116,22 @@ func (l *Ledger) draw(view View, now time.Time) *Statement {
 	if !sameNode {
 		s.kubelet = l.emptyBooks(view.Node)
 	}
-	early := s.addResidents(view, a)
-
-	s.claims = l.claimsOn(a, early, now)
+	s.inStep = s.addResidents(view, a) && sameNode
+	claims := l.claimsOn(a, s.early, now)
 	if !sameNode {
 		// What the node owes in its new state is not known yet.
-		s.claims = slices.DeleteFunc(s.claims, func(c claim) bool { return c.kind == settlingClaim })
-		s.claims, s.inStep = append(s.claims, halfOf(&s.kubelet, now.Add(catchUpTime))), false
+		claims = slices.DeleteFunc(claims, func(c claim) bool { return c.kind == settlingClaim })
+		claims = append(claims, halfOf(&s.kubelet, now.Add(catchUpTime)))
 	}
-	slices.SortFunc(s.claims, func(a, b claim) int {
+	s.setClaims(claims, a)
+	return s
+}
+
+func (s *Statement) setClaims(claims []claim, a *account) {
+	slices.SortFunc(claims, func(a, b claim) int {
 		return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(b.priority, a.priority), cmp.Compare(a.holder, b.holder))
 	})
-	s.parkedWakeUntil = a.openedAt.Add(wakeWindow)
-	return s
+	s.claims, s.parkedWakeUntil = claims, a.openedAt.Add(wakeWindow)
 }
 
 // claimsOn returns the claims on a node that have not lapsed.
@@ -139,28 +147,37 @@ func (l *Ledger) claimsOn(a *account, early podSet, now time.Time) []claim {
 	return slices.DeleteFunc(claims, func(c claim) bool { return c.lapsed(now) })
 }
 
-// addResidents counts the view's pods, and returns those not yet seen bound.
-func (s *Statement) addResidents(view View, a *account) (early podSet) {
-	s.residents = make([]*podEntry, 0, len(a.bound)+len(a.reserved))
+// addResidents counts the view's pods, and reports whether they are just the ledger's.
+func (s *Statement) addResidents(view View, a *account) (inStep bool) {
+	s.residents = make([]*Resident, 0, len(a.bound)+len(a.reserved))
 	known := 0
 	for pod := range view.Pods {
 		entry, bound := a.bound[pod.UID]
-		if !bound {
-			entry = a.reserved[pod.UID]
+		if reserved := a.reserved[pod.UID]; reserved != nil {
+			entry = &reserved.podEntry
 		}
-		if entry == nil || entry.pod != pod {
-			entry = &podEntry{pod: pod, cost: admission.NewPod(pod)}
-		} else {
+		var resident *Resident
+		if entry != nil && entry.pod == pod {
+			resident = entry.Resident
 			known++
-		}
-		s.residents = append(s.residents, entry)
-		if bound {
-			s.kubelet.AddBound(entry.cost)
 		} else {
-			s.kubelet.AddInFlight(entry.cost)
-			early = append(early, pod)
+			resident = ResidentOf(pod)
+		}
+		if bound {
+			s.addBound(resident)
+		} else {
+			s.addInFlight(resident)
 		}
 	}
-	s.inStep = known == len(s.residents) && known == len(a.bound)+len(a.reserved)
-	return early
+	return known == len(s.residents) && known == len(a.bound)+len(a.reserved)
+}
+
+func (s *Statement) addBound(r *Resident) {
+	s.residents = append(s.residents, r)
+	s.kubelet.AddBound(r.cost)
+}
+
+func (s *Statement) addInFlight(r *Resident) {
+	s.residents, s.early = append(s.residents, r), append(s.early, r)
+	s.kubelet.AddInFlight(r.cost)
 }

@@ -64,7 +64,7 @@ func staticPodOf(pod *v1.Pod) staticPodName {
 }
 
 func (a *account) addMirror(entry *podEntry) {
-	if name := staticPodOf(entry.pod); name != "" {
+	if name := entry.staticPod; name != "" {
 		a.pool.count(a, -1)
 		a.mirrors[name] = entry
 		delete(a.lostMirrors, name)
@@ -73,7 +73,7 @@ func (a *account) addMirror(entry *podEntry) {
 }
 
 func (a *account) removeMirror(entry *podEntry) {
-	if name := staticPodOf(entry.pod); name != "" && a.mirrors[name] == entry {
+	if name := entry.staticPod; name != "" && a.mirrors[name] == entry {
 		a.pool.count(a, -1)
 		delete(a.mirrors, name)
 		a.pool.count(a, +1)
@@ -82,7 +82,7 @@ func (a *account) removeMirror(entry *podEntry) {
 
 // noteLostMirror remembers a deleted mirror pod, whose static pod runs on.
 func (l *Ledger) noteLostMirror(a *account, entry *podEntry, at time.Time) {
-	name := staticPodOf(entry.pod)
+	name := entry.staticPod
 	if name == "" || a.node == nil {
 		return
 	}
@@ -95,7 +95,7 @@ func (l *Ledger) noteLostMirror(a *account, entry *podEntry, at time.Time) {
 func (l *Ledger) staticPodClaims(claims []claim, a *account, early podSet) []claim {
 	first := len(claims)
 	owe := func(name staticPodName, cost *admission.Pod, since time.Time) {
-		if a.mirrors[name] != nil || early.has(func(pod *v1.Pod) bool { return staticPodOf(pod) == name }) {
+		if a.mirrors[name] != nil || early.has(func(pod *Resident) bool { return pod.staticPod == name }) {
 			return
 		}
 		holder := "static pod " + string(name)

@@ -53,7 +53,7 @@ func (l *Ledger) wait(c *Candidate, refusal *Refusal) *wait {
 		w.held = true
 		l.holdClocks[uid] = holdClock{spent: l.holdClocks[uid].spent, since: c.now}
 	}
-	if len(w.nodes) < watchedNodes {
+	if len(w.nodes) < watchedNodes && refusal.Cause != Denied {
 		w.nodes = append(w.nodes, refusal.Node)
 		w.reviewAt = earliest(w.reviewAt, refusal.retryAt)
 	} else {
@@ -67,6 +67,13 @@ func (l *Ledger) wait(c *Candidate, refusal *Refusal) *wait {
 	return w
 }
 
+// WaitAfterPlacement is Wait for a refusal of the node that was chosen.
+func (l *Ledger) WaitAfterPlacement(c *Candidate, refusal *Refusal) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.waitAfterPlacement(c, refusal)
+}
+
 // waitAfterPlacement is for a refusal after a node was chosen. Other nodes may
 // have room, so the pod tries again as soon as its scheduler knows what we do.
 func (l *Ledger) waitAfterPlacement(c *Candidate, refusal *Refusal) {
@@ -78,6 +85,7 @@ func (l *Ledger) waitAfterPlacement(c *Candidate, refusal *Refusal) {
 func (l *Ledger) stopWaiting(uid types.UID) {
 	delete(l.waits, uid)
 	delete(l.holdClocks, uid)
+	delete(l.denials, uid)
 }
 
 // NextDue returns when Due should next be called, or the zero time for never.

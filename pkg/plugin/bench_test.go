@@ -28,9 +28,13 @@ type bench struct {
 	plugin   fwk.Plugin
 }
 
-func newBench(tb testing.TB, profile schedconfig.KubeSchedulerProfile, nodes, podsPerNode int) *bench {
+func newBench(tb testing.TB, profile schedconfig.KubeSchedulerProfile, nodes, podsPerNode int, busy bool) *bench {
 	tb.Helper()
 	var objects []runtime.Object
+	if busy {
+		// One pod with overhead anywhere has every node filtered.
+		objects = append(objects, sandboxed(makePod("sandboxed", 100)).Node("elsewhere").Obj())
+	}
 	for n := range nodes {
 		node := makeNode(fmt.Sprint("node-", n))
 		node.Status.Allocatable[v1.ResourceCPU], node.Status.Allocatable[v1.ResourceMemory] = resource.MustParse("32"), resource.MustParse("128Gi")
@@ -61,7 +65,7 @@ const roomy, exactFit = 100, 22000
 // filterOneNode returns a call of Filter on a node with 100 pods, and that node.
 func filterOneNode(tb testing.TB, milliCPU int) (filter func(), node *framework.NodeInfo) {
 	tb.Helper()
-	b, ctx, pod, state := newBench(tb, profile(tb, ours, ""), 1, 100), tb.Context(), makePod("web", milliCPU).Obj(), framework.NewCycleState()
+	b, ctx, pod, state := newBench(tb, profile(tb, ours, ""), 1, 100, true), tb.Context(), makePod("web", milliCPU).Obj(), framework.NewCycleState()
 	if err := b.Cache.UpdateSnapshot(klog.Background(), b.snapshot); err != nil {
 		tb.Fatal(err)
 	}
@@ -127,7 +131,13 @@ func (b *bench) cycle(tb testing.TB, pod *v1.Pod) time.Duration {
 
 // BenchmarkCycle alternates two schedulers on like clusters, so that noise hits both alike.
 func BenchmarkCycle(b *testing.B) {
-	stock, withPlugin := newBench(b, stockProfile(b, ours), 5000, 10), newBench(b, profile(b, ours, ""), 5000, 10)
+	b.Run("calm", func(b *testing.B) { compareCycles(b, false) })
+	b.Run("busy", func(b *testing.B) { compareCycles(b, true) })
+}
+
+func compareCycles(b *testing.B, busy bool) {
+	b.Helper()
+	stock, withPlugin := newBench(b, stockProfile(b, ours), 5000, 10, busy), newBench(b, profile(b, ours, ""), 5000, 10, busy)
 	spent, count := map[*bench]time.Duration{}, 0
 	pair := func() {
 		count++

@@ -25,7 +25,7 @@ func (pl *kubeletAdmission) PreFilter(ctx context.Context, state fwk.CycleState,
 	state.Write(stateKey, s)
 	pl.current.Store(&currentCycle{state, s})
 	pl.metrics.held(candidate.HeldFor())
-	if pl.args.Mode == config.Audit {
+	if s.unfiltered = pl.args.Mode == config.Audit || pl.ledger.StockSuffices(candidate); s.unfiltered {
 		return nil, fwk.NewStatus(fwk.Skip) // Reserve judges the node that stock filters choose
 	}
 	return nil, nil
@@ -52,14 +52,7 @@ func (pl *kubeletAdmission) Filter(_ context.Context, state fwk.CycleState, _ *v
 	if s.preempting && s.findings.held() {
 		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reasonHeldElsewhere)
 	}
-	if pl.ledger.SurelyFits(s.candidate, nodeInfo.GetGeneration()) {
-		return nil
-	}
-	statement := pl.ledger.Recall(s.candidate, nodeInfo.Node().Name, nodeInfo.GetGeneration())
-	if statement == nil {
-		statement = pl.ledger.Draw(viewOf(nodeInfo, s.hypothetical), pl.clock.Now())
-	}
-	refusal := statement.Judge(s.candidate)
+	refusal := pl.judge(s, nodeInfo)
 	if refusal == nil {
 		return nil
 	}
@@ -73,6 +66,17 @@ func (pl *kubeletAdmission) Filter(_ context.Context, state fwk.CycleState, _ *v
 		}
 	}
 	return fwk.NewStatus(statusCode(refusal), refusal.Summary())
+}
+
+func (pl *kubeletAdmission) judge(s *cycleState, nodeInfo fwk.NodeInfo) *ledger.Refusal {
+	if pl.ledger.SurelyFits(s.candidate, nodeInfo.GetGeneration()) {
+		return nil
+	}
+	statement := pl.ledger.Recall(s.candidate, nodeInfo.Node().Name, nodeInfo.GetGeneration())
+	if statement == nil {
+		statement = pl.ledger.Draw(viewOf(nodeInfo, s.hypothetical), pl.clock.Now())
+	}
+	return statement.Judge(s.candidate)
 }
 
 func viewOf(nodeInfo fwk.NodeInfo, hypothetical bool) ledger.View {

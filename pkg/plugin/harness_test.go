@@ -93,6 +93,7 @@ func inCluster(t *testing.T, arguments string, existing []runtime.Object, test f
 	synctest.Test(t, func(t *testing.T) {
 		c := &cluster{t, fake.NewSimpleClientset(existing...)}
 		c.client.PrependReactor("create", "pods", c.bind)
+		c.client.PrependReactor("patch", "pods", c.patch)
 		c.client.PrependReactor("delete", "pods", c.deleteGracefully)
 		s, err := newScheduler(t.Context(), c.client, scheduler.WithProfiles(profile(t, ours, arguments)))
 		if err != nil {
@@ -101,6 +102,7 @@ func inCluster(t *testing.T, arguments string, existing []runtime.Object, test f
 		go s.Run(t.Context())
 		// Upstream's goroutines notice the end only at their next tick.
 		t.Cleanup(func() { time.Sleep(time.Minute) })
+		synctest.Wait() // for the watches to start
 		test(c)
 	})
 }
@@ -115,6 +117,17 @@ func (c *cluster) bind(action clienttesting.Action) (bool, runtime.Object, error
 	pod := c.pod(binding.Name)
 	pod.Spec.NodeName, pod.Status.NominatedNodeName = binding.Target.Name, ""
 	return true, binding, c.client.Tracker().Update(podsResource, pod, namespace)
+}
+
+// patch adds the new resource version without which the queue ignores a change.
+func (c *cluster) patch(action clienttesting.Action) (bool, runtime.Object, error) {
+	_, object, err := clienttesting.ObjectReaction(c.client.Tracker())(action)
+	if err != nil {
+		return true, nil, err
+	}
+	pod := object.(*v1.Pod)
+	pod.ResourceVersion += "1"
+	return true, pod, c.client.Tracker().Update(podsResource, pod, namespace)
 }
 
 func (c *cluster) deleteGracefully(action clienttesting.Action) (bool, runtime.Object, error) {

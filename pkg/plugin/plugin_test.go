@@ -134,13 +134,29 @@ func TestPreBindSeesAPodThatLandedAfterReserve(t *testing.T) {
 	})
 }
 
+func TestAPodThatTheGateDeniesTriesAnotherNodeAndThenTheSameAgain(t *testing.T) {
+	inCluster(t, "", []runtime.Object{makeNode("a"), makeNode("b"), makeNode("worst"), makePod("filler", 200).Node("worst").Obj()}, func(c *cluster) {
+		var tried []string
+		c.client.PrependReactor("create", "pods", func(action clienttesting.Action) (bool, runtime.Object, error) {
+			node := action.(clienttesting.CreateAction).GetObject().(*v1.Binding).Target.Name
+			tried = append(tried, node)
+			return len(tried) <= 3, nil, errors.New("denied the request: preadmit keeps this pod off node " + node + ": full")
+		})
+		c.add(makePod("web", 100).Obj())
+		c.after(time.Minute)
+		if len(tried) != 4 || tried[0] == tried[1] || tried[2] != "worst" || tried[3] == "worst" {
+			c.Errorf("tried %q, want each node once and then a good one again", tried)
+		}
+	})
+}
+
 func TestAFailedBindingGivesItsRoomBack(t *testing.T) {
 	inCluster(t, "", []runtime.Object{makeNode("n")}, func(c *cluster) {
 		c.client.PrependReactor("create", "pods", func(action clienttesting.Action) (bool, runtime.Object, error) {
 			doomed := action.(clienttesting.CreateAction).GetObject().(*v1.Binding).Name == "doomed"
 			return doomed, nil, errors.New("denied")
 		})
-		c.add(makePod("doomed", 1000).Obj())
+		c.add(makePod("doomed", 500).Obj())
 		c.add(makePod("web", 1000).Obj())
 		c.expectOn("web", "n")
 	})

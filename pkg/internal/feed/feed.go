@@ -4,6 +4,7 @@ package feed
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -53,6 +54,11 @@ func (f *Feed) WaitForSync(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// Synced reports whether WaitForSync would return at once.
+func (f *Feed) Synced() bool {
+	return !slices.ContainsFunc(f.synced, func(checker cache.DoneChecker) bool { return !cache.IsDone(checker) })
 }
 
 // event is an addition (no old), an update, or a deletion (gone).
@@ -107,11 +113,15 @@ func watch[T metav1.Object](f *Feed, informer cache.SharedIndexInformer, handle 
 	return err
 }
 
-func (f *Feed) onPod(e event[*v1.Pod]) {
-	if e.gone || podutil.IsPodTerminal(e.object) {
-		f.ledger.ForgetPod(e.object.UID, e.now)
-	} else {
-		f.ledger.SetPod(e.object, e.at(e.object.CreationTimestamp))
+func (f *Feed) onPod(e event[metav1.Object]) {
+	at := e.at(e.object.GetCreationTimestamp())
+	switch pod, whole := e.object.(*v1.Pod); {
+	case e.gone || whole && podutil.IsPodTerminal(pod):
+		f.ledger.ForgetPod(e.object.GetUID(), e.now)
+	case whole:
+		f.ledger.SetPod(pod, at)
+	default:
+		f.ledger.SetResident(e.object.(*BoundPod).resident, at)
 	}
 }
 

@@ -1,0 +1,104 @@
+package feed
+
+import (
+	"errors"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	v1 "k8s.io/api/core/v1"
+	extensions "k8s.io/api/extensions/v1beta1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/informers"
+	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
+
+	"github.com/preadmit/preadmit/pkg/ledger"
+)
+
+// BoundPod stands in a slim informer for a pod that is on its node.
+type BoundPod struct {
+	metav1.ObjectMeta
+	resident *ledger.Resident
+}
+
+// Slim has the factory's informers store only what a ledger reads. It is for a
+// factory that nothing else shares.
+func Slim(factory informers.SharedInformerFactory) error {
+	return errors.Join(
+		factory.Core().V1().Pods().Informer().SetTransform(slim),
+		factory.Core().V1().Nodes().Informer().SetTransform(slim),
+		factory.Apps().V1().DaemonSets().Informer().SetTransform(slim),
+	)
+}
+
+func slim(object any) (any, error) {
+	switch o := object.(type) {
+	case *v1.Pod:
+		if o.Spec.NodeName != "" && o.Status.Phase != v1.PodSucceeded && o.Status.Phase != v1.PodFailed {
+			return &BoundPod{identity(&o.ObjectMeta), ledger.ResidentOf(o)}, nil
+		}
+		return slimUnbound(o), nil
+	case *v1.Node:
+		return slimNode(o), nil
+	case *appsv1.DaemonSet:
+		set := *o
+		set.ManagedFields = nil
+		return &set, nil
+	default:
+		return object, nil
+	}
+}
+
+func identity(meta *metav1.ObjectMeta) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Namespace: meta.Namespace, Name: meta.Name, UID: meta.UID,
+		ResourceVersion: meta.ResourceVersion, CreationTimestamp: meta.CreationTimestamp,
+	}
+}
+
+func slimUnbound(pod *v1.Pod) *v1.Pod {
+	spec := &pod.Spec
+	slim := &v1.Pod{
+		ObjectMeta: identity(&pod.ObjectMeta),
+		Spec: v1.PodSpec{
+			InitContainers: slimContainers(spec.InitContainers), Containers: slimContainers(spec.Containers),
+			Resources: spec.Resources, Overhead: spec.Overhead, Priority: spec.Priority,
+			SchedulerName: spec.SchedulerName, SchedulingGates: spec.SchedulingGates,
+			NodeName: spec.NodeName, NodeSelector: spec.NodeSelector, Tolerations: spec.Tolerations,
+		},
+		Status: v1.PodStatus{Phase: pod.Status.Phase, Conditions: pod.Status.Conditions, NominatedNodeName: pod.Status.NominatedNodeName},
+	}
+	slim.Generation, slim.DeletionTimestamp, slim.OwnerReferences = pod.Generation, pod.DeletionTimestamp, pod.OwnerReferences
+	slim.Labels = only(pod.Labels, extensions.DaemonSetTemplateGenerationKey)
+	slim.Annotations = only(pod.Annotations, kubetypes.ConfigSourceAnnotationKey)
+	if spec.Affinity != nil {
+		slim.Spec.Affinity = &v1.Affinity{NodeAffinity: spec.Affinity.NodeAffinity}
+	}
+	return slim
+}
+
+func only(all map[string]string, key string) map[string]string {
+	if value, ok := all[key]; ok {
+		return map[string]string{key: value}
+	}
+	return nil
+}
+
+func slimContainers(containers []v1.Container) (slim []v1.Container) {
+	for _, c := range containers {
+		slim = append(slim, v1.Container{Name: c.Name, RestartPolicy: c.RestartPolicy, Ports: c.Ports, Resources: v1.ResourceRequirements{Requests: c.Resources.Requests}})
+	}
+	return slim
+}
+
+func slimNode(node *v1.Node) *v1.Node {
+	slim := &v1.Node{
+		ObjectMeta: identity(&node.ObjectMeta),
+		Spec:       v1.NodeSpec{Unschedulable: node.Spec.Unschedulable, Taints: node.Spec.Taints},
+		Status:     v1.NodeStatus{Allocatable: node.Status.Allocatable, NodeInfo: v1.NodeSystemInfo{KubeletVersion: node.Status.NodeInfo.KubeletVersion}},
+	}
+	slim.Labels = node.Labels
+	if i := slices.IndexFunc(node.Status.Conditions, func(c v1.NodeCondition) bool { return c.Type == v1.NodeReady }); i >= 0 {
+		slim.Status.Conditions = []v1.NodeCondition{node.Status.Conditions[i]}
+	}
+	return slim
+}

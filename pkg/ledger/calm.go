@@ -1,0 +1,47 @@
+package ledger
+
+// Most of the time no node owes anything and no pod has overhead. Stock filters
+// then count as the kubelets do, and judging each node again would only cost time.
+
+import (
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+)
+
+// StockSuffices reports whether the ledger knows nothing that stock filters do
+// not, so that it is enough to judge the node that they choose. It is true only
+// for a first attempt, so that a pod that is refused there gets a full look next.
+func (l *Ledger) StockSuffices(c *Candidate) bool {
+	_, tried := podutil.GetPodCondition(&c.pod.Status, v1.PodScheduled)
+	if tried != nil || !c.cost.IsPlain() || len(c.rivals.flying) > 0 {
+		return false
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.withOverhead > 0 || l.holdClocks[c.pod.UID] != (holdClock{}) || len(c.rivals.parked) > 0 && c.now.Before(l.openedAt.Add(wakeWindow)) {
+		return false
+	}
+	for a := range l.unchecked {
+		if l.isNotable(a, c.now) {
+			return false
+		}
+		delete(l.unchecked, a) // only a change can give it a claim, and that puts it back
+	}
+	return true
+}
+
+func (l *Ledger) isNotable(a *account, now time.Time) bool {
+	for _, entry := range a.reserved {
+		if entry.cost.HasOverhead() {
+			return true
+		}
+	}
+	return len(l.claimsOn(a, nil, now)) > 0
+}
+
+// roomOpened notes the kind of event that wakes every scheduler's parked pods.
+func (l *Ledger) roomOpened(a *account, at time.Time) {
+	a.openedAt, l.openedAt = at, latest(l.openedAt, at)
+}
