@@ -19,20 +19,29 @@ type Balance struct {
 	Held, Refused int
 }
 
-// Balance reads every pod and node. It is for metrics.
-func (l *Ledger) Balance(now time.Time) Balance {
+// HeldBack returns the room that is kept for pods that are not on their nodes.
+func (l *Ledger) HeldBack(now time.Time) (milliCPU, memory int64) {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	b := Balance{Reservations: len(l.reservations)}
-	for _, a := range l.accounts {
+	for a := range l.unchecked {
 		if a.node == nil {
 			continue
 		}
 		for _, c := range l.claimsOn(a, nil, now) {
-			milliCPU, memory := c.pod.Size()
-			b.HeldBackMilliCPU, b.HeldBackMemory = b.HeldBackMilliCPU+milliCPU, b.HeldBackMemory+memory
+			cpu, bytes := c.pod.Size()
+			milliCPU, memory = milliCPU+cpu, memory+bytes
 		}
 	}
+	return milliCPU, memory
+}
+
+// Balance reads every pod. It is for metrics.
+func (l *Ledger) Balance(now time.Time) Balance {
+	var b Balance
+	b.HeldBackMilliCPU, b.HeldBackMemory = l.HeldBack(now)
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	b.Reservations = len(l.reservations)
 	// The pods' own conditions say it, so the count survives a restart.
 	for uid, entry := range l.pods {
 		pod := entry.pod

@@ -7,7 +7,9 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	"k8s.io/kubernetes/pkg/apis/scheduling"
 )
 
 // StockSuffices reports whether the ledger knows nothing that stock filters do
@@ -35,6 +37,12 @@ func (l *Ledger) StockSuffices(c *Candidate) bool {
 func (l *Ledger) isNotable(a *account, now time.Time) bool {
 	for _, entry := range a.reserved {
 		if entry.cost.HasOverhead() {
+			return true
+		}
+	}
+	// Stock preemption would take a mirror pod for a victim.
+	for _, mirror := range a.mirrors {
+		if mirror.pod != nil && corev1helpers.PodPriority(mirror.pod) < scheduling.SystemCriticalPriority {
 			return true
 		}
 	}

@@ -153,6 +153,8 @@ func (l *Ledger) expectedClaims(claims []claim, a *account, early podSet) []clai
 		}
 		c := claim{kind: daemonSetClaim, holder: entry.holder(), pod: entry.cost, uid: uid, priority: corev1helpers.PodPriority(entry.pod)}
 		switch {
+		case entry.daemonSet == "" && l.ownsAll:
+			c.kind = preemptorClaim
 		case entry.daemonSet == "":
 			c.kind = nominationClaim
 		case phaseOf(entry.pod) == rivalParked && entry.pod.Status.NominatedNodeName == "":

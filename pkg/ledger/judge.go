@@ -72,6 +72,9 @@ func (s *Statement) addClaims(t tally, c *Candidate, cause Cause) tally {
 		if claim.causeFor(c) != cause || claim.lapsed(c.now) || claim.uid == c.pod.UID && claim.uid != "" {
 			continue
 		}
+		if claim.kind == preemptorClaim && claim.priority <= c.priority {
+			continue
+		}
 		// A static pod is running already, whether it fits or not. Room kept
 		// for any other pod that could not use it would only be wasted.
 		certain := claim.kind == staticPodClaim || claim.kind == settlingClaim
@@ -86,7 +89,7 @@ func (c *claim) causeFor(candidate *Candidate) Cause {
 	switch {
 	case c.kind == settlingClaim:
 		return Settling
-	case c.kind == nominationClaim:
+	case c.kind == nominationClaim || c.kind == preemptorClaim:
 		return OtherScheduler
 	case c.kind == daemonSetClaim && c.priority < candidate.priority:
 		return OwedToLowerPriority

@@ -104,7 +104,7 @@ func (l *Ledger) fileUnbound(entry, old *podEntry, at time.Time) {
 	if entry.daemonSet != "" {
 		target, _ = daemonutil.GetTargetNodeName(pod) // without one it is an ordinary pod
 	}
-	if target == "" && rival {
+	if target == "" && (rival || l.ownsAll) {
 		target = pod.Status.NominatedNodeName
 	}
 	switch {

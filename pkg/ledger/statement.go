@@ -47,6 +47,9 @@ const (
 	staticPodClaim claimKind = iota
 	daemonSetClaim
 	nominationClaim
+	// preemptorClaim is a nomination as an arbiter sees it. It holds off only lower
+	// priorities, or another scheduler would refill the room as fast as it is freed.
+	preemptorClaim
 	settlingClaim
 )
 
@@ -167,6 +170,12 @@ func (s *Statement) addResidents(view View, a *account) (inStep bool) {
 			s.addBound(resident)
 		} else {
 			s.addInFlight(resident)
+		}
+	}
+	// Preemption may try evicting a mirror pod, which frees nothing on the node.
+	for _, mirror := range a.mirrors {
+		if !podSet(s.residents).has(func(r *Resident) bool { return r.staticPod == mirror.staticPod }) {
+			s.addBound(mirror.Resident)
 		}
 	}
 	return known == len(s.residents) && known == len(a.bound)+len(a.reserved)

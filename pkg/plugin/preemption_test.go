@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
@@ -58,5 +59,17 @@ func TestAHoldThatTurnsIntoAShortageFreesThePodToPreempt(t *testing.T) {
 		c.add(makePod("peer", 900).Priority(10).Node("settling").Obj())
 		c.after(2500 * time.Millisecond) // before the hold would end
 		c.expectOn("urgent", "full")
+	})
+}
+
+func TestAMirrorPodIsNoVictimBecauseItsStaticPodRunsOn(t *testing.T) {
+	mirror := makePod("proxy-n", 300).Priority(-1).Node("n").Annotation(v1.MirrorPodAnnotationKey, "hash")
+	inCluster(t, "", []runtime.Object{makeNode("n"), mirror.Obj(), makePod("victim", 600).Node("n").Obj()}, func(c *cluster) {
+		c.add(makePod("urgent", 400).Priority(10).Obj())
+		c.after(10 * time.Second)
+		c.expectOn("urgent", "n")
+		if c.pod("proxy-n") == nil {
+			c.Error("the mirror pod was evicted")
+		}
 	})
 }
