@@ -1,0 +1,11 @@
+// Command preadmit-gate is a validating webhook that keeps every scheduler from
+// binding a pod that its kubelet would reject.
+package main
+
+import (
+	"os"
+
+	"github.com/preadmit/preadmit/internal/gate"
+)
+
+func main() { os.Exit(gate.Main()) }

@@ -1,0 +1,107 @@
+package gate
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	certutil "k8s.io/client-go/util/cert"
+)
+
+const (
+	// renewAfter is a small part of a certificate's year.
+	renewAfter = 30 * 24 * time.Hour
+	// trustDelay lets every API server learn a new CA before its certificate is served.
+	trustDelay = time.Minute
+)
+
+// certificates is the serving certificate. Its key never leaves memory. Only
+// serving is read from more than one goroutine.
+type certificates struct {
+	serving         atomic.Pointer[tls.Certificate]
+	current, coming *selfSigned
+}
+
+type selfSigned struct {
+	pair tls.Certificate
+	// pem ends with the CA.
+	pem                 []byte
+	host                string
+	madeAt, publishedAt time.Time
+}
+
+// renew returns the CA bundle that the API server should have now.
+func (c *certificates) renew(host string, now time.Time) (bundle []byte, err error) {
+	if c.coming != nil && !c.coming.publishedAt.IsZero() && now.Sub(c.coming.publishedAt) >= trustDelay {
+		// The old CA stays in the bundle for this one round, for handshakes under way.
+		bundle, c.current, c.coming = c.current.pem, c.coming, nil
+	}
+	switch {
+	case c.current == nil || c.current.host != host:
+		c.coming = nil
+		c.current, err = newSelfSigned(host, now)
+	case c.coming == nil && now.Sub(c.current.madeAt) >= renewAfter:
+		c.coming, err = newSelfSigned(host, now)
+	}
+	if err != nil {
+		return nil, err
+	}
+	c.serving.Store(&c.current.pair)
+	if c.coming != nil {
+		bundle = c.coming.pem
+	}
+	return slices.Concat(c.current.pem, bundle), nil
+}
+
+// published records that the API server has the last bundle.
+func (c *certificates) published(now time.Time) {
+	if c.coming != nil && c.coming.publishedAt.IsZero() {
+		c.coming.publishedAt = now
+	}
+}
+
+func newSelfSigned(host string, now time.Time) (*selfSigned, error) {
+	pem, key, err := certutil.GenerateSelfSignedCertKey(host, nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	pair, err := tls.X509KeyPair(pem, key)
+	return &selfSigned{pair: pair, pem: pem, host: host, madeAt: now}, err
+}
+
+// load takes a certificate that someone else makes and renews.
+func (c *certificates) load(folder string) error {
+	pair, err := tls.LoadX509KeyPair(filepath.Join(folder, "tls.crt"), filepath.Join(folder, "tls.key"))
+	if err == nil {
+		c.serving.Store(&pair)
+	}
+	return err
+}
+
+func (r *registration) tlsConfig() (_ *tls.Config, err error) {
+	config := &tls.Config{MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"}}
+	config.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+		if pair := r.certificates.serving.Load(); pair != nil {
+			return pair, nil
+		}
+		return nil, errors.New("there is no certificate yet")
+	}
+	if r.clientCA != "" {
+		config.ClientAuth = tls.RequireAndVerifyClientCert
+		config.ClientCAs, err = certutil.NewPool(r.clientCA)
+		config.VerifyConnection = func(state tls.ConnectionState) error {
+			if name := state.PeerCertificates[0].Subject.CommonName; r.clientCN != "" && name != r.clientCN {
+				return fmt.Errorf("the client is %q, not %q", name, r.clientCN)
+			}
+			return nil
+		}
+	}
+	if r.certFolder != "" {
+		err = errors.Join(err, r.certificates.load(r.certFolder))
+	}
+	return config, err
+}

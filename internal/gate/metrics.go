@@ -1,0 +1,78 @@
+package gate
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/component-base/metrics"
+
+	"github.com/preadmit/preadmit/pkg/apis/config"
+)
+
+type instruments struct {
+	registry                               metrics.KubeRegistry
+	reviews, denials, failures, unreviewed *metrics.CounterVec
+	lapsed, strangers                      *metrics.Counter
+	judging, reachable, stuck, heldBack    *metrics.Gauge
+	duration                               *metrics.Histogram
+}
+
+func newInstruments() *instruments {
+	const prefix = "preadmit_gate_"
+	m := &instruments{registry: metrics.NewKubeRegistry()}
+	counters := func(name, help string, labels ...string) *metrics.CounterVec {
+		return metrics.NewCounterVec(&metrics.CounterOpts{Name: prefix + name, Help: help}, labels)
+	}
+	gauge := func(name, help string) *metrics.Gauge {
+		return metrics.NewGauge(&metrics.GaugeOpts{Name: prefix + name, Help: help})
+	}
+	m.reviews = counters("reviews_total", "Writes that the gate was asked about.", "operation")
+	m.denials = counters("denials_total", "Writes denied. In mode Audit, bindings that would have been.", "mode", "reason", "cause")
+	m.failures = counters("fail_open_total", "Writes admitted without a verdict.", "reason")
+	m.unreviewed = counters("unreviewed_bindings_total", "Bindings that the watch showed and the gate was never asked about.", "namespace")
+	m.lapsed = metrics.NewCounter(&metrics.CounterOpts{Name: prefix + "lapsed_reservations_total", Help: "Writes that were allowed and never landed."})
+	m.strangers = metrics.NewCounter(&metrics.CounterOpts{Name: prefix + "unauthorized_requests_total", Help: "Requests without the secret path."})
+	m.judging = gauge("judging", "1 if this process leads and its cache is fresh.")
+	m.reachable = gauge("reachable", "1 if the last probe came back through the API server.")
+	m.stuck = gauge("stuck_pods", "Pods that have been denied three or more times in a row.")
+	m.heldBack = gauge("held_back_cpu_cores", "CPU kept for pods that are not on their nodes yet.")
+	m.duration = metrics.NewHistogram(&metrics.HistogramOpts{
+		Name: prefix + "review_duration_seconds", Help: "Time to answer.", Buckets: metrics.ExponentialBuckets(0.00025, 2, 13),
+	})
+	m.registry.MustRegister(m.reviews, m.denials, m.failures, m.unreviewed, m.lapsed, m.strangers, m.judging, m.reachable, m.stuck, m.heldBack, m.duration)
+
+	// A counter that first appears at 1 shows no increase.
+	for _, reason := range []failOpen{notSynced, notLeader, stale, unknownPod, tooSlow, overloaded, badRequest, panicked} {
+		m.failures.WithLabelValues(string(reason))
+	}
+	m.unreviewed.WithLabelValues(metav1.NamespaceSystem)
+	m.unreviewed.WithLabelValues("other")
+	return m
+}
+
+func (m *instruments) count(a answer, mode config.Mode) {
+	if a.operation != "" {
+		m.reviews.WithLabelValues(a.operation).Inc()
+	}
+	switch {
+	case a.failOpen != "":
+		m.failedOpen(a.failOpen)
+	case a.Denied || a.Refusal != nil && a.operation == "bind":
+		m.denials.WithLabelValues(string(mode), a.Refusal.Rejection.Reason, a.Refusal.Cause.String()).Inc()
+	}
+}
+
+func (m *instruments) failedOpen(why failOpen) { m.failures.WithLabelValues(string(why)).Inc() }
+
+// noteUnreviewed keeps kube-system apart, because some clouds exclude it from every webhook.
+func (m *instruments) noteUnreviewed(namespace string) {
+	if namespace != metav1.NamespaceSystem {
+		namespace = "other"
+	}
+	m.unreviewed.WithLabelValues(namespace).Inc()
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
+}

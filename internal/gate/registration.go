@@ -1,0 +1,178 @@
+package gate
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"crypto/subtle"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	admissionclient "k8s.io/client-go/kubernetes/typed/admissionregistration/v1"
+	"k8s.io/klog/v2"
+	"k8s.io/utils/ptr"
+)
+
+// shortestSecret is in characters.
+const shortestSecret = 24
+
+// registration is the gate's ValidatingWebhookConfiguration. The gate takes its
+// host name and secret path from there, and writes nothing but the CA bundle.
+// Under --local it makes the whole of it.
+type registration struct {
+	*settings
+	configurations admissionclient.ValidatingWebhookConfigurationInterface
+	certificates   certificates
+	endpoint       atomic.Pointer[endpoint]
+	// own is set under --local.
+	own *admissionv1.ValidatingWebhookConfiguration
+}
+
+// endpoint is how the API server calls the gate, and for which namespaces.
+type endpoint struct {
+	host, path string
+	namespaces labels.Selector
+}
+
+func endpointOf(configuration *admissionv1.ValidatingWebhookConfiguration) (*endpoint, error) {
+	if len(configuration.Webhooks) == 0 {
+		return nil, errors.New("it has no webhooks")
+	}
+	hook, e := configuration.Webhooks[0], &endpoint{namespaces: labels.Everything()}
+	if service := hook.ClientConfig.Service; service != nil {
+		e.host, e.path = service.Name+"."+service.Namespace+".svc", ptr.Deref(service.Path, "")
+	} else if address, err := url.Parse(ptr.Deref(hook.ClientConfig.URL, "")); err == nil {
+		e.host, e.path = address.Hostname(), address.Path
+	}
+	if len(strings.Trim(e.path, "/")) < shortestSecret {
+		return nil, fmt.Errorf("its path must be a secret of at least %d characters, or anyone could reserve room", shortestSecret)
+	}
+	var err error
+	if hook.NamespaceSelector != nil {
+		e.namespaces, err = metav1.LabelSelectorAsSelector(hook.NamespaceSelector)
+	}
+	return e, err
+}
+
+// start fails on a configuration that can never work. One that is missing may yet be applied.
+func (r *registration) start(ctx context.Context, listening net.Addr) error {
+	if r.local {
+		r.own = localConfiguration(r.name, fmt.Sprintf("https://%s/%s", listening, rand.Text()))
+	}
+	if _, err := r.read(ctx); !apierrors.IsNotFound(err) {
+		return err
+	}
+	return nil
+}
+
+func (r *registration) read(ctx context.Context) (configuration *admissionv1.ValidatingWebhookConfiguration, err error) {
+	if configuration = r.own; configuration == nil {
+		if configuration, err = r.configurations.Get(ctx, r.name, metav1.GetOptions{}); err != nil {
+			return nil, err
+		}
+	}
+	e, err := endpointOf(configuration)
+	if err != nil {
+		return nil, fmt.Errorf("ValidatingWebhookConfiguration %s: %w", r.name, err)
+	}
+	r.endpoint.Store(e)
+	return configuration, nil
+}
+
+// reconcile renews the certificate when it is due, and has the API server trust it.
+func (r *registration) reconcile(ctx context.Context, now time.Time) error {
+	configuration, err := r.read(ctx)
+	if err != nil {
+		return err
+	}
+	if r.certFolder != "" && !r.local {
+		return r.certificates.load(r.certFolder)
+	}
+	bundle, err := r.certificates.renew(r.endpoint.Load().host, now)
+	if err != nil {
+		return err
+	}
+	if r.local {
+		err = r.register(ctx, bundle)
+	} else {
+		err = r.writeBundle(ctx, configuration, bundle)
+	}
+	if err == nil {
+		r.certificates.published(now)
+	}
+	return err
+}
+
+func (r *registration) writeBundle(ctx context.Context, configuration *admissionv1.ValidatingWebhookConfiguration, bundle []byte) error {
+	type operation struct {
+		Op    string `json:"op"`
+		Path  string `json:"path"`
+		Value []byte `json:"value"`
+	}
+	var patch []operation
+	for i, hook := range configuration.Webhooks {
+		if !bytes.Equal(hook.ClientConfig.CABundle, bundle) {
+			patch = append(patch, operation{"add", fmt.Sprintf("/webhooks/%d/clientConfig/caBundle", i), bundle})
+		}
+	}
+	if len(patch) == 0 {
+		return nil
+	}
+	body, err := json.Marshal(patch)
+	if err == nil {
+		_, err = r.configurations.Patch(ctx, r.name, types.JSONPatchType, body, metav1.PatchOptions{FieldManager: "preadmit-gate"})
+	}
+	return err
+}
+
+func (r *registration) register(ctx context.Context, bundle []byte) error {
+	for i := range r.own.Webhooks {
+		r.own.Webhooks[i].ClientConfig.CABundle = bundle
+	}
+	existing, err := r.configurations.Get(ctx, r.name, metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err):
+		_, err = r.configurations.Create(ctx, r.own, metav1.CreateOptions{})
+	case err != nil:
+	case existing.Labels[localLabel] == "":
+		err = fmt.Errorf("an installed gate has the name %s; --local leaves it alone", r.name)
+	default:
+		existing.Webhooks = r.own.Webhooks
+		_, err = r.configurations.Update(ctx, existing, metav1.UpdateOptions{})
+	}
+	return err
+}
+
+// withdraw removes what --local registered.
+func (r *registration) withdraw(ctx context.Context) {
+	if !r.local {
+		return
+	}
+	err := r.configurations.DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{LabelSelector: localLabel, FieldSelector: "metadata.name=" + r.name})
+	if err != nil {
+		klog.ErrorS(err, "The webhook configuration is left behind; delete it", "name", r.name)
+	}
+}
+
+func (r *registration) isSecretPath(path string) bool {
+	e := r.endpoint.Load()
+	return e != nil && subtle.ConstantTimeCompare([]byte(path), []byte(e.path)) == 1
+}
+
+// covers reports whether the API server should send the bindings of a namespace.
+func (r *registration) covers(namespace string) bool {
+	e := r.endpoint.Load()
+	return e != nil && e.namespaces.Matches(labels.Set{v1.LabelMetadataName: namespace})
+}

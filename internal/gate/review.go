@@ -1,0 +1,112 @@
+package gate
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/informers"
+	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/ptr"
+
+	"github.com/preadmit/preadmit/pkg/gate"
+)
+
+// livePods leaves out heaps of dead pods, as a scheduler does.
+const livePods = "status.phase!=Succeeded,status.phase!=Failed"
+
+func watchLivePods(factory informers.SharedInformerFactory) cache.SharedIndexInformer {
+	return factory.InformerFor(&v1.Pod{}, func(client kubernetes.Interface, _ time.Duration) cache.SharedIndexInformer {
+		return coreinformers.NewFilteredPodInformer(client, metav1.NamespaceAll, 0, nil, func(o *metav1.ListOptions) { o.FieldSelector = livePods })
+	})
+}
+
+// answer is the outcome of one review. The zero value allows a write that needs no verdict.
+type answer struct {
+	gate.Verdict
+	operation string
+	denial    string
+	failOpen  failOpen
+}
+
+func (s *server) review(ctx context.Context, request *admissionv1.AdmissionRequest) (a answer) {
+	resource, dryRun := request.Resource.Resource+"/"+request.SubResource, ptr.Deref(request.DryRun, false)
+	var binding v1.Binding
+	var pod v1.Pod
+	switch resource {
+	case "pods/binding", "bindings/":
+		if json.Unmarshal(request.Object.Raw, &binding) != nil {
+			return answer{failOpen: badRequest}
+		}
+		if !dryRun {
+			binding.Namespace = request.Namespace
+			a = s.reviewBinding(ctx, &binding)
+		} else if request.Namespace == s.namespace && binding.Name == probePod {
+			a.denial = probeReply(binding.Target.Name)
+		}
+	case "pods/", "pods/resize":
+		if json.Unmarshal(request.Object.Raw, &pod) != nil {
+			return answer{failOpen: badRequest}
+		}
+		if !dryRun && pod.Spec.NodeName != "" && pod.UID != "" {
+			a = s.reviewBoundPod(&pod, request.Operation)
+		}
+	}
+	if a.Denied {
+		a.denial = a.Refusal.Denial()
+	}
+	return a
+}
+
+func (s *server) reviewBinding(ctx context.Context, binding *v1.Binding) answer {
+	a, node := answer{operation: "bind", failOpen: s.whyNotJudging()}, binding.Target.Name
+	if a.failOpen == notSynced {
+		return a
+	}
+	pod, known := s.gate.Unbound(binding.Namespace, binding.Name, binding.UID)
+	if !known {
+		// The scheduler's watch is ahead of ours.
+		var err error
+		if pod, err = s.client.CoreV1().Pods(binding.Namespace).Get(ctx, binding.Name, metav1.GetOptions{}); err != nil {
+			a.failOpen = unknownPod
+			return a
+		}
+	}
+	if pod == nil || pod.Spec.NodeName != "" || binding.UID != "" && binding.UID != pod.UID {
+		return a // the API server will refuse it
+	}
+	a.Verdict = s.gate.Bind(pod, node, a.failOpen == "")
+	s.freshness.witness(witness{pod.Namespace, pod.Name, node, a.Refusal != nil})
+	switch {
+	case a.Denials >= gate.StuckAfter:
+		s.events.Eventf(pod, nil, v1.EventTypeWarning, "RepeatedlyDenied", "Binding",
+			"Its scheduler keeps picking a node that would reject this pod: %s", a.Refusal.Detail())
+		if s.taintNodes {
+			s.steering.steerFrom(node, time.Now())
+		}
+	case a.Refusal != nil && !a.Denied && a.failOpen == "":
+		s.events.Eventf(pod, nil, v1.EventTypeWarning, "WouldDeny", "Binding", "In mode Enforce, the gate would have denied this binding: %s", a.Refusal.Detail())
+	}
+	return a
+}
+
+func (s *server) reviewBoundPod(pod *v1.Pod, operation admissionv1.Operation) answer {
+	a := answer{failOpen: s.whyNotJudging()}
+	if operation == admissionv1.Create {
+		a.operation, a.Verdict = "create", s.gate.Create(pod, a.failOpen == "")
+		if a.Denied {
+			s.freshness.witness(witness{node: pod.Spec.NodeName, refused: true})
+		}
+	} else {
+		a.operation, a.Verdict = "resize", s.gate.Resize(pod)
+	}
+	if a.failOpen != "" {
+		a.After = nil // this gate may never see them land
+	}
+	return a
+}

@@ -1,0 +1,168 @@
+package gate
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/component-base/metrics"
+	"k8s.io/klog/v2"
+
+	"github.com/preadmit/preadmit/pkg/gate"
+)
+
+// server is one gate process.
+type server struct {
+	*settings
+	client       kubernetes.Interface
+	gate         *gate.Gate
+	metrics      *instruments
+	events       events.EventRecorder
+	registration *registration
+	freshness    *freshness
+	steering     *steering
+	// slots bounds the reviews in progress, and so the memory that they take.
+	slots   chan struct{}
+	leading atomic.Bool
+}
+
+func newServer(s *settings, client kubernetes.Interface, factory informers.SharedInformerFactory) (_ *server, err error) {
+	srv := &server{settings: s, client: client, metrics: newInstruments(), events: &events.FakeRecorder{}, slots: make(chan struct{}, mostReviews)}
+	srv.registration = &registration{settings: s, configurations: client.AdmissionregistrationV1().ValidatingWebhookConfigurations()}
+	pods, nodes := watchLivePods(factory), factory.Core().V1().Nodes()
+	srv.gate, err = gate.New(factory, gate.Options{Args: s.args, DenyNodeName: s.denyNodeName, Unreviewed: srv.noteUnreviewed, Logger: klog.Background()})
+	srv.freshness = &freshness{client: client, boundTo: srv.gate.BoundTo, podVersion: pods.LastSyncResourceVersion, nodeVersion: nodes.Informer().LastSyncResourceVersion}
+	srv.steering = &steering{client: client, nodes: nodes.Lister(), until: map[string]time.Time{}}
+	return srv, err
+}
+
+func serve(ctx context.Context, s *settings, restConfig *rest.Config) error {
+	// A review may have to fetch its pod, and must not queue to do so.
+	restConfig.QPS, restConfig.ContentType = -1, runtime.ContentTypeProtobuf
+	client, err := kubernetes.NewForConfig(restConfig)
+	if err != nil {
+		return err
+	}
+	factory := informers.NewSharedInformerFactory(client, 0)
+	srv, err := newServer(s, client, factory)
+	if err != nil {
+		return err
+	}
+	broadcaster := events.NewBroadcaster(&events.EventSinkImpl{Interface: client.EventsV1()})
+	srv.events = broadcaster.NewRecorder(scheme.Scheme, "preadmit-gate")
+	tlsConfig, tlsErr := srv.registration.tlsConfig()
+	reviews, reviewsErr := net.Listen("tcp", s.address)
+	health, healthErr := net.Listen("tcp", s.healthAddress)
+	if err := errors.Join(tlsErr, reviewsErr, healthErr); err != nil {
+		return err
+	}
+	if err := errors.Join(srv.registration.start(ctx, reviews.Addr()), broadcaster.StartRecordingToSinkWithContext(ctx)); err != nil {
+		return err
+	}
+	klog.InfoS("Effective settings", "reviews", reviews.Addr().String(), "health", health.Addr().String(),
+		"denyNodeName", s.denyNodeName, "taintNodes", s.taintNodes, "args", klog.Format(s.args))
+
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	go func() { stop(newHTTPServer(srv).Serve(tls.NewListener(reviews, tlsConfig))) }()
+	go func() { stop(newHTTPServer(srv.healthHandler()).Serve(health)) }()
+	factory.Start(ctx.Done())
+	go wait.UntilWithContext(ctx, func(context.Context) { srv.sweep() }, gate.SweepInterval)
+	go wait.UntilWithContext(ctx, func(ctx context.Context) { srv.freshness.check(ctx, time.Now()) }, freshnessInterval)
+	if cache.WaitForCacheSync(ctx.Done(), srv.gate.Synced) {
+		err = srv.leadWhenPossible(ctx)
+	}
+	if cause := context.Cause(ctx); err == nil && !errors.Is(cause, context.Canceled) {
+		return cause
+	}
+	return err
+}
+
+func newHTTPServer(handler http.Handler) *http.Server {
+	return &http.Server{
+		Handler: handler, ErrorLog: klog.NewStandardLogger("INFO"), MaxHeaderBytes: 64 << 10,
+		ReadTimeout: 2 * time.Second, WriteTimeout: 5 * time.Second, IdleTimeout: 5 * time.Minute,
+	}
+}
+
+// arbitrate does the leader's work until ctx ends, and then undoes what must not outlast it.
+func (s *server) arbitrate(ctx context.Context) {
+	klog.InfoS("Judging bindings")
+	s.leading.Store(true)
+	var loops sync.WaitGroup
+	loops.Go(func() {
+		wait.UntilWithContext(ctx, func(ctx context.Context) { s.steering.reconcile(ctx, time.Now()) }, time.Second)
+	})
+	loops.Go(func() { s.keepReachable(ctx) })
+	loops.Wait()
+	s.leading.Store(false)
+
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	defer cancel()
+	s.steering.removeAll(ctx)
+	s.registration.withdraw(ctx)
+}
+
+// whyNotJudging returns why the gate admits everything for now, or "".
+func (s *server) whyNotJudging() failOpen {
+	switch {
+	case !s.gate.Synced():
+		return notSynced
+	case !s.leading.Load():
+		return notLeader
+	case s.freshness.staleFor(time.Now()) > 0:
+		return stale
+	default:
+		return ""
+	}
+}
+
+func (s *server) sweep() {
+	sweep := s.gate.Sweep()
+	s.metrics.lapsed.Add(float64(sweep.Lapsed))
+	s.metrics.stuck.Set(float64(sweep.Stuck))
+}
+
+func (s *server) noteUnreviewed(namespace string) {
+	if s.leading.Load() && s.registration.covers(namespace) {
+		s.metrics.noteUnreviewed(namespace)
+	}
+}
+
+// hopelessAfter is how long a cache may be stale before a restart is the better cure.
+const hopelessAfter = 30 * time.Second
+
+func (s *server) healthHandler() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
+		s.metrics.judging.Set(oneIf(s.whyNotJudging() == ""))
+		s.metrics.heldBack.Set(float64(s.gate.HeldBackMilliCPU()) / 1000)
+		metrics.HandlerFor(s.metrics.registry, metrics.HandlerOpts{}).ServeHTTP(w, r)
+	})
+	mux.HandleFunc("GET /livez", func(w http.ResponseWriter, _ *http.Request) {
+		s.gate.BoundTo("") // hangs, and so fails the probe, if the ledger does
+		if s.freshness.staleFor(time.Now()) > hopelessAfter {
+			http.Error(w, "the cache is stale", http.StatusInternalServerError)
+		}
+	})
+	// Only the arbiter is behind the Service. A stale one stays, to say so in its answers.
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if why := s.whyNotJudging(); why != "" && why != stale {
+			http.Error(w, string(why), http.StatusServiceUnavailable)
+		}
+	})
+	return mux
+}

@@ -1,0 +1,185 @@
+package gate_test
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes/fake"
+	"k8s.io/kubernetes/pkg/apis/scheduling"
+	st "k8s.io/kubernetes/pkg/scheduler/testing"
+
+	"github.com/preadmit/preadmit/pkg/apis/config"
+	"github.com/preadmit/preadmit/pkg/gate"
+)
+
+// world is a gate on synctest's clock, with one node "n" of 10 CPUs that has long been up.
+type world struct {
+	*testing.T
+	*gate.Gate
+	client *fake.Clientset
+}
+
+func inWorld(t *testing.T, options gate.Options, test func(*world)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		w := &world{T: t, client: fake.NewSimpleClientset(makeNode("n").Obj())}
+		if options.Args == nil {
+			options.Args = &config.KubeletAdmissionArgs{}
+		}
+		options.Args.SetDefaults()
+		factory := informers.NewSharedInformerFactory(w.client, 0)
+		var err error
+		if w.Gate, err = gate.New(factory, options); err != nil {
+			t.Fatal(err)
+		}
+		factory.Start(t.Context().Done())
+		w.pass(time.Hour)
+		test(w)
+	})
+}
+
+func (w *world) pass(d time.Duration) {
+	time.Sleep(d)
+	synctest.Wait()
+}
+
+// see has the watch show an object.
+func (w *world) see(object runtime.Object) {
+	if pod, ok := object.(*v1.Pod); !ok || w.client.Tracker().Update(v1.SchemeGroupVersion.WithResource("pods"), pod, pod.Namespace) != nil {
+		if err := w.client.Tracker().Add(object); err != nil {
+			w.Fatal(err)
+		}
+	}
+	synctest.Wait()
+}
+
+func (w *world) expectDenied(want bool, verdict gate.Verdict) {
+	w.Helper()
+	if verdict.Denied != want {
+		w.Fatalf("denied is %v, want %v", verdict.Denied, want)
+	}
+}
+
+func makeNode(name string) *st.NodeWrapper {
+	return st.MakeNode().Name(name).UID(name).Capacity(map[v1.ResourceName]string{v1.ResourceCPU: "10", v1.ResourcePods: "110"})
+}
+
+func makePod(name, cpu string) *st.PodWrapper {
+	return st.MakePod().Namespace("ns").Name(name).UID(name).Req(map[v1.ResourceName]string{v1.ResourceCPU: cpu})
+}
+
+func agent(cpu string) *appsv1.DaemonSet {
+	return &appsv1.DaemonSet{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "agent", UID: "agent"},
+		Spec:       appsv1.DaemonSetSpec{Template: v1.PodTemplateSpec{Spec: makePod("", cpu).Spec}},
+	}
+}
+
+func TestAReservationIsKeyedByUIDAndLapsesIfItsWriteNeverLands(t *testing.T) {
+	inWorld(t, gate.Options{}, func(w *world) {
+		w.expectDenied(false, w.Bind(makePod("a", "6").Obj(), "n", true))
+		w.expectDenied(false, w.Bind(makePod("a", "6").Obj(), "n", true))
+		verdict := w.Bind(makePod("b", "6").Obj(), "n", true)
+		want := `preadmit keeps this pod off node n: the kubelet on n would say "OutOfcpu: Node didn't have enough resource: ` +
+			`cpu, requested: 6000, used: 6000, capacity: 10000"; the room is held by pod ns/a`
+		if !verdict.Denied || verdict.Refusal.Denial() != want {
+			w.Fatalf("got %+v, want %s", verdict, want)
+		}
+		w.pass(15 * time.Second)
+		if lapsed := w.Sweep().Lapsed; lapsed != 1 {
+			w.Errorf("%d reservations lapsed", lapsed)
+		}
+		w.expectDenied(false, w.Bind(makePod("b", "6").Obj(), "n", true))
+	})
+}
+
+func TestNeitherAResizeNorANodeNamePodOvertakesABinding(t *testing.T) {
+	grown := makePod("db", "6").Node("n").Obj()
+	grown.Generation = 2
+	for name, write := range map[string]func(*world) gate.Verdict{
+		"resize":   func(w *world) gate.Verdict { return w.Resize(grown) },
+		"nodeName": func(w *world) gate.Verdict { return w.Create(makePod("debug", "3").Node("n").Obj(), true) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, gate.Options{}, func(w *world) {
+				w.see(makePod("db", "3").Node("n").Obj())
+				w.expectDenied(false, w.Bind(makePod("web", "5").Obj(), "n", true))
+				verdict := write(w)
+				if verdict.Denied || w.Landed(verdict.After) {
+					w.Fatalf("got %+v, want it to wait", verdict)
+				}
+				w.expectDenied(true, w.Bind(makePod("later", "1").Obj(), "n", true))
+				w.see(makePod("web", "5").Node("n").Obj())
+				if !w.Landed(verdict.After) {
+					w.Error("it still waits")
+				}
+				// The write never lands, so its room comes back.
+				w.pass(15 * time.Second)
+				w.Sweep()
+				w.expectDenied(false, w.Bind(makePod("later", "1").Obj(), "n", true))
+			})
+		})
+	}
+}
+
+func TestAPredictedDebtSparesCriticalAndNodeNamePodsAndLapses(t *testing.T) {
+	inWorld(t, gate.Options{DenyNodeName: true}, func(w *world) {
+		w.see(agent("9"))
+		w.expectDenied(false, w.Bind(makePod("dns", "500m").Priority(scheduling.SystemCriticalPriority).Obj(), "n", true))
+		for denials := 1; denials <= gate.StuckAfter; denials++ {
+			if got := w.Bind(makePod("web", "1").Obj(), "n", true).Denials; got != denials {
+				w.Fatalf("%d denials in a row, want %d", got, denials)
+			}
+		}
+		if stuck := w.Sweep().Stuck; stuck != 1 {
+			w.Errorf("%d pods are stuck", stuck)
+		}
+		w.pass(30 * time.Second)
+		w.expectDenied(false, w.Bind(makePod("web", "1").Obj(), "n", true))
+	})
+	inWorld(t, gate.Options{DenyNodeName: true}, func(w *world) {
+		w.see(agent("9"))
+		w.expectDenied(false, w.Bind(makePod("dns", "5").Priority(scheduling.SystemCriticalPriority).Obj(), "n", true))
+		w.expectDenied(false, w.Create(makePod("debug", "5").Node("n").Obj(), true))
+		w.expectDenied(true, w.Create(makePod("no-room", "1").Node("n").Obj(), true))
+		w.expectDenied(false, w.Create(makePod("mirror", "1").Node("n").Annotation(v1.MirrorPodAnnotationKey, "hash").Obj(), true))
+	})
+}
+
+func TestANodeThatTheSchedulerSeesReadyFirstStillOwes(t *testing.T) {
+	inWorld(t, gate.Options{}, func(w *world) {
+		w.see(agent("2"))
+		w.see(makeNode("slow").Taints([]v1.Taint{{Key: v1.TaintNodeNotReady, Effect: v1.TaintEffectNoSchedule}}).Obj())
+		w.pass(time.Hour)
+		w.expectDenied(true, w.Bind(makePod("web", "9").Obj(), "slow", true))
+		w.pass(30 * time.Second)
+		w.expectDenied(false, w.Bind(makePod("web", "9").Obj(), "slow", true))
+	})
+}
+
+func TestRoomFreedForAPreemptorIsHeldFromLowerPrioritiesForFiveSeconds(t *testing.T) {
+	inWorld(t, gate.Options{}, func(w *world) {
+		w.see(makePod("preemptor", "6").Priority(10).NominatedNodeName("n").Obj())
+		w.see(makePod("replacement", "6").Obj())
+		w.expectDenied(true, w.Bind(makePod("replacement", "6").Obj(), "n", true))
+		w.pass(5 * time.Second)
+		w.expectDenied(false, w.Bind(makePod("replacement", "6").Obj(), "n", true))
+	})
+}
+
+func TestAuditAndAGateThatMayNotDenyOnlyRecord(t *testing.T) {
+	for mode, mayDeny := range map[config.Mode]bool{config.Audit: true, config.Enforce: false} {
+		inWorld(t, gate.Options{Args: &config.KubeletAdmissionArgs{Mode: mode}}, func(w *world) {
+			w.Bind(makePod("a", "6").Obj(), "n", mayDeny)
+			if verdict := w.Bind(makePod("b", "6").Obj(), "n", mayDeny); verdict.Denied || verdict.Refusal == nil {
+				w.Errorf("%s: got %+v", mode, verdict)
+			}
+		})
+	}
+}
