@@ -81,6 +81,11 @@ func (c *cluster) start(ctx context.Context) error {
 			return err
 		}
 	}
+	if c.Policy == Gate {
+		if err := c.startGate(ctx); err != nil {
+			return err
+		}
+	}
 	c.scheduleSteps(append(later, c.trace.Steps...))
 	return nil
 }

@@ -56,6 +56,9 @@ type Run struct {
 	// HeldBackMilliCPU is the most CPU that looked free on such nodes in one attempt.
 	HeldBackMilliCPU int64 `json:"heldBackMilliCPU"`
 
+	// Denied counts the bindings that the gate denied.
+	Denied int `json:"denied"`
+
 	// CutOff says that the cluster was still busy when the run's time was up.
 	CutOff bool     `json:"cutOff"`
 	Notes  []string `json:"notes,omitempty"`

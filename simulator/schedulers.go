@@ -86,7 +86,7 @@ func replaceStock[T comparable](value *T, stock, setting T) {
 }
 
 func (c *cluster) pluginProfiles(names []string) []string {
-	if c.Policy != Plugin {
+	if c.Policy == Stock || c.Policy == Gate && c.StockSchedulers {
 		return nil
 	}
 	if len(c.PluginIn) > 0 {

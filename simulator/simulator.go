@@ -27,16 +27,20 @@ const (
 	Stock Policy = "stock"
 	// Plugin is Stock with KubeletAdmission enabled.
 	Plugin Policy = "plugin"
+	// Gate is Plugin with the gate on every binding.
+	Gate Policy = "gate"
 )
 
 // Options chooses one run.
 type Options struct {
 	Policy Policy
 	Seed   int64
-	// PluginIn names the schedulers that get the plugin under Plugin. By
+	// PluginIn names the schedulers that get the plugin under Plugin and Gate. By
 	// default they are those whose configuration enables it; failing that,
 	// all but default-scheduler, or that one if it is alone.
 	PluginIn []string
+	// StockSchedulers leaves the plugin out under Gate.
+	StockSchedulers bool
 	// Duration, if set, takes the place of the trace's.
 	Duration time.Duration
 }
@@ -44,9 +48,9 @@ type Options struct {
 // PoliciesFor returns the policies that a trace can be replayed under.
 func PoliciesFor(t *trace.Trace) []Policy {
 	if slices.ContainsFunc(t.Steps, func(step trace.Step) bool { return step.Bind != nil }) {
-		return []Policy{Recorded, Stock, Plugin}
+		return []Policy{Recorded, Stock, Plugin, Gate}
 	}
-	return []Policy{Stock, Plugin}
+	return []Policy{Stock, Plugin, Gate}
 }
 
 // Replay runs a trace once for each of the options, on all cores, and returns
@@ -81,8 +85,8 @@ func (o Options) check(t *trace.Trace) error {
 	switch {
 	case o.Policy == Recorded && !slices.Contains(PoliciesFor(t), Recorded):
 		return fmt.Errorf("policy %s needs a recording, and this trace holds no bindings; try %s or %s", Recorded, Stock, Plugin)
-	case o.Policy != Recorded && o.Policy != Stock && o.Policy != Plugin:
-		return fmt.Errorf("unknown policy %q; choose from %s, %s and %s", o.Policy, Recorded, Stock, Plugin)
+	case !slices.Contains(PoliciesFor(t), o.Policy):
+		return fmt.Errorf("unknown policy %q; choose from %s, %s, %s and %s", o.Policy, Recorded, Stock, Plugin, Gate)
 	case o.Duration < 0 || o.Duration > trace.MaxDuration:
 		return fmt.Errorf("the duration must be between 0s and %v", trace.MaxDuration)
 	}

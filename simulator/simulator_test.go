@@ -78,7 +78,7 @@ func (rs runs) worstBindSeconds() (worst float64) {
 
 func TestOneSeedGivesOneResultAndAnotherSeedAnother(t *testing.T) {
 	for _, name := range scenarios.Names() {
-		for _, policy := range []simulator.Policy{simulator.Stock, simulator.Plugin} {
+		for _, policy := range []simulator.Policy{simulator.Stock, simulator.Plugin, simulator.Gate} {
 			first, second := replay(t, load(t, name), policy, 2), replay(t, load(t, name), policy, 2)
 			if diff := cmp.Diff(first, second); diff != "" {
 				t.Errorf("%s under %s: %s", name, policy, diff)
@@ -127,5 +127,6 @@ func BenchmarkDemo(b *testing.B) {
 		demo := load(b, scenarios.Default)
 		replay(b, demo, simulator.Stock, 1)
 		replay(b, demo, simulator.Plugin, 1)
+		replay(b, demo, simulator.Gate, 1)
 	}
 }

@@ -50,7 +50,7 @@ func (c *cluster) play(step trace.Step) error {
 	var ref trace.Ref
 	switch {
 	case step.Apply != nil:
-		return c.apply(step.Apply.DeepCopyObject().(trace.Object))
+		return c.apply(step.Apply.DeepCopyObject().(trace.Object), step)
 	case step.Patch != nil:
 		ref = step.Patch.Ref
 	case step.Delete != nil:
@@ -85,7 +85,7 @@ func (c *cluster) play(step trace.Step) error {
 	return err
 }
 
-func (c *cluster) apply(object trace.Object) error {
+func (c *cluster) apply(object trace.Object, step trace.Step) error {
 	if c.Policy != Recorded {
 		object.SetCreationTimestamp(metav1.Time{})
 	}
@@ -97,7 +97,13 @@ func (c *cluster) apply(object trace.Object) error {
 			c.register(node)
 		}
 	}
-	if err := c.api.Apply(object); err != nil {
+	if pod, ok := object.(*v1.Pod); ok && c.api.Pods.Get(engine.KeyOf(pod)) == nil {
+		c.api.SubmitPod(pod, func(err error) {
+			if err != nil {
+				c.engine.Fail(step.Origin.Errorf("at %v: Pod %s: %w", time.Duration(step.At), pod.Name, err))
+			}
+		})
+	} else if err := c.api.Apply(object); err != nil {
 		return fmt.Errorf("%s %s: %w", trace.KindOf(object), object.GetName(), err)
 	}
 	return nil
@@ -162,7 +168,8 @@ func (c *cluster) resize(pod *v1.Pod, resize *trace.Resize) error {
 	if err := trace.Prepare(pod); err != nil {
 		return err
 	}
-	return c.api.Apply(pod)
+	c.api.ResizePod(pod)
+	return nil
 }
 
 func mergeResources(into *v1.ResourceRequirements, from v1.ResourceRequirements) {

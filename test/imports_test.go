@@ -11,11 +11,11 @@ const module = "github.com/preadmit/preadmit/"
 func TestImportsRunOneWay(t *testing.T) {
 	for packages, forbidden := range map[string][]string{
 		// The judge shares no code with what it judges, not even indirectly.
-		"simulator/internal/kubelet":   {"pkg/admission", "pkg/ledger", "pkg/podtemplate", "pkg/plugin"},
+		"simulator/internal/kubelet":   {"pkg/admission", "pkg/ledger", "pkg/podtemplate", "pkg/plugin", "pkg/gate"},
 		"simulator/internal/apiserver": {"pkg/admission", "pkg/ledger", "pkg/podtemplate", "pkg/plugin"},
 
 		"pkg/...":       {"simulator", "cmd", "internal/cli"},
-		"pkg/ledger":    {"pkg/plugin", "pkg/internal"},
+		"pkg/ledger":    {"pkg/plugin", "pkg/gate", "pkg/internal"},
 		"pkg/admission": {"pkg/ledger", "pkg/apis"},
 		"simulator/...": {"cmd", "internal/cli"},
 	} {

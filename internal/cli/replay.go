@@ -31,6 +31,7 @@ type replayFlags struct {
 	schedulerConfigs []string
 	duration         time.Duration
 	everyRejection   bool
+	stockSchedulers  bool
 }
 
 func newReplay() *cobra.Command {
@@ -46,7 +47,8 @@ Several make one trace. With none, the ` + scenarios.Default + ` scenario runs.
 Policies:
   recorded  the recorded bindings; only the kubelets' verdicts are computed
   stock     controllers and stock schedulers decide again
-  plugin    as stock, with the KubeletAdmission plugin`,
+  plugin    as stock, with the KubeletAdmission plugin
+  gate      as plugin, with the gate on every binding`,
 		Example: `  preadmit replay
   preadmit replay overhead --seeds 100
   preadmit replay audit.log.gz --policy recorded --all
@@ -60,6 +62,7 @@ Policies:
 	f.Int64Var(&flags.seed, "seed", 1, "the first seed")
 	f.IntVar(&flags.seeds, "seeds", 1, "how many seeds to run")
 	f.StringSliceVar(&flags.pluginIn, "plugin-in", nil, "schedulers that get the plugin (default: all but default-scheduler, or that one if alone)")
+	f.BoolVar(&flags.stockSchedulers, "stock-schedulers", false, "run the gate policy with stock schedulers only")
 	f.StringArrayVar(&flags.schedulerConfigs, "scheduler-config", nil, "a KubeSchedulerConfiguration `file`; repeat it for each scheduler process")
 	f.DurationVar(&flags.duration, "duration", 0, "simulated time after which a busy run is cut off (default: the trace's)")
 	f.BoolVar(&flags.everyRejection, "all", false, "explain every rejection, not one of each reason")
@@ -109,7 +112,7 @@ func (f *replayFlags) options(policies []simulator.Policy) []simulator.Options {
 	var options []simulator.Options
 	for _, policy := range policies {
 		for i := range int64(f.seeds) {
-			options = append(options, simulator.Options{Policy: policy, Seed: f.seed + i, PluginIn: f.pluginIn, Duration: f.duration})
+			options = append(options, simulator.Options{Policy: policy, Seed: f.seed + i, PluginIn: f.pluginIn, StockSchedulers: f.stockSchedulers, Duration: f.duration})
 		}
 	}
 	return options

@@ -68,6 +68,9 @@ func writeRemarks(out *strings.Builder, runs policyRuns, recording *simulator.Ve
 			remark("the log holds %s, which differ from these by node or reason.", count(recording.Rejected, "rejection"))
 		}
 	}
+	if n := mean(runs, func(r simulator.Run) int { return r.Denied }); n > 0 {
+		remark("bindings denied and tried again: %s.", number(n))
+	}
 	if n := mean(runs, func(r simulator.Run) int { return r.PendingDaemonSetPods }); n > 0 {
 		remark("DaemonSet pods left Pending: %s.", number(n))
 	}

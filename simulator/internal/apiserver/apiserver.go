@@ -30,6 +30,9 @@ type Server struct {
 	RuntimeClasses  engine.Table[*nodev1.RuntimeClass]
 	PriorityClasses engine.Table[*schedulingv1.PriorityClass]
 
+	// Webhook is nil unless the gate runs.
+	Webhook Webhook
+
 	engine    *engine.Engine
 	names     engine.Dice
 	revision  int

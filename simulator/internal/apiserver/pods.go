@@ -20,6 +20,14 @@ import (
 // CreatePod admits and stores a pod that the caller gives up. One with a UID
 // was copied from a cluster, and has been through admission there.
 func (s *Server) CreatePod(pod *v1.Pod) error {
+	err := s.preparePod(pod)
+	if err == nil {
+		put(s, &s.Pods, pod)
+	}
+	return err
+}
+
+func (s *Server) preparePod(pod *v1.Pod) error {
 	for pod.Name == "" || pod.GenerateName != "" && pod.UID == "" && s.Pods.Get(engine.KeyOf(pod)) != nil {
 		pod.Name = pod.GenerateName + s.randomSuffix()
 	}
@@ -36,7 +44,6 @@ func (s *Server) CreatePod(pod *v1.Pod) error {
 	// Claims are not modelled, and the scheduler would wait for them for ever.
 	pod.Spec.ResourceClaims = nil
 	pod.Spec.Volumes = slices.DeleteFunc(pod.Spec.Volumes, IsClaim)
-	put(s, &s.Pods, pod)
 	return nil
 }
 

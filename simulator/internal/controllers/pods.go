@@ -55,25 +55,25 @@ func (l *loop) createPods(pods []*v1.Pod, batch int, done func(ok bool)) {
 		return
 	}
 	batch = min(batch, len(pods))
-	ok := true
-	var writes []func()
+	ok, left := true, batch
 	for _, pod := range pods[:batch] {
-		writes = append(writes, func() {
-			owner := pod.OwnerReferences[0]
-			if err := l.API.CreatePod(pod); err != nil {
-				ok = false
-				cause := strings.TrimPrefix(err.Error(), fmt.Sprintf("pods %q is ", pod.Name))
-				l.Note(fmt.Sprintf("%s %s/%s could not create pods: %s", owner.Kind, pod.Namespace, owner.Name, cause))
-			}
+		l.client.Write(func() {
+			l.API.SubmitPod(pod, func(err error) {
+				if owner := pod.OwnerReferences[0]; err != nil {
+					ok = false
+					cause := strings.TrimPrefix(err.Error(), fmt.Sprintf("pods %q is ", pod.Name))
+					l.Note(fmt.Sprintf("%s %s/%s could not create pods: %s", owner.Kind, pod.Namespace, owner.Name, cause))
+				}
+				switch left--; {
+				case left > 0:
+				case ok:
+					l.createPods(pods[batch:], 2*batch, done)
+				default:
+					done(false)
+				}
+			})
 		})
 	}
-	l.client.WriteTogether(writes, func() {
-		if ok {
-			l.createPods(pods[batch:], 2*batch, done)
-		} else {
-			done(false)
-		}
-	})
 }
 
 func (l *loop) deletePods(pods []*v1.Pod, done func()) {

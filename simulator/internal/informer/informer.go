@@ -18,6 +18,7 @@ import (
 type Informer[T engine.Stored] struct {
 	cache.SharedIndexInformer // never started; it supplies the store
 	handlers                  []cache.ResourceEventHandler
+	transform                 cache.TransformFunc
 }
 
 // Install makes the factory hand out an Informer for example's type. Call it
@@ -43,23 +44,35 @@ func (i *Informer[T]) AddEventHandler(handler cache.ResourceEventHandler) (cache
 // HasSynced implements cache.SharedInformer.
 func (*Informer[T]) HasSynced() bool { return true }
 
+// SetTransform implements cache.SharedInformer. The transform must not fail or
+// change the object that it is given, which other watchers share.
+func (i *Informer[T]) SetTransform(transform cache.TransformFunc) error {
+	i.transform = transform
+	return nil
+}
+
 // Deliver hands over one change.
 func (i *Informer[T]) Deliver(change engine.Change[T]) {
 	var none T
+	var latest any = change.Latest()
+	if i.transform != nil {
+		latest, _ = i.transform(latest)
+	}
 	// The store fails only for an object without metadata, which T rules out.
+	old, _, _ := i.GetStore().Get(latest)
 	if change.New == none {
-		_ = i.GetStore().Delete(change.Old)
+		_ = i.GetStore().Delete(latest)
 	} else {
-		_ = i.GetStore().Update(change.New)
+		_ = i.GetStore().Update(latest)
 	}
 	for _, handler := range i.handlers {
 		switch none {
 		case change.New:
-			handler.OnDelete(change.Old)
+			handler.OnDelete(latest)
 		case change.Old:
-			handler.OnAdd(change.New, change.Listed)
+			handler.OnAdd(latest, change.Listed)
 		default:
-			handler.OnUpdate(change.Old, change.New)
+			handler.OnUpdate(old, latest)
 		}
 	}
 }

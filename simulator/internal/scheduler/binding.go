@@ -26,9 +26,15 @@ func (s *Scheduler) bind(a *attempt) {
 			return
 		}
 		s.client.Write(func() {
-			if status := a.profile.RunBindPlugins(s.ctx, a.state, pod, a.node); !status.IsSuccess() {
-				s.failBinding(a, status)
-			}
+			s.api.ReviewBinding(pod, a.node, func(denial error) {
+				status := fwk.AsStatus(denial)
+				if denial == nil {
+					status = a.profile.RunBindPlugins(s.ctx, a.state, pod, a.node)
+				}
+				if !status.IsSuccess() {
+					s.failBinding(a, status)
+				}
+			})
 		})
 	})
 }

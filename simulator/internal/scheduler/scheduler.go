@@ -8,18 +8,12 @@ package scheduler
 
 import (
 	"context"
-	"fmt"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
-	nodev1 "k8s.io/api/node/v1"
-	schedulingv1 "k8s.io/api/scheduling/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/klog/v2"
-	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	upstream "k8s.io/kubernetes/pkg/scheduler"
 	schedconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	internalcache "k8s.io/kubernetes/pkg/scheduler/backend/cache"
@@ -28,7 +22,6 @@ import (
 	"github.com/preadmit/preadmit/pkg/plugin"
 	"github.com/preadmit/preadmit/simulator/internal/apiserver"
 	"github.com/preadmit/preadmit/simulator/internal/engine"
-	"github.com/preadmit/preadmit/simulator/internal/informer"
 	"github.com/preadmit/preadmit/simulator/trace"
 )
 
@@ -80,16 +73,12 @@ func Start(ctx context.Context, e *engine.Engine, api *apiserver.Server, config 
 	s.client = newClient(s, e.NewClient(name+"/client", config.Timing.APILatency, limit.QPS, limit.Burst))
 
 	factory := informers.NewSharedInformerFactory(s.client.clientset, 0)
-	watches := []func(){
-		connect(s, factory, &api.Namespaces, &v1.Namespace{}, nil),
-		connect(s, factory, &api.LimitRanges, &v1.LimitRange{}, nil),
-		connect(s, factory, &api.RuntimeClasses, &nodev1.RuntimeClass{}, nil),
-		connect(s, factory, &api.PriorityClasses, &schedulingv1.PriorityClass{}, nil),
-		connect(s, factory, &api.ReplicaSets, &appsv1.ReplicaSet{}, nil),
-		connect(s, factory, &api.DaemonSets, &appsv1.DaemonSet{}, nil),
-		connect(s, factory, &api.Nodes, &v1.Node{}, nil),
-		connect(s, factory, &api.Pods, &v1.Pod{}, podutil.IsPodTerminal),
-	}
+	startWatches := api.Connect(factory, name, config.Timing.WatchLag, func(deletion bool) {
+		if deletion {
+			s.ready-- // it may have been in the queue
+		}
+		s.wake()
+	})
 	clock := simulatedClock{scheduler: s}
 	var err error
 	s.upstream, err = upstream.New(ctx, s.client.clientset, factory, nil,
@@ -112,36 +101,6 @@ func Start(ctx context.Context, e *engine.Engine, api *apiserver.Server, config 
 	for _, profile := range s.upstream.Profiles {
 		makePreemptionRepeatable(profile, e.Now().Add(trace.MaxDuration+time.Hour))
 	}
-	for _, start := range watches {
-		start()
-	}
+	startWatches()
 	return s, nil
-}
-
-// connect gives the scheduler an informer on a table, and returns the function
-// that starts its watch. An object for which hidden is true counts as deleted.
-func connect[T interface {
-	engine.Stored
-	runtime.Object
-}](s *Scheduler, factory informers.SharedInformerFactory, table *engine.Table[T], example T, hidden func(T) bool) (start func()) {
-	target := informer.Install(factory, example)
-	pipe := s.engine.NewPipe(fmt.Sprintf("%s/%T", s.name, example), s.Timing.WatchLag)
-	return func() {
-		table.Watch(pipe, func(change engine.Change[T]) {
-			var none T
-			for _, version := range []*T{&change.Old, &change.New} {
-				if hidden != nil && *version != none && hidden(*version) {
-					*version = none
-				}
-			}
-			if change.Latest() == none {
-				return
-			}
-			if change.New == none {
-				s.ready-- // it may have been in the queue
-			}
-			target.Deliver(change)
-			s.wake()
-		})
-	}
 }

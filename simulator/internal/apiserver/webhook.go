@@ -1,0 +1,66 @@
+package apiserver
+
+import (
+	"fmt"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/preadmit/preadmit/simulator/internal/engine"
+)
+
+// Webhook validates the writes that put a pod on a node or resize it there. It
+// answers later, at the moment when the write would be stored.
+type Webhook interface {
+	ReviewBinding(pod *v1.Pod, node string, answer func(denial error))
+	ReviewCreation(pod *v1.Pod, answer func(denial error))
+	ReviewResize(resized *v1.Pod, answer func(denial error))
+}
+
+// ReviewBinding comes before Bind. Without a webhook it answers at once.
+func (s *Server) ReviewBinding(pod *v1.Pod, node string, answer func(denial error)) {
+	if pod = s.Pods.Current(pod); s.Webhook == nil || pod == nil {
+		answer(nil)
+	} else {
+		s.Webhook.ReviewBinding(pod, node, answer)
+	}
+}
+
+// SubmitPod is CreatePod through the webhook.
+func (s *Server) SubmitPod(pod *v1.Pod, done func(error)) {
+	if s.Webhook == nil || pod.Spec.NodeName == "" {
+		done(s.CreatePod(pod))
+		return
+	}
+	if err := s.preparePod(pod); err != nil {
+		done(err)
+		return
+	}
+	if pod.UID == "" {
+		s.revision++
+		pod.UID = types.UID(fmt.Sprintf("uid-%09d", s.revision))
+	}
+	s.Webhook.ReviewCreation(pod, func(denial error) {
+		if denial == nil {
+			put(s, &s.Pods, pod)
+		}
+		done(denial)
+	})
+}
+
+// ResizePod stores a pod's new resources, through the webhook.
+func (s *Server) ResizePod(resized *v1.Pod) {
+	store := func(error) {
+		if current := s.Pods.Current(resized); current != nil {
+			changed := *current
+			changed.Spec, changed.Spec.NodeName, changed.Generation = resized.Spec, current.Spec.NodeName, current.Generation+1
+			put(s, &s.Pods, &changed)
+		}
+	}
+	if s.Webhook == nil || resized.Spec.NodeName == "" {
+		store(nil)
+		return
+	}
+	resized.Generation = s.Pods.Get(engine.KeyOf(resized)).Generation + 1
+	s.Webhook.ReviewResize(resized, store)
+}

@@ -1,0 +1,91 @@
+// Package gate runs the shipped gate inside the engine. Like a scheduler, it
+// sees only what its own lagging watches have delivered. It is always healthy.
+package gate
+
+import (
+	"errors"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes/fake"
+	"k8s.io/klog/v2"
+
+	"github.com/preadmit/preadmit/pkg/apis/config"
+	"github.com/preadmit/preadmit/pkg/gate"
+	"github.com/preadmit/preadmit/simulator/internal/apiserver"
+	"github.com/preadmit/preadmit/simulator/internal/engine"
+	"github.com/preadmit/preadmit/simulator/trace"
+)
+
+// Config describes the gate of one run.
+type Config struct {
+	Args   *config.KubeletAdmissionArgs
+	Timing trace.Timing
+	Logger klog.Logger
+	// Denied is told of each denial.
+	Denied func()
+}
+
+type webhook struct {
+	Config
+	engine   *engine.Engine
+	dice     engine.Dice
+	gate     *gate.Gate
+	sweeping bool
+}
+
+// Start has the API server ask the gate before each write that puts a pod on a node.
+func Start(e *engine.Engine, api *apiserver.Server, config Config) (err error) {
+	w := &webhook{Config: config, engine: e, dice: e.Dice("gate")}
+	factory := informers.NewSharedInformerFactory(&fake.Clientset{}, 0)
+	startWatches := api.Connect(factory, "gate", config.Timing.WatchLag, func(bool) {})
+	if w.gate, err = gate.New(factory, gate.Options{Args: config.Args, Clock: e, Logger: config.Logger}); err != nil {
+		return err
+	}
+	startWatches()
+	api.Webhook = w
+	return nil
+}
+
+func (w *webhook) ReviewBinding(pod *v1.Pod, node string, answer func(error)) {
+	w.answer(w.gate.Bind(pod, node, true), answer)
+}
+
+func (w *webhook) ReviewCreation(pod *v1.Pod, answer func(error)) {
+	w.answer(w.gate.Create(pod, true), answer)
+}
+
+func (w *webhook) ReviewResize(pod *v1.Pod, answer func(error)) { w.answer(w.gate.Resize(pod), answer) }
+
+// answer leaves a gap between the verdict and the write, in which other writes can pass it.
+func (w *webhook) answer(verdict gate.Verdict, answer func(error)) {
+	w.sweepSoon()
+	var denial error
+	if verdict.Denied {
+		w.Denied()
+		denial = errors.New(verdict.Refusal.Denial())
+	}
+	deadline := w.engine.Elapsed() + gate.Deadline
+	var wait func()
+	wait = func() {
+		if w.gate.Landed(verdict.After) || w.engine.Elapsed() >= deadline {
+			w.engine.After(w.dice.Delay(w.Timing.APILatency), func() { answer(denial) })
+		} else {
+			w.engine.After(2*time.Millisecond, wait)
+		}
+	}
+	wait()
+}
+
+func (w *webhook) sweepSoon() {
+	if w.sweeping {
+		return
+	}
+	w.sweeping = true
+	w.engine.After(gate.SweepInterval, func() {
+		if w.sweeping = false; !w.gate.Sweep().Idle {
+			w.sweepSoon()
+		}
+	}).Idle = true
+}
