@@ -9,7 +9,7 @@ export CGO_ENABLED := 0
 # Built as a module, upstream's code would call itself v0.0.0.
 KUBE_VERSION := $(shell sed -n 's/^\tk8s.io\/kubernetes //p' go.mod)
 LDFLAGS := -s -w -X k8s.io/component-base/version.gitVersion=$(KUBE_VERSION)+preadmit
-PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
+PLATFORMS := linux-amd64 linux-arm64 darwin-arm64
 
 .PHONY: build demo test test-short test-programs bench bench-cluster manifests dist vet lint clean
 
@@ -24,7 +24,7 @@ demo:
 
 ## test: run every test; set PREADMIT_RECORDINGS to include those on recorded audit logs
 test: test-programs
-	$(GO) test -vet=off -count 1 -p 1 -parallel 3 -timeout 40m ./...
+	$(GO) test -vet=off -count 1 -p 1 -parallel 4 -timeout 40m ./...
 
 ## test-short: the same without a real cluster
 test-short:
@@ -37,6 +37,7 @@ test-programs: build $(HELM)
 bench:
 	$(GO) test -vet=off -run '^$$' -bench 'Filter|Demo' -benchmem -p 1 ./pkg/plugin ./simulator
 	$(GO) test -vet=off -run '^$$' -bench Cycle -benchtime 5000x -count 5 ./pkg/plugin
+	$(GO) test -vet=off -run '^$$' -bench Reviews -benchtime 30000x ./internal/gate
 
 bench-cluster:
 	$(GO) test -vet=off -run '^$$' -bench . -benchtime 5x -timeout 3h -v ./test/e2e

@@ -36,3 +36,32 @@ groups:
     labels: {severity: critical}
     annotations:
       summary: No preadmit scheduler reports metrics. Pods that ask for it may stay Pending.
+- name: preadmit-gate
+  rules:
+  - alert: PreadmitGateNotWorking
+    # The second part is for a gate that has stopped, and is silent where there never was one.
+    expr: >-
+      max(preadmit_gate_judging * preadmit_gate_reachable) == 0
+      or (absent(preadmit_gate_judging) and on () max(present_over_time(preadmit_gate_judging[1d])))
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: The gate is down, stale or out of the API server's reach, so every binding is admitted.
+  - alert: PreadmitGateMissesBindings
+    expr: sum(increase(preadmit_gate_unreviewed_bindings_total{namespace="other"}[5m])) > 0
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: Pods are being bound without the gate's review. Look for a firewall, or an API server that cannot reach it.
+  - alert: PreadmitGateFailsOpen
+    expr: sum by (reason) (increase(preadmit_gate_fail_open_total[5m])) > 0
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: The gate keeps admitting writes without a verdict, for the reason {{ $labels.reason }}.
+  - alert: PreadmitGateKeepsDenying
+    expr: max(preadmit_gate_stuck_pods) > 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: A scheduler keeps picking nodes that the gate denies. See the RepeatedlyDenied events, and consider steering.

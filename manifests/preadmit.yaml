@@ -136,7 +136,7 @@ rules:
 - apiGroups: [resource.k8s.io]
   resources: [deviceclasses, devicetaintrules, resourceclaims, resourceslices]
   verbs: [list, watch]
-# What the plugin watches, to predict DaemonSet pods.
+# What predicts DaemonSet pods.
 - apiGroups: [apps]
   resources: [daemonsets]
   verbs: [list, watch]
@@ -301,6 +301,11 @@ spec:
       priorityClassName: "system-cluster-critical"
       nodeSelector:
         kubernetes.io/os: linux
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
       topologySpreadConstraints:
       - maxSkew: 1
         topologyKey: kubernetes.io/hostname
@@ -310,15 +315,20 @@ spec:
             app.kubernetes.io/name: preadmit
             app.kubernetes.io/instance: "preadmit"
             app.kubernetes.io/component: scheduler
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
       containers:
       - name: scheduler
         image: "preadmit:0.1.0"
         imagePullPolicy: IfNotPresent
+        resources:
+          limits:
+            memory: 768Mi
+          requests:
+            cpu: 200m
+            memory: 384Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities: {drop: [ALL]}
         command: [/preadmit-scheduler]
         args:
         - --config=/etc/preadmit/config.yaml
@@ -339,16 +349,6 @@ spec:
         readinessProbe:
           httpGet: {path: /readyz, port: https, scheme: HTTPS}
           timeoutSeconds: 5
-        resources:
-          limits:
-            memory: 768Mi
-          requests:
-            cpu: 200m
-            memory: 384Mi
-        securityContext:
-          allowPrivilegeEscalation: false
-          readOnlyRootFilesystem: true
-          capabilities: {drop: [ALL]}
         volumeMounts:
         - {name: config, mountPath: /etc/preadmit, readOnly: true}
       volumes:

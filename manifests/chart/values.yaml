@@ -14,6 +14,8 @@ nodeSelector: {}
 tolerations: []
 
 scheduler:
+  enabled: true
+
   # One leads, and the other waits with its caches warm.
   replicas: 2
 
@@ -43,3 +45,55 @@ scheduler:
 
   # The scheduler that places these pods themselves.
   placedBy: default-scheduler
+
+# The binding gate, which covers every scheduler. Read docs/gate.md first.
+gate:
+  enabled: false
+
+  # The plugin's arguments, as in docs/plugin.md.
+  args:
+    mode: Audit
+
+  # Only callers that know this can reserve room: 24 or more small letters and digits.
+  # If it is empty, Helm keeps the installed one or makes one. With helm template, set it.
+  secretPath: ""
+
+  # Also deny the creation of a pod whose nodeName names a full node.
+  denyNodeName: false
+
+  # A PreferNoSchedule taint on a node that a scheduler keeps picking: Disabled or Enabled.
+  # Go through Draining to turn it off, which keeps the right to remove the last taints.
+  steering: Disabled
+
+  # Namespaces whose pods are not reviewed, beside the gate's own.
+  exemptNamespaces: []
+
+  # Cloud firewalls most often let the API server reach 10250.
+  port: 10250
+  healthPort: 10260
+  # For an API server that cannot reach pods. The kubelet has 10250 there, so change the port.
+  hostNetwork: false
+
+  networkPolicy:
+    enabled: true
+    # The API server's addresses. If empty, the policy admits every address to the two ports.
+    apiServerCIDRs: []
+
+  tls:
+    # A Secret with tls.crt and tls.key, such as cert-manager's. If empty, the gate makes its own.
+    secretName: ""
+    # The name of the cert-manager Certificate behind that Secret, to have its CA injected.
+    certificateName: ""
+    # A ConfigMap whose ca.crt signs the API server's client certificate, to require mTLS.
+    clientCAConfigMap: ""
+    clientName: ""
+
+  # For up to 5,000 nodes and 150,000 pods; see docs/results.md.
+  resources:
+    requests:
+      cpu: 200m
+      memory: 400Mi
+    limits:
+      memory: 400Mi
+
+  logLevel: 0

@@ -17,7 +17,7 @@ import (
 	"github.com/preadmit/preadmit/test/internal/cluster"
 )
 
-const benchNodes, benchPods = 1000, 10000
+const benchNodes = 1000
 
 type measurement struct{ podsPerSecond, peakMiB, cpuSeconds float64 }
 
@@ -32,7 +32,7 @@ func BenchmarkThroughput(b *testing.B) {
 				// Each goes first in turn.
 				stockFirst, got := len(speed)%2 == 0, map[bool]measurement{}
 				for _, stock := range []bool{stockFirst, !stockFirst} {
-					got[stock] = bindAll(b, manifests, stock)
+					got[stock] = bindAll(b, manifests, 10000, stock, func(*cluster.Cluster) {})
 				}
 				b.Logf("pods/s, peak MiB and CPU seconds: stock %.1f, ours %.1f", got[true], got[false])
 				speed = append(speed, 100*got[false].podsPerSecond/got[true].podsPerSecond)
@@ -47,12 +47,13 @@ func BenchmarkThroughput(b *testing.B) {
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
 // bindAll times a fresh scheduler on a full queue, from its first binding to its last.
-func bindAll(b *testing.B, manifests string, stock bool) measurement {
+func bindAll(b *testing.B, manifests string, pods int, stock bool, prepare func(*cluster.Cluster)) measurement {
 	b.Helper()
 	c := cluster.Start(b, cluster.Options{Bare: true})
 	defer c.Stop()
 	c.Install(manifests)
-	createBenchObjects(c)
+	createBenchObjects(c, pods)
+	prepare(c)
 	list, err := c.Client.CoreV1().Pods(metav1.NamespaceDefault).List(b.Context(), metav1.ListOptions{Limit: 1})
 	c.Must(err)
 	bound, err := c.Client.CoreV1().Pods(metav1.NamespaceDefault).Watch(b.Context(), metav1.ListOptions{FieldSelector: "spec.nodeName!=", ResourceVersion: list.ResourceVersion})
@@ -69,7 +70,7 @@ func bindAll(b *testing.B, manifests string, stock bool) measurement {
 			}
 			if count++; count == 1 {
 				first = time.Now()
-			} else if count == benchPods {
+			} else if count == pods {
 				took <- time.Since(first)
 				return
 			}
@@ -81,10 +82,10 @@ func bindAll(b *testing.B, manifests string, stock bool) measurement {
 		b.Fatal("the watch ended before every pod was bound")
 	}
 	peak, cpu := scheduler.Usage()
-	return measurement{benchPods / duration.Seconds(), float64(peak) / (1 << 20), cpu.Seconds()}
+	return measurement{float64(pods) / duration.Seconds(), float64(peak) / (1 << 20), cpu.Seconds()}
 }
 
-func createBenchObjects(c *cluster.Cluster) {
+func createBenchObjects(c *cluster.Cluster, pods int) {
 	var group errgroup.Group
 	group.SetLimit(16)
 	for i := range benchNodes {
@@ -95,7 +96,7 @@ func createBenchObjects(c *cluster.Cluster) {
 			return err
 		})
 	}
-	for i := range benchPods {
+	for i := range pods {
 		group.Go(func() error {
 			pod := st.MakePod().Name(fmt.Sprint("pod-", i)).SchedulerName(cluster.SchedulerName).
 				Req(map[v1.ResourceName]string{v1.ResourceCPU: "500m", v1.ResourceMemory: "1Gi"})

@@ -60,7 +60,19 @@ func TestHelmInstallsUpgradesAndRemovesEachSetOfValues(t *testing.T) {
 	files, _ := filepath.Glob(cluster.InCheckout("manifests/chart/values-*.yaml"))
 	for _, file := range files {
 		helm("upgrade", "preadmit", "manifests/chart", "--values", file)
-		c.StartScheduler(cluster.SchedulerOptions{}).Kill()
+		if !strings.Contains(file, "gate-only") {
+			c.StartScheduler(cluster.SchedulerOptions{}).Kill()
+		}
+	}
+	secretPath := func() string {
+		helm("upgrade", "preadmit", "manifests/chart", "--set", "gate.enabled=true,gate.hostNetwork=true,gate.port=10251,gate.networkPolicy.apiServerCIDRs={192.0.2.0/24}",
+			"--set", "gate.tls.secretName=tls,gate.tls.certificateName=tls,gate.tls.clientCAConfigMap=ca")
+		hooks, err := c.Client.AdmissionregistrationV1().ValidatingWebhookConfigurations().Get(t.Context(), "preadmit-gate", metav1.GetOptions{})
+		c.Must(err)
+		return *hooks.Webhooks[0].ClientConfig.Service.Path
+	}
+	if first, second := secretPath(), secretPath(); first != second || len(first) < 25 {
+		t.Errorf("an upgrade changed the secret path from %q to %q", first, second)
 	}
 	helm("uninstall", "preadmit")
 	if roles, err := c.Client.RbacV1().ClusterRoles().List(t.Context(), metav1.ListOptions{LabelSelector: "app.kubernetes.io/name=preadmit"}); err != nil || len(roles.Items) > 0 || len(files) < 2 {
@@ -100,7 +112,11 @@ func TestEveryExampleInTheDocsIsAcceptedByWhatReadsIt(t *testing.T) {
 			c.Apply(example.YAML)
 		default:
 			c.Install(cluster.Render(t, "--values", file))
-			c.StartScheduler(cluster.SchedulerOptions{}).Kill()
+			if strings.Contains(example.YAML, "gate:") {
+				c.StartGate(nil).Kill()
+			} else {
+				c.StartScheduler(cluster.SchedulerOptions{}).Kill()
+			}
 		}
 	}
 }

@@ -21,20 +21,33 @@ import (
 	"github.com/preadmit/preadmit/test/internal/cluster"
 )
 
-// wouldSurviveReadmission counts the running pods, system pods aside, that
-// upstream's handler would admit again after a kubelet restart.
-func (s *stage) wouldSurviveReadmission() (survivors int) {
+func (s *stage) nodes() []v1.Node {
 	nodes, err := s.Client.CoreV1().Nodes().List(s.Context(), metav1.ListOptions{})
 	s.Must(err)
-	for _, node := range nodes.Items {
-		handler := lifecycle.NewPredicateAdmitHandler(
-			func(context.Context, bool) (*v1.Node, error) { return &node, nil },
-			lifecycle.NewAdmissionFailureHandlerStub(),
-			func(*framework.NodeInfo, *lifecycle.PodAdmitAttributes) error { return nil })
-		var admitted []*v1.Pod
+	return nodes.Items
+}
+
+// kubeletAdmits asks upstream's handler.
+func (s *stage) kubeletAdmits(node v1.Node, pod v1.Pod, others cluster.Pods) bool {
+	handler := lifecycle.NewPredicateAdmitHandler(
+		func(context.Context, bool) (*v1.Node, error) { return &node, nil },
+		lifecycle.NewAdmissionFailureHandlerStub(),
+		func(*framework.NodeInfo, *lifecycle.PodAdmitAttributes) error { return nil })
+	attributes := &lifecycle.PodAdmitAttributes{Pod: &pod}
+	for i := range others {
+		attributes.OtherPods = append(attributes.OtherPods, &others[i])
+	}
+	return handler.Admit(klog.NewContext(s.Context(), logr.Discard()), attributes).Admit
+}
+
+// wouldSurviveReadmission counts the running pods, system pods aside, that a
+// kubelet would admit again after a restart.
+func (s *stage) wouldSurviveReadmission() (survivors int) {
+	for _, node := range s.nodes() {
+		var admitted cluster.Pods
 		for _, pod := range slices.Concat(s.Pods("tier"), s.Pods("!tier")).Running().On(node.Name) {
-			if handler.Admit(klog.NewContext(s.Context(), logr.Discard()), &lifecycle.PodAdmitAttributes{Pod: &pod, OtherPods: admitted}).Admit {
-				admitted = append(admitted, &pod)
+			if s.kubeletAdmits(node, pod, admitted) {
+				admitted = append(admitted, pod)
 				if pod.Labels["tier"] == "" {
 					survivors++
 				}
@@ -42,6 +55,13 @@ func (s *stage) wouldSurviveReadmission() (survivors int) {
 		}
 	}
 	return survivors
+}
+
+func (s *stage) nothingPendingWouldFit() bool {
+	pods := s.Pods("")
+	return !slices.ContainsFunc(s.nodes(), func(node v1.Node) bool {
+		return slices.ContainsFunc(pods.On(""), func(pod v1.Pod) bool { return s.kubeletAdmits(node, pod, pods.On(node.Name)) })
+	})
 }
 
 func (s *stage) replay(args ...string) []simulator.Run {

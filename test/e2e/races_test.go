@@ -42,7 +42,9 @@ func (s *stage) joinUnseen(names ...string) {
 	s.proxy.Bindings.Open()
 	s.WaitFor("every binding to be answered", func() bool {
 		pods := s.Pods("app=web").Where(func(pod v1.Pod) bool { return slices.Contains(names, pod.Spec.NodeName) })
-		return len(pods.Running()) == 2*len(names) && len(pods.Running())+len(pods.Rejected()) == len(s.proxy.Sent())-sent
+		answered := len(pods.Running()) + len(pods.Rejected())
+		// The gate denies the others, which are then sent again and again.
+		return len(pods.Running()) == 2*len(names) && (s.gate != nil || answered == len(s.proxy.Sent())-sent)
 	})
 	s.proxy.PodWatch.Open()
 }

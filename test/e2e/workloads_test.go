@@ -72,6 +72,7 @@ type stage struct {
 	*cluster.Cluster
 	scheduler *cluster.Scheduler
 	proxy     *cluster.Proxy
+	gate      *cluster.Gate
 }
 
 func newStage(t *testing.T, options cluster.Options, stock bool, helmArgs ...string) *stage {
@@ -103,6 +104,10 @@ func (s *stage) addSettledNodes(names ...string) (kubelets []*cluster.Process) {
 	kubelets = s.AddNodes(names...)
 	s.WaitFor("the nodes to settle", func() bool {
 		heldBack, _ := s.scheduler.Metric("preadmit_held_back_cpu_cores") // stock has none
+		if s.gate != nil {
+			atGate, _ := s.gate.Metric("preadmit_gate_held_back_cpu_cores")
+			heldBack += atGate
+		}
 		return heldBack == 0
 	})
 	return kubelets

@@ -4,7 +4,7 @@ kind: Namespace
 metadata:
   name: {{ .Release.Namespace | quote }}
   labels:
-    pod-security.kubernetes.io/enforce: restricted
+    pod-security.kubernetes.io/enforce: {{ and .Values.gate.enabled .Values.gate.hostNetwork | ternary "privileged" "restricted" }}
 {{- end }}
 {{- if hasPrefix "system-" .Values.priorityClassName }}
 ---

@@ -1,8 +1,7 @@
+{{- if .Values.scheduler.enabled }}
 {{- $scheduler := list . "scheduler" }}
 {{- $name := include "preadmit.name" $scheduler }}
-apiVersion: v1
-kind: ServiceAccount
-metadata: {{- include "preadmit.metadata" $scheduler | nindent 2 }}
+{{ include "preadmit.identity" $scheduler }}
 ---
 # Not system:kube-scheduler, which would also grant the default scheduler's leader lock.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -27,19 +26,7 @@ rules:
 - apiGroups: [resource.k8s.io]
   resources: [deviceclasses, devicetaintrules, resourceclaims, resourceslices]
   verbs: [list, watch]
-# What the plugin watches, to predict DaemonSet pods.
-- apiGroups: [apps]
-  resources: [daemonsets]
-  verbs: [list, watch]
-- apiGroups: [""]
-  resources: [limitranges]
-  verbs: [list, watch]
-- apiGroups: [node.k8s.io]
-  resources: [runtimeclasses]
-  verbs: [list, watch]
-- apiGroups: [scheduling.k8s.io]
-  resources: [priorityclasses]
-  verbs: [list, watch]
+{{ include "preadmit.predictionRules" . }}
 # Binding, reporting and preemption.
 - apiGroups: [""]
   resources: [pods/binding]
@@ -75,32 +62,10 @@ rules:
   verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: {{ $name }}
-  labels: {{- include "preadmit.labels" $scheduler | nindent 4 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
-subjects:
-- {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}
----
-apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {{- include "preadmit.metadata" $scheduler | nindent 2 }}
 rules:
-- apiGroups: [coordination.k8s.io]
-  resources: [leases]
-  verbs: [create]
-- apiGroups: [coordination.k8s.io]
-  resources: [leases]
-  resourceNames: [{{ $name }}]
-  verbs: [get, update]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata: {{- include "preadmit.metadata" $scheduler | nindent 2 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}}
-subjects:
-- {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}
+{{ include "preadmit.lockRules" $scheduler }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -111,3 +76,4 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: extension-apiserver-authentication-reader}
 subjects:
 - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}
+{{- end }}

@@ -1,3 +1,4 @@
+{{- if .Values.scheduler.enabled }}
 {{- $scheduler := list . "scheduler" }}
 {{- $name := include "preadmit.name" $scheduler }}
 {{- range .Values.scheduler.profiles }}
@@ -27,32 +28,16 @@ spec:
     spec:
       serviceAccountName: {{ $name }}
       schedulerName: {{ .Values.scheduler.placedBy | quote }}
-      priorityClassName: {{ .Values.priorityClassName | quote }}
-      nodeSelector: {{- merge (deepCopy .Values.nodeSelector) (dict "kubernetes.io/os" "linux") | toYaml | nindent 8 }}
-      {{- with .Values.tolerations }}
-      tolerations: {{- toYaml . | nindent 6 }}
-      {{- end }}
-      {{- with .Values.image.pullSecrets }}
-      imagePullSecrets:
-      {{- range . }}
-      - name: {{ quote . }}
-      {{- end }}
-      {{- end }}
+      {{- include "preadmit.podSpec" . | nindent 6 }}
       topologySpreadConstraints:
       - maxSkew: 1
         topologyKey: kubernetes.io/hostname
         whenUnsatisfiable: ScheduleAnyway
         labelSelector:
           matchLabels: {{- include "preadmit.labels" $scheduler | nindent 12 }}
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
       containers:
       - name: scheduler
-        image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
-        imagePullPolicy: {{ .Values.image.pullPolicy }}
+        {{- include "preadmit.container" (list . .Values.scheduler.resources) | nindent 8 }}
         command: [/preadmit-scheduler]
         args:
         - --config=/etc/preadmit/config.yaml
@@ -73,11 +58,6 @@ spec:
         readinessProbe:
           httpGet: {path: /readyz, port: https, scheme: HTTPS}
           timeoutSeconds: 5
-        resources: {{- toYaml .Values.scheduler.resources | nindent 10 }}
-        securityContext:
-          allowPrivilegeEscalation: false
-          readOnlyRootFilesystem: true
-          capabilities: {drop: [ALL]}
         volumeMounts:
         - {name: config, mountPath: /etc/preadmit, readOnly: true}
       volumes:
@@ -102,3 +82,4 @@ spec:
   selector: {{- include "preadmit.labels" $scheduler | nindent 4 }}
   ports:
   - {name: https, port: 10259}
+{{- end }}

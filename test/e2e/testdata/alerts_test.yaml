@@ -10,6 +10,9 @@ tests:
   - {series: 'preadmit_refusals_total{mode="Enforce", reason="OutOfcpu"}', values: 0+1x90}
   - {series: 'preadmit_hold_duration_seconds_bucket{le="3.2"}', values: 0+1x90}
   - {series: 'preadmit_hold_duration_seconds_bucket{le="+Inf"}', values: 0+1x90}
+  - {series: preadmit_gate_judging, values: 1+0x90}
+  - {series: preadmit_gate_reachable, values: 1+0x90}
+  - {series: 'preadmit_gate_unreviewed_bindings_total{namespace="kube-system"}', values: 0+1x90}
   promql_expr_test:
   - expr: ALERTS{alertstate="firing"}
     eval_time: 90m
@@ -24,7 +27,11 @@ tests:
   - {series: 'preadmit_hold_duration_seconds_bucket{le="3.2"}', values: 0+0x90}
   - {series: 'preadmit_hold_duration_seconds_bucket{le="6.4"}', values: 0+1x90}
   - {series: 'preadmit_hold_duration_seconds_bucket{le="+Inf"}', values: 0+1x90}
+  - {series: preadmit_gate_judging, values: 1+0x30}
+  - {series: preadmit_gate_stuck_pods, values: 1+0x90}
+  - {series: 'preadmit_gate_unreviewed_bindings_total{namespace="other"}', values: 0+1x90}
+  - {series: 'preadmit_gate_fail_open_total{reason="stale"}', values: 0+1x90}
   promql_expr_test:
   - expr: count(ALERTS{alertstate="firing"})
     eval_time: 90m
-    exp_samples: [{labels: '{}', value: 6}]
+    exp_samples: [{labels: '{}', value: 10}]

@@ -47,10 +47,12 @@ type Cluster struct {
 	// DefaultScheduler is that scheduler's way to the API server.
 	DefaultScheduler *Proxy
 
-	folder    string
-	processes []*Process
-	admin     *rest.Config
-	mapper    meta.RESTMapper
+	folder string
+	// gateAddress is where the installed webhooks call.
+	gateAddress string
+	processes   []*Process
+	admin       *rest.Config
+	mapper      meta.RESTMapper
 	// tokens is by user name.
 	tokens map[string]string
 }
@@ -158,6 +160,13 @@ func (c *Cluster) Stop() {
 
 // AuditLog returns the path of the API server's audit log.
 func (c *Cluster) AuditLog() string { return c.path("audit.log") }
+
+// AuditLogText returns the audit log so far.
+func (c *Cluster) AuditLogText() string {
+	data, err := os.ReadFile(c.AuditLog())
+	c.Must(err)
+	return string(data)
+}
 
 // Must fails the test on an error.
 func (c *Cluster) Must(err error) {

@@ -71,6 +71,9 @@ func (p *Process) Kill() {
 	<-p.exited
 }
 
+// Signal sends the process a signal.
+func (p *Process) Signal(signal os.Signal) { p.cluster.Must(p.command.Process.Signal(signal)) }
+
 // Exited reports whether the process has ended.
 func (p *Process) Exited() bool {
 	select {

@@ -129,7 +129,7 @@ func (p *Proxy) Sent() []v1.Binding {
 }
 
 func (p *Proxy) onResponse(response *http.Response) error {
-	if request := response.Request; request.URL.Path == "/api/v1/pods" {
+	if request := response.Request; request.URL.Path == "/api/v1/pods" && request.URL.Query().Has("watch") {
 		response.Body = valvedBody{response.Body, func() { p.PodWatch.pass(request.Context()) }}
 	}
 	return nil

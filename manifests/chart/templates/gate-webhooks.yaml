@@ -1,0 +1,59 @@
+{{- define "preadmit.webhook" -}}
+{{- $root := first . -}}
+clientConfig:
+  service:
+    name: {{ include "preadmit.name" (list $root "gate") }}
+    namespace: {{ $root.Release.Namespace | quote }}
+    path: {{ last . | quote }}
+failurePolicy: Ignore
+timeoutSeconds: 1
+sideEffects: NoneOnDryRun
+admissionReviewVersions: [v1]
+{{- end }}
+
+{{- if .Values.gate.enabled }}
+{{- $gate := list . "gate" }}
+{{- $name := include "preadmit.name" $gate }}
+{{- $path := printf "/%s" (.Values.gate.secretPath | default (randAlphaNum 32 | lower)) }}
+{{- if not .Values.gate.secretPath }}
+{{- with lookup "admissionregistration.k8s.io/v1" "ValidatingWebhookConfiguration" "" $name }}
+{{- $path = dig "clientConfig" "service" "path" $path (first .webhooks) }}
+{{- end }}
+{{- end }}
+{{- $exempt := prepend .Values.gate.exemptNamespaces .Release.Namespace | toJson }}
+# There is no caBundle here. That field alone is the gate's, or cert-manager's.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: {{ $name }}
+  labels: {{- include "preadmit.labels" $gate | nindent 4 }}
+  {{- with .Values.gate.tls.certificateName }}
+  annotations:
+    cert-manager.io/inject-ca-from: {{ $.Release.Namespace }}/{{ . }}
+  {{- end }}
+webhooks:
+- name: bindings.preadmit.io
+  {{- include "preadmit.webhook" (list . $path) | nindent 2 }}
+  namespaceSelector:
+    matchExpressions: [{key: kubernetes.io/metadata.name, operator: NotIn, values: {{ $exempt }}}]
+  rules:
+  - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/binding, bindings]}
+  - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods/resize]}
+- name: node-name.preadmit.io
+  {{- include "preadmit.webhook" (list . $path) | nindent 2 }}
+  namespaceSelector:
+    matchExpressions: [{key: kubernetes.io/metadata.name, operator: NotIn, values: {{ $exempt }}}]
+  rules:
+  - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
+  matchConditions:
+  - {name: has-a-node, expression: "has(object.spec.nodeName) && object.spec.nodeName != ''"}
+# The gate's own dry run, which shows that the API server reaches it.
+- name: probe.preadmit.io
+  {{- include "preadmit.webhook" (list . $path) | nindent 2 }}
+  namespaceSelector:
+    matchLabels: {kubernetes.io/metadata.name: {{ .Release.Namespace | quote }}}
+  rules:
+  - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/binding]}
+  matchConditions:
+  - {name: is-the-probe, expression: "request.name == 'preadmit-gate-probe'"}
+{{- end }}

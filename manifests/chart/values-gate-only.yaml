@@ -1,0 +1,5 @@
+# The gate alone, for clusters whose schedulers stay as they are.
+scheduler:
+  enabled: false
+gate:
+  enabled: true
