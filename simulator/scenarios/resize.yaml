@@ -1,8 +1,8 @@
 # A kubelet grants a resize at once. A scheduler that has not seen it yet binds a
 # pod to room that is gone.
 #
-# Expected: rejections under both policies. No plugin can see a resize that lands
-# while its binding is on the way.
+# Expected: rejections under stock and plugin, since no plugin can see a resize
+# that lands while its binding is on the way. The gate has none.
 apiVersion: preadmit.io/v1
 kind: Trace
 description: |
