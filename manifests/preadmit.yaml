@@ -301,6 +301,10 @@ spec:
       priorityClassName: "system-cluster-critical"
       nodeSelector:
         kubernetes.io/os: linux
+      tolerations:
+      # Without these, a pod on a dead node would be replaced only after five minutes.
+      - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 10}
+      - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 10}
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
@@ -324,7 +328,7 @@ spec:
             memory: 768Mi
           requests:
             cpu: 200m
-            memory: 384Mi
+            memory: 512Mi
         securityContext:
           allowPrivilegeEscalation: false
           readOnlyRootFilesystem: true

@@ -5,6 +5,7 @@ package gate
 import (
 	"fmt"
 	"io"
+	"net/http"
 	"net/http/httptest"
 	"runtime/debug"
 	"slices"
@@ -62,9 +63,8 @@ func BenchmarkReviews(b *testing.B) {
 			time.Sleep(time.Millisecond) // a real watch is no faster than its reader
 		}
 	}
-	server := httptest.NewUnstartedServer(s)
-	server.EnableHTTP2 = true
-	server.StartTLS()
+	server := httptest.NewTLSServer(s)
+	server.Client().Transport.(*http.Transport).MaxIdleConnsPerHost = 25 // as the API server's
 	defer server.Close()
 
 	// Pods are created a second before they are bound.

@@ -83,7 +83,8 @@ func (c *certificates) load(folder string) error {
 }
 
 func (r *registration) tlsConfig() (_ *tls.Config, err error) {
-	config := &tls.Config{MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"}}
+	// The API server speaks only HTTP/1.1 to a Service, so loopback gets no better.
+	config := &tls.Config{MinVersion: tls.VersionTLS12, NextProtos: []string{"http/1.1"}}
 	config.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 		if pair := r.certificates.serving.Load(); pair != nil {
 			return pair, nil

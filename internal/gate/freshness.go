@@ -11,10 +11,8 @@ import (
 	"sync"
 	"time"
 
-	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/client-go/kubernetes"
@@ -32,7 +30,8 @@ const (
 // witness is a review to read back. It has no pod for a creation.
 type witness struct {
 	namespace, pod, node string
-	refused              bool
+	// suspect has the node read too, after a refusal or for an unknown node.
+	suspect bool
 }
 
 // expectation is something that was true in the API server at a time.
@@ -53,27 +52,33 @@ type freshness struct {
 	unreadableSince time.Time
 }
 
-// witness keeps one review for the next check, and prefers a refusal.
+// witness keeps one review for the next check, and prefers a suspect one.
 func (f *freshness) witness(w witness) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.next == nil || w.refused || !f.next.refused {
+	if f.next == nil || w.suspect || !f.next.suspect {
 		f.next = &w
 	}
 }
 
-// staleFor returns how long the cache has been too far behind, or zero.
-func (f *freshness) staleFor(now time.Time) time.Duration {
+// lag returns how long a watch is known to have trailed.
+func (f *freshness) lag(now time.Time) time.Duration {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	since := f.unreadableSince
-	if len(f.expectations) > 0 && (since.IsZero() || f.expectations[0].at.Before(since)) {
-		since = f.expectations[0].at
-	}
-	if since.IsZero() {
+	if len(f.expectations) == 0 {
 		return 0
 	}
-	return max(now.Sub(since)-mostLag, 0)
+	return now.Sub(f.expectations[0].at)
+}
+
+// stale is also true while the API server does not answer, since then nobody can tell.
+func (f *freshness) stale(now time.Time) bool {
+	if f.lag(now) > mostLag {
+		return true
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return !f.unreadableSince.IsZero() && now.Sub(f.unreadableSince) > mostLag
 }
 
 // check is called from one goroutine.
@@ -116,22 +121,18 @@ func (f *freshness) readBack(ctx context.Context, w witness) (met func() bool, _
 			return nil, err
 		}
 	}
-	if w.refused {
+	if w.suspect {
 		if node, err := f.client.CoreV1().Nodes().Get(ctx, w.node, metav1.GetOptions{}); err == nil {
 			nodeVersion = node.ResourceVersion
 		} else if !apierrors.IsNotFound(err) {
 			return nil, err
 		}
 		believed := f.boundTo(w.node)
-		there, err := f.client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{
-			FieldSelector: fields.OneTermEqualSelector("spec.nodeName", w.node).String() + "," + livePods,
-		})
+		there, err := livePodsOn(ctx, f.client, w.node)
 		if err != nil {
 			return nil, err
 		}
-		gone = slices.DeleteFunc(believed, func(uid types.UID) bool {
-			return slices.ContainsFunc(there.Items, func(pod v1.Pod) bool { return pod.UID == uid })
-		})
+		gone = slices.DeleteFunc(believed, func(uid types.UID) bool { return slices.Contains(there, uid) })
 	}
 	return func() bool {
 		return reached(f.podVersion(), podVersion) && reached(f.nodeVersion(), nodeVersion) &&

@@ -40,7 +40,7 @@ func newInstruments() *instruments {
 	m.registry.MustRegister(m.reviews, m.denials, m.failures, m.unreviewed, m.lapsed, m.strangers, m.judging, m.reachable, m.stuck, m.heldBack, m.duration)
 
 	// A counter that first appears at 1 shows no increase.
-	for _, reason := range []failOpen{notSynced, notLeader, stale, unknownPod, tooSlow, overloaded, badRequest, panicked} {
+	for _, reason := range []failOpen{notSynced, notLeader, stale, unknownPod, unknownNode, tooSlow, overloaded, badRequest, panicked} {
 		m.failures.WithLabelValues(string(reason))
 	}
 	m.unreviewed.WithLabelValues(metav1.NamespaceSystem)

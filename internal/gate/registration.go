@@ -66,12 +66,14 @@ func endpointOf(configuration *admissionv1.ValidatingWebhookConfiguration) (*end
 	return e, err
 }
 
-// start fails on a configuration that can never work. One that is missing may yet be applied.
+// start fails on a configuration that can never work. One that cannot be read is tried again later.
 func (r *registration) start(ctx context.Context, listening net.Addr) error {
 	if r.local {
 		r.own = localConfiguration(r.name, fmt.Sprintf("https://%s/%s", listening, rand.Text()))
 	}
-	if _, err := r.read(ctx); !apierrors.IsNotFound(err) {
+	ctx, cancel := context.WithTimeout(ctx, probeInterval)
+	defer cancel()
+	if configuration, err := r.read(ctx); configuration != nil {
 		return err
 	}
 	return nil
@@ -85,7 +87,7 @@ func (r *registration) read(ctx context.Context) (configuration *admissionv1.Val
 	}
 	e, err := endpointOf(configuration)
 	if err != nil {
-		return nil, fmt.Errorf("ValidatingWebhookConfiguration %s: %w", r.name, err)
+		return configuration, fmt.Errorf("ValidatingWebhookConfiguration %s: %w", r.name, err)
 	}
 	r.endpoint.Store(e)
 	return configuration, nil

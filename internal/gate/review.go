@@ -8,6 +8,8 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/informers"
 	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/kubernetes"
@@ -24,6 +26,18 @@ func watchLivePods(factory informers.SharedInformerFactory) cache.SharedIndexInf
 	return factory.InformerFor(&v1.Pod{}, func(client kubernetes.Interface, _ time.Duration) cache.SharedIndexInformer {
 		return coreinformers.NewFilteredPodInformer(client, metav1.NamespaceAll, 0, nil, func(o *metav1.ListOptions) { o.FieldSelector = livePods })
 	})
+}
+
+func livePodsOn(ctx context.Context, client kubernetes.Interface, node string) (uids []types.UID, _ error) {
+	onNode := fields.OneTermEqualSelector("spec.nodeName", node).String()
+	list, err := client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: onNode + "," + livePods})
+	if err != nil {
+		return nil, err
+	}
+	for _, pod := range list.Items {
+		uids = append(uids, pod.UID)
+	}
+	return uids, nil
 }
 
 // answer is the outcome of one review. The zero value allows a write that needs no verdict.
@@ -80,8 +94,11 @@ func (s *server) reviewBinding(ctx context.Context, binding *v1.Binding) answer 
 	if pod == nil || pod.Spec.NodeName != "" || binding.UID != "" && binding.UID != pod.UID {
 		return a // the API server will refuse it
 	}
-	a.Verdict = s.gate.Bind(pod, node, a.failOpen == "")
-	s.freshness.witness(witness{pod.Namespace, pod.Name, node, a.Refusal != nil})
+	if _, err := s.nodes.Get(node); err != nil && a.failOpen == "" {
+		a.failOpen = unknownNode
+	}
+	a.Verdict = s.gate.Bind(pod, node, a.failOpen == "", func() ([]types.UID, error) { return livePodsOn(ctx, s.client, node) })
+	s.freshness.witness(witness{pod.Namespace, pod.Name, node, a.Refusal != nil || a.failOpen == unknownNode})
 	switch {
 	case a.Denials >= gate.StuckAfter:
 		s.events.Eventf(pod, nil, v1.EventTypeWarning, "RepeatedlyDenied", "Binding",
@@ -100,7 +117,7 @@ func (s *server) reviewBoundPod(pod *v1.Pod, operation admissionv1.Operation) an
 	if operation == admissionv1.Create {
 		a.operation, a.Verdict = "create", s.gate.Create(pod, a.failOpen == "")
 		if a.Denied {
-			s.freshness.witness(witness{node: pod.Spec.NodeName, refused: true})
+			s.freshness.witness(witness{node: pod.Spec.NodeName, suspect: true})
 		}
 	} else {
 		a.operation, a.Verdict = "resize", s.gate.Resize(pod)

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/scheme"
+	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/events"
@@ -29,6 +30,7 @@ type server struct {
 	*settings
 	client       kubernetes.Interface
 	gate         *gate.Gate
+	nodes        corelisters.NodeLister
 	metrics      *instruments
 	events       events.EventRecorder
 	registration *registration
@@ -45,7 +47,8 @@ func newServer(s *settings, client kubernetes.Interface, factory informers.Share
 	pods, nodes := watchLivePods(factory), factory.Core().V1().Nodes()
 	srv.gate, err = gate.New(factory, gate.Options{Args: s.args, DenyNodeName: s.denyNodeName, Unreviewed: srv.noteUnreviewed, Logger: klog.Background()})
 	srv.freshness = &freshness{client: client, boundTo: srv.gate.BoundTo, podVersion: pods.LastSyncResourceVersion, nodeVersion: nodes.Informer().LastSyncResourceVersion}
-	srv.steering = &steering{client: client, nodes: nodes.Lister(), until: map[string]time.Time{}}
+	srv.nodes = nodes.Lister()
+	srv.steering = &steering{client: client, nodes: srv.nodes, until: map[string]time.Time{}}
 	return srv, err
 }
 
@@ -123,7 +126,7 @@ func (s *server) whyNotJudging() failOpen {
 		return notSynced
 	case !s.leading.Load():
 		return notLeader
-	case s.freshness.staleFor(time.Now()) > 0:
+	case s.freshness.stale(time.Now()):
 		return stale
 	default:
 		return ""
@@ -154,7 +157,7 @@ func (s *server) healthHandler() http.Handler {
 	})
 	mux.HandleFunc("GET /livez", func(w http.ResponseWriter, _ *http.Request) {
 		s.gate.BoundTo("") // hangs, and so fails the probe, if the ledger does
-		if s.freshness.staleFor(time.Now()) > hopelessAfter {
+		if s.freshness.lag(time.Now()) > hopelessAfter {
 			http.Error(w, "the cache is stale", http.StatusInternalServerError)
 		}
 	})

@@ -24,14 +24,15 @@ const (
 type failOpen string
 
 const (
-	notSynced  failOpen = "not_synced"
-	notLeader  failOpen = "not_leader"
-	stale      failOpen = "stale"
-	unknownPod failOpen = "unknown_pod"
-	tooSlow    failOpen = "deadline"
-	overloaded failOpen = "overloaded"
-	badRequest failOpen = "bad_request"
-	panicked   failOpen = "panic"
+	notSynced   failOpen = "not_synced"
+	notLeader   failOpen = "not_leader"
+	stale       failOpen = "stale"
+	unknownPod  failOpen = "unknown_pod"
+	unknownNode failOpen = "unknown_node"
+	tooSlow     failOpen = "deadline"
+	overloaded  failOpen = "overloaded"
+	badRequest  failOpen = "bad_request"
+	panicked    failOpen = "panic"
 )
 
 // ServeHTTP answers one AdmissionReview within the deadline. The API server

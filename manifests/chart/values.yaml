@@ -37,7 +37,7 @@ scheduler:
   resources:
     requests:
       cpu: 200m
-      memory: 384Mi
+      memory: 512Mi
     limits:
       memory: 768Mi
 

@@ -32,6 +32,12 @@ const (
 	SweepInterval = time.Second
 	// reservationTimeout outlasts another webhook's default timeout of 10 s.
 	reservationTimeout = 15 * time.Second
+	// bypassTimeout is shorter. A quota may refuse a creation or a resize after
+	// the gate has counted it, and each retry is counted anew.
+	bypassTimeout = 3 * time.Second
+	// mostCriticalDenials lets a critical pod through after about a minute, to have
+	// its kubelet make the room that its scheduler will not.
+	mostCriticalDenials = 10
 )
 
 // Options configure a Gate. Only Args is required.
@@ -87,19 +93,44 @@ type Verdict struct {
 	After []types.UID
 }
 
+// LivePods asks the API server itself which pods are on the node.
+type LivePods func() ([]types.UID, error)
+
 // Bind reviews a pod's binding. Unless it may deny, it only records it.
-func (g *Gate) Bind(pod *v1.Pod, nodeName string, mayDeny bool) Verdict {
-	now, write := g.write(pod, nodeName, mayDeny)
+//
+// The scheduler may have seen a pod leave before the gate has. Denying it then
+// would cost a preemptor its room, so live, if not nil, is asked first.
+func (g *Gate) Bind(pod *v1.Pod, nodeName string, mayDeny bool, live LivePods) Verdict {
+	overdue := kubetypes.IsCriticalPod(pod) && g.denialsOf(pod.UID) >= mostCriticalDenials
+	now, write := g.write(pod, nodeName, mayDeny && !overdue, reservationTimeout)
 	v := Verdict{Refusal: g.ledger.Arbitrate(write, now)}
+	if v.Refusal != nil && !write.Unstoppable && live != nil && g.forgetDeparted(nodeName, live) {
+		v.Refusal = g.ledger.Arbitrate(write, now)
+	}
 	v.Denied = v.Refusal != nil && !write.Unstoppable
 	v.Denials = g.remember(pod.UID, v.Denied, now)
 	return v
 }
 
+func (g *Gate) forgetDeparted(nodeName string, live LivePods) (forgot bool) {
+	believed := g.ledger.BoundTo(nodeName)
+	there, err := live()
+	if err != nil {
+		return false
+	}
+	for _, uid := range believed {
+		if !slices.Contains(there, uid) {
+			g.ledger.ForgetPod(uid, g.options.Clock.Now())
+			forgot = true
+		}
+	}
+	return forgot
+}
+
 // Create reviews the creation of a pod with its nodeName.
 func (g *Gate) Create(pod *v1.Pod, mayDeny bool) Verdict {
 	// A kubelet runs a static pod with or without its mirror, and makes room for a critical one.
-	now, write := g.write(pod, pod.Spec.NodeName, mayDeny && g.options.DenyNodeName && !kubetypes.IsCriticalPod(pod))
+	now, write := g.write(pod, pod.Spec.NodeName, mayDeny && g.options.DenyNodeName && !kubetypes.IsCriticalPod(pod), bypassTimeout)
 	refusal, overtaken := g.ledger.Bypass(write, now)
 	switch {
 	case kubetypes.IsMirrorPod(pod):
@@ -114,16 +145,16 @@ func (g *Gate) Create(pod *v1.Pod, mayDeny bool) Verdict {
 // Resize reviews a bound pod's resize, and never denies it.
 func (g *Gate) Resize(resized *v1.Pod) Verdict {
 	now := g.options.Clock.Now()
-	return Verdict{After: g.inForce(g.ledger.Grow(resized, now, now.Add(reservationTimeout)))}
+	return Verdict{After: g.inForce(g.ledger.Grow(resized, now, now.Add(bypassTimeout)))}
 }
 
-func (g *Gate) write(pod *v1.Pod, nodeName string, mayDeny bool) (time.Time, ledger.Write) {
+func (g *Gate) write(pod *v1.Pod, nodeName string, mayDeny bool, timeout time.Duration) (time.Time, ledger.Write) {
 	now := g.options.Clock.Now()
 	// A node that has none of an extended resource gets it through a claim, or
 	// the scheduler would not have chosen it.
 	cost := admission.NewPod(pod).WithClaimable(func(v1.ResourceName) bool { return true })
 	return now, ledger.Write{
-		Pod: pod, Cost: cost, Node: nodeName, Lapses: now.Add(reservationTimeout),
+		Pod: pod, Cost: cost, Node: nodeName, Lapses: now.Add(timeout),
 		Unstoppable: !mayDeny || g.options.Args.Mode == config.Audit,
 	}
 }

@@ -9,6 +9,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes/fake"
 	"k8s.io/kubernetes/pkg/apis/scheduling"
@@ -83,9 +84,9 @@ func agent(cpu string) *appsv1.DaemonSet {
 
 func TestAReservationIsKeyedByUIDAndLapsesIfItsWriteNeverLands(t *testing.T) {
 	inWorld(t, gate.Options{}, func(w *world) {
-		w.expectDenied(false, w.Bind(makePod("a", "6").Obj(), "n", true))
-		w.expectDenied(false, w.Bind(makePod("a", "6").Obj(), "n", true))
-		verdict := w.Bind(makePod("b", "6").Obj(), "n", true)
+		w.expectDenied(false, w.Bind(makePod("a", "6").Obj(), "n", true, nil))
+		w.expectDenied(false, w.Bind(makePod("a", "6").Obj(), "n", true, nil))
+		verdict := w.Bind(makePod("b", "6").Obj(), "n", true, nil)
 		want := `preadmit keeps this pod off node n: the kubelet on n would say "OutOfcpu: Node didn't have enough resource: ` +
 			`cpu, requested: 6000, used: 6000, capacity: 10000"; the room is held by pod ns/a`
 		if !verdict.Denied || verdict.Refusal.Denial() != want {
@@ -95,7 +96,7 @@ func TestAReservationIsKeyedByUIDAndLapsesIfItsWriteNeverLands(t *testing.T) {
 		if lapsed := w.Sweep().Lapsed; lapsed != 1 {
 			w.Errorf("%d reservations lapsed", lapsed)
 		}
-		w.expectDenied(false, w.Bind(makePod("b", "6").Obj(), "n", true))
+		w.expectDenied(false, w.Bind(makePod("b", "6").Obj(), "n", true, nil))
 	})
 }
 
@@ -109,20 +110,20 @@ func TestNeitherAResizeNorANodeNamePodOvertakesABinding(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, gate.Options{}, func(w *world) {
 				w.see(makePod("db", "3").Node("n").Obj())
-				w.expectDenied(false, w.Bind(makePod("web", "5").Obj(), "n", true))
+				w.expectDenied(false, w.Bind(makePod("web", "5").Obj(), "n", true, nil))
 				verdict := write(w)
 				if verdict.Denied || w.Landed(verdict.After) {
 					w.Fatalf("got %+v, want it to wait", verdict)
 				}
-				w.expectDenied(true, w.Bind(makePod("later", "1").Obj(), "n", true))
+				w.expectDenied(true, w.Bind(makePod("later", "1").Obj(), "n", true, nil))
 				w.see(makePod("web", "5").Node("n").Obj())
 				if !w.Landed(verdict.After) {
 					w.Error("it still waits")
 				}
 				// The write never lands, so its room comes back.
-				w.pass(15 * time.Second)
+				w.pass(3 * time.Second)
 				w.Sweep()
-				w.expectDenied(false, w.Bind(makePod("later", "1").Obj(), "n", true))
+				w.expectDenied(false, w.Bind(makePod("later", "1").Obj(), "n", true, nil))
 			})
 		})
 	}
@@ -131,9 +132,9 @@ func TestNeitherAResizeNorANodeNamePodOvertakesABinding(t *testing.T) {
 func TestAPredictedDebtSparesCriticalAndNodeNamePodsAndLapses(t *testing.T) {
 	inWorld(t, gate.Options{DenyNodeName: true}, func(w *world) {
 		w.see(agent("9"))
-		w.expectDenied(false, w.Bind(makePod("dns", "500m").Priority(scheduling.SystemCriticalPriority).Obj(), "n", true))
+		w.expectDenied(false, w.Bind(makePod("dns", "500m").Priority(scheduling.SystemCriticalPriority).Obj(), "n", true, nil))
 		for denials := 1; denials <= gate.StuckAfter; denials++ {
-			if got := w.Bind(makePod("web", "1").Obj(), "n", true).Denials; got != denials {
+			if got := w.Bind(makePod("web", "1").Obj(), "n", true, nil).Denials; got != denials {
 				w.Fatalf("%d denials in a row, want %d", got, denials)
 			}
 		}
@@ -141,11 +142,11 @@ func TestAPredictedDebtSparesCriticalAndNodeNamePodsAndLapses(t *testing.T) {
 			w.Errorf("%d pods are stuck", stuck)
 		}
 		w.pass(30 * time.Second)
-		w.expectDenied(false, w.Bind(makePod("web", "1").Obj(), "n", true))
+		w.expectDenied(false, w.Bind(makePod("web", "1").Obj(), "n", true, nil))
 	})
 	inWorld(t, gate.Options{DenyNodeName: true}, func(w *world) {
 		w.see(agent("9"))
-		w.expectDenied(false, w.Bind(makePod("dns", "5").Priority(scheduling.SystemCriticalPriority).Obj(), "n", true))
+		w.expectDenied(false, w.Bind(makePod("dns", "5").Priority(scheduling.SystemCriticalPriority).Obj(), "n", true, nil))
 		w.expectDenied(false, w.Create(makePod("debug", "5").Node("n").Obj(), true))
 		w.expectDenied(true, w.Create(makePod("no-room", "1").Node("n").Obj(), true))
 		w.expectDenied(false, w.Create(makePod("mirror", "1").Node("n").Annotation(v1.MirrorPodAnnotationKey, "hash").Obj(), true))
@@ -157,29 +158,50 @@ func TestANodeThatTheSchedulerSeesReadyFirstStillOwes(t *testing.T) {
 		w.see(agent("2"))
 		w.see(makeNode("slow").Taints([]v1.Taint{{Key: v1.TaintNodeNotReady, Effect: v1.TaintEffectNoSchedule}}).Obj())
 		w.pass(time.Hour)
-		w.expectDenied(true, w.Bind(makePod("web", "9").Obj(), "slow", true))
+		w.expectDenied(true, w.Bind(makePod("web", "9").Obj(), "slow", true, nil))
 		w.pass(30 * time.Second)
-		w.expectDenied(false, w.Bind(makePod("web", "9").Obj(), "slow", true))
+		w.expectDenied(false, w.Bind(makePod("web", "9").Obj(), "slow", true, nil))
 	})
 }
 
 func TestRoomFreedForAPreemptorIsHeldFromLowerPrioritiesForFiveSeconds(t *testing.T) {
 	inWorld(t, gate.Options{}, func(w *world) {
 		w.see(makePod("preemptor", "6").Priority(10).NominatedNodeName("n").Obj())
-		w.see(makePod("replacement", "6").Obj())
-		w.expectDenied(true, w.Bind(makePod("replacement", "6").Obj(), "n", true))
+		w.see(makePod("last-victim", "5").Node("n").Obj())
+		w.see(makePod("replacement", "5").Obj())
+		w.expectDenied(true, w.Bind(makePod("replacement", "5").Obj(), "n", true, nil))
 		w.pass(5 * time.Second)
-		w.expectDenied(false, w.Bind(makePod("replacement", "6").Obj(), "n", true))
+		w.expectDenied(false, w.Bind(makePod("replacement", "5").Obj(), "n", true, nil))
 	})
 }
 
 func TestAuditAndAGateThatMayNotDenyOnlyRecord(t *testing.T) {
 	for mode, mayDeny := range map[config.Mode]bool{config.Audit: true, config.Enforce: false} {
 		inWorld(t, gate.Options{Args: &config.KubeletAdmissionArgs{Mode: mode}}, func(w *world) {
-			w.Bind(makePod("a", "6").Obj(), "n", mayDeny)
-			if verdict := w.Bind(makePod("b", "6").Obj(), "n", mayDeny); verdict.Denied || verdict.Refusal == nil {
+			w.Bind(makePod("a", "6").Obj(), "n", mayDeny, nil)
+			if verdict := w.Bind(makePod("b", "6").Obj(), "n", mayDeny, nil); verdict.Denied || verdict.Refusal == nil {
 				w.Errorf("%s: got %+v", mode, verdict)
 			}
 		})
 	}
+}
+
+func TestAPodThatHasLeftUnseenCausesNoDenial(t *testing.T) {
+	inWorld(t, gate.Options{}, func(w *world) {
+		w.see(makePod("victim", "6").Node("n").Obj())
+		web := makePod("web", "6").Obj()
+		w.expectDenied(true, w.Bind(web, "n", true, func() ([]types.UID, error) { return []types.UID{"victim"}, nil }))
+		w.expectDenied(false, w.Bind(web, "n", true, func() ([]types.UID, error) { return nil, nil }))
+	})
+}
+
+func TestACriticalPodIsNotDeniedForEver(t *testing.T) {
+	inWorld(t, gate.Options{}, func(w *world) {
+		w.see(makePod("bystander", "6").Node("n").Obj())
+		network := makePod("network", "6").Priority(scheduling.SystemCriticalPriority).Obj()
+		for range 10 {
+			w.expectDenied(true, w.Bind(network, "n", true, nil))
+		}
+		w.expectDenied(false, w.Bind(network, "n", true, nil))
+	})
 }

@@ -24,6 +24,15 @@ type history struct {
 	last    time.Time
 }
 
+func (g *Gate) denialsOf(uid types.UID) int {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if h := g.reviews[uid]; h != nil {
+		return h.denials
+	}
+	return 0
+}
+
 func (g *Gate) remember(uid types.UID, denied bool, now time.Time) (denials int) {
 	g.mu.Lock()
 	defer g.mu.Unlock()

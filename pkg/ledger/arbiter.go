@@ -104,7 +104,7 @@ func (l *Ledger) Grow(resized *v1.Pod, now, lapses time.Time) (overtaken []types
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	cost := admission.NewPod(resized)
-	if earlier, ok := l.growths[resized.UID]; ok {
+	if earlier, ok := l.growths[resized.UID]; ok && earlier.generation < resized.Generation {
 		cost = cost.AtLeast(earlier.cost)
 	}
 	l.growths[resized.UID] = growth{resized.Generation, cost, lapses}

@@ -72,12 +72,14 @@ func (s *Statement) addClaims(t tally, c *Candidate, cause Cause) tally {
 		if claim.causeFor(c) != cause || claim.lapsed(c.now) || claim.uid == c.pod.UID && claim.uid != "" {
 			continue
 		}
-		if claim.kind == preemptorClaim && claim.priority <= c.priority {
+		preempts := (claim.kind == nominationClaim || claim.kind == preemptorClaim) && claim.priority > c.priority
+		if claim.kind == preemptorClaim && !preempts {
 			continue
 		}
-		// A static pod is running already, whether it fits or not. Room kept
-		// for any other pod that could not use it would only be wasted.
-		certain := claim.kind == staticPodClaim || claim.kind == settlingClaim
+		// A static pod is running already, whether it fits or not, and a preemptor
+		// gets its room victim by victim. Room kept for any other pod that could
+		// not use it would only be wasted.
+		certain := claim.kind == staticPodClaim || claim.kind == settlingClaim || preempts
 		if certain || (s.kubelet.RoomFor(claim.pod, t.arrivals) > 0 && c.yieldsTo(claim.priority, s.node.Name)) {
 			t = t.add(admission.Arrival{Pod: claim.pod, Copies: 1}, holder{claim: claim}, claim.until)
 		}

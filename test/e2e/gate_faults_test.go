@@ -51,7 +51,12 @@ func TestARolloutFinishesWhateverHappensToTheGate(t *testing.T) {
 	}{
 		{"killed", s.gate.Kill, s.gate.Start},
 		{"frozen", func() { s.gate.Signal(syscall.SIGSTOP) }, func() { s.gate.Signal(syscall.SIGCONT) }},
-		{"cut off from its watch", gatesView.PodWatch.Close, gatesView.PodWatch.Open},
+		{"cut off from its watch", gatesView.PodWatch.Close, func() {
+			s.gate.WaitForMetric(0, "preadmit_gate_judging")
+			s.Apply(barePod("let-through", "8", "schedulerName: by-hand, schedulingGates: [{name: never}]"))
+			_ = s.bind("let-through", "node-0") // the API server refuses it, after the gate
+			gatesView.PodWatch.Open()
+		}},
 	} {
 		t.Log(fault.name)
 		sent := len(s.proxy.Sent())

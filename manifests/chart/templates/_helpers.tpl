@@ -53,8 +53,12 @@ profiles:
 {{- define "preadmit.podSpec" -}}
 priorityClassName: {{ .Values.priorityClassName | quote }}
 nodeSelector: {{- merge (deepCopy .Values.nodeSelector) (dict "kubernetes.io/os" "linux") | toYaml | nindent 2 }}
+tolerations:
+# Without these, a pod on a dead node would be replaced only after five minutes.
+- {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 10}
+- {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 10}
 {{- with .Values.tolerations }}
-tolerations: {{- toYaml . | nindent 0 }}
+{{ toYaml . }}
 {{- end }}
 {{- with .Values.image.pullSecrets }}
 imagePullSecrets:

@@ -1,5 +1,6 @@
 // Package gate runs the shipped gate inside the engine. Like a scheduler, it
-// sees only what its own lagging watches have delivered. It is always healthy.
+// sees only what its own lagging watches have delivered, and what it asks for
+// before a denial. It is always healthy.
 package gate
 
 import (
@@ -7,9 +8,11 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes/fake"
 	"k8s.io/klog/v2"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/preadmit/preadmit/pkg/apis/config"
 	"github.com/preadmit/preadmit/pkg/gate"
@@ -30,6 +33,7 @@ type Config struct {
 type webhook struct {
 	Config
 	engine   *engine.Engine
+	api      *apiserver.Server
 	dice     engine.Dice
 	gate     *gate.Gate
 	sweeping bool
@@ -37,7 +41,7 @@ type webhook struct {
 
 // Start has the API server ask the gate before each write that puts a pod on a node.
 func Start(e *engine.Engine, api *apiserver.Server, config Config) (err error) {
-	w := &webhook{Config: config, engine: e, dice: e.Dice("gate")}
+	w := &webhook{Config: config, engine: e, api: api, dice: e.Dice("gate")}
 	factory := informers.NewSharedInformerFactory(&fake.Clientset{}, 0)
 	startWatches := api.Connect(factory, "gate", config.Timing.WatchLag, func(bool) {})
 	if w.gate, err = gate.New(factory, gate.Options{Args: config.Args, Clock: e, Logger: config.Logger}); err != nil {
@@ -49,7 +53,15 @@ func Start(e *engine.Engine, api *apiserver.Server, config Config) (err error) {
 }
 
 func (w *webhook) ReviewBinding(pod *v1.Pod, node string, answer func(error)) {
-	w.answer(w.gate.Bind(pod, node, true), answer)
+	live := func() (uids []types.UID, _ error) {
+		for _, other := range w.api.Pods.List() {
+			if other.Spec.NodeName == node && !podutil.IsPodTerminal(other) {
+				uids = append(uids, other.UID)
+			}
+		}
+		return uids, nil
+	}
+	w.answer(w.gate.Bind(pod, node, true, live), answer)
 }
 
 func (w *webhook) ReviewCreation(pod *v1.Pod, answer func(error)) {

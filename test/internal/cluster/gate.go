@@ -81,9 +81,7 @@ func (g *Gate) WaitToJudge() {
 
 // ServeWebhook points the installed webhooks at a handler in the test.
 func (c *Cluster) ServeWebhook(handler http.HandlerFunc) {
-	server := httptest.NewUnstartedServer(handler)
-	server.EnableHTTP2 = true
-	server.StartTLS()
+	server := httptest.NewTLSServer(handler)
 	c.Cleanup(server.Close)
 	bundle, err := certutil.EncodeCertificates(server.Certificate())
 	c.Must(err)
