@@ -52,9 +52,13 @@ func TestARolloutFinishesWhateverHappensToTheGate(t *testing.T) {
 		{"killed", s.gate.Kill, s.gate.Start},
 		{"frozen", func() { s.gate.Signal(syscall.SIGSTOP) }, func() { s.gate.Signal(syscall.SIGCONT) }},
 		{"cut off from its watch", gatesView.PodWatch.Close, func() {
-			s.gate.WaitForMetric(0, "preadmit_gate_judging")
-			s.Apply(barePod("let-through", "8", "schedulerName: by-hand, schedulingGates: [{name: never}]"))
-			_ = s.bind("let-through", "node-0") // the API server refuses it, after the gate
+			// The gate reads back only what it has judged, so give it something.
+			s.Apply(barePod("unseen", "8", "schedulerName: by-hand, schedulingGates: [{name: never}]"))
+			s.WaitFor("the gate to notice, and fail open", func() bool {
+				_ = s.bind("unseen", "node-0") // if the gate does not refuse it, the API server does
+				admitted, _ := s.gate.Metric("preadmit_gate_fail_open_total", `reason="stale"`)
+				return admitted > 0
+			})
 			gatesView.PodWatch.Open()
 		}},
 	} {
@@ -71,9 +75,6 @@ func TestARolloutFinishesWhateverHappensToTheGate(t *testing.T) {
 		fault.repair()
 		s.gate.WaitToJudge()
 		s.expectDenial("node-0")
-	}
-	if admitted, _ := s.gate.Metric("preadmit_gate_fail_open_total", `reason="stale"`); admitted == 0 {
-		t.Error("the gate never noticed that it was cut off")
 	}
 	s.expectNoRejection()
 }
