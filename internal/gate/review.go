@@ -97,7 +97,12 @@ func (s *server) reviewBinding(ctx context.Context, binding *v1.Binding) answer 
 	if _, err := s.nodes.Get(node); err != nil && a.failOpen == "" {
 		a.failOpen = unknownNode
 	}
-	a.Verdict = s.gate.Bind(pod, node, a.failOpen == "", func() ([]types.UID, error) { return livePodsOn(ctx, s.client, node) })
+	a.Verdict = s.gate.Bind(pod, node, a.failOpen == "", func() ([]types.UID, error) {
+		// If the API server is slow, the denial stands. Running into the deadline would admit the pod.
+		ctx, cancel := context.WithTimeout(ctx, gate.Deadline/4)
+		defer cancel()
+		return livePodsOn(ctx, s.client, node)
+	})
 	s.freshness.witness(witness{pod.Namespace, pod.Name, node, a.Refusal != nil || a.failOpen == unknownNode})
 	switch {
 	case a.Denials >= gate.StuckAfter:

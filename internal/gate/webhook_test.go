@@ -7,12 +7,15 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/fake"
+	"k8s.io/client-go/rest"
 	clienttesting "k8s.io/client-go/testing"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/component-base/metrics/testutil"
@@ -117,6 +120,28 @@ func TestAGateThatHangsAnswersByItsDeadline(t *testing.T) {
 	if status, _ := post(s, secretPath, bindingReview("a", "n", false)); status != http.StatusServiceUnavailable {
 		t.Errorf("with every slot taken, got status %d", status)
 	}
+}
+
+func TestADenialStandsWhenTheAPIServerIsTooSlowToConfirmIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := startServer(t, roomForOne())
+		var err error
+		s.client, err = kubernetes.NewForConfig(&rest.Config{Host: "http://127.0.0.1", Transport: neverAnswers{}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		post(s, secretPath, bindingReview("a", "n", false))
+		if _, allowed := post(s, secretPath, bindingReview("b", "n", false)); allowed {
+			t.Error("the gate failed open")
+		}
+	})
+}
+
+type neverAnswers struct{}
+
+func (neverAnswers) RoundTrip(request *http.Request) (*http.Response, error) {
+	<-request.Context().Done()
+	return nil, request.Context().Err()
 }
 
 func FuzzReview(f *testing.F) {

@@ -98,9 +98,8 @@ func playTwoSchedulers(s *stage) {
 	s.Apply(workload{name: "worker", cpu: "1250m", scheduler: v1.DefaultSchedulerName, replicas: 12}.yaml())
 	s.WaitFor("the workers to be in flight", func() bool { return len(s.DefaultScheduler.Sent()) == 12 })
 	s.Apply(web(6).yaml())
-	s.WaitFor("each web pod to be bound or held", func() bool {
-		return len(s.Pods("app=web").Where(func(pod v1.Pod) bool { return pod.Spec.NodeName != "" || cluster.Refusal(pod) != "" })) == 6
-	})
+	// Bound is not enough: a kubelet that has just started sorts its first pods anew.
+	s.waitUntilStill("app=web", 6)
 	s.DefaultScheduler.Bindings.Open()
 	s.WaitFor("the nodes to fill", func() bool { return len(s.Pods("app=web").Running()) >= 3 })
 	s.waitUntilStill("app", 18)
