@@ -102,8 +102,9 @@ func (s *stage) compareWithSimulator(stock bool, runningUnderOurs int) {
 	if diff := cmp.Diff(reported, computed); diff != "" {
 		s.Errorf("rejections in the cluster (-) and in the simulator (+): %s", diff)
 	}
-	if got := runningBesideSystemPods(recorded); got != running {
-		s.Errorf("%d pods run in the cluster, and %d in the simulator", running, got)
+	// The log ends as its last pod starts, which the simulated one may do a moment later.
+	if got := runningBesideSystemPods(recorded); got > running || recorded.KubeletPreempted > 0 {
+		s.Errorf("%d pods run in the cluster; in the simulator %d run and %d were preempted", running, got, recorded.KubeletPreempted)
 	}
 	s.Logf("cluster: %d rejected, %d running; recorded policy: %d rejected", len(s.Pods("").Rejected()), running, recorded.Rejected)
 	if !stock {
