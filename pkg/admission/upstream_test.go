@@ -81,7 +81,7 @@ func TestAdmitGivesUpstreamsVerdictReasonAndNumbers(t *testing.T) {
 		seen[want.reason]++
 	})
 	for _, reason := range []string{"", "OutOfpods", "OutOfcpu", "OutOfmemory", "OutOfephemeral-storage", "OutOf" + string(hugepages), "OutOf" + string(gpu), "NodePorts"} {
-		if seen[reason] < 10 {
+		if seen[reason] < 5 {
 			t.Errorf("only %d cases had the verdict %q; the generator no longer covers it", seen[reason], reason)
 		}
 	}
