@@ -11,7 +11,10 @@ import (
 	"golang.org/x/sync/errgroup"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
 	st "k8s.io/kubernetes/pkg/scheduler/testing"
 
 	"github.com/preadmit/preadmit/test/internal/cluster"
@@ -56,7 +59,9 @@ func bindAll(b *testing.B, manifests string, pods int, stock bool, prepare func(
 	prepare(c)
 	list, err := c.Client.CoreV1().Pods(metav1.NamespaceDefault).List(b.Context(), metav1.ListOptions{Limit: 1})
 	c.Must(err)
-	bound, err := c.Client.CoreV1().Pods(metav1.NamespaceDefault).Watch(b.Context(), metav1.ListOptions{FieldSelector: "spec.nodeName!=", ResourceVersion: list.ResourceVersion})
+	// The API server drops a watcher that falls behind in a burst.
+	bound, err := watchtools.NewRetryWatcherWithContext(b.Context(), list.ResourceVersion,
+		cache.NewListWatchFromClient(c.Client.CoreV1().RESTClient(), "pods", metav1.NamespaceDefault, fields.OneTermNotEqualSelector("spec.nodeName", "")))
 	c.Must(err)
 	defer bound.Stop()
 	took := make(chan time.Duration, 1)
