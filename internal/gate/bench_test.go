@@ -16,6 +16,7 @@ import (
 
 	"github.com/prometheus/procfs"
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes/fake"
@@ -45,7 +46,9 @@ func BenchmarkReviews(b *testing.B) {
 	debug.SetMemoryLimit(shippedMemoryLimit)
 	client, pods, nodes := &fake.Clientset{}, watch.NewFake(), watch.NewFake()
 	client.AddReactor("get", "*", func(clienttesting.Action) (bool, runtime.Object, error) { return true, nil, io.EOF })
-	client.AddWatchReactor("pods", clienttesting.DefaultWatchReactor(pods, nil))
+	client.AddWatchReactor("pods", func(action clienttesting.Action) (bool, watch.Interface, error) {
+		return action.(clienttesting.WatchAction).GetWatchRestrictions().Fields.Matches(fields.Set{"status.phase": "Running"}), pods, nil
+	})
 	client.AddWatchReactor("nodes", clienttesting.DefaultWatchReactor(nodes, nil))
 	client.AddWatchReactor("*", func(clienttesting.Action) (bool, watch.Interface, error) { return true, watch.NewFake(), nil })
 	s := startServer(b, client)

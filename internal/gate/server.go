@@ -41,11 +41,11 @@ type server struct {
 	leading atomic.Bool
 }
 
-func newServer(s *settings, client kubernetes.Interface, factory informers.SharedInformerFactory) (_ *server, err error) {
+func newServer(s *settings, restConfig *rest.Config, client kubernetes.Interface, factory informers.SharedInformerFactory) (_ *server, err error) {
 	srv := &server{settings: s, client: client, metrics: newInstruments(), events: &events.FakeRecorder{}, slots: make(chan struct{}, mostReviews)}
 	srv.registration = &registration{settings: s, configurations: client.AdmissionregistrationV1().ValidatingWebhookConfigurations()}
 	pods, nodes := watchLivePods(factory), factory.Core().V1().Nodes()
-	srv.gate, err = gate.New(factory, gate.Options{Args: s.args, DenyNodeName: s.denyNodeName, Unreviewed: srv.noteUnreviewed, Logger: klog.Background()})
+	srv.gate, err = gate.New(factory, gate.Options{Args: s.args, Config: restConfig, DenyNodeName: s.denyNodeName, Unreviewed: srv.noteUnreviewed, Logger: klog.Background()})
 	srv.freshness = &freshness{client: client, boundTo: srv.gate.BoundTo, podVersion: pods.LastSyncResourceVersion, nodeVersion: nodes.Informer().LastSyncResourceVersion}
 	srv.nodes = nodes.Lister()
 	srv.steering = &steering{client: client, nodes: srv.nodes, until: map[string]time.Time{}}
@@ -60,7 +60,7 @@ func serve(ctx context.Context, s *settings, restConfig *rest.Config) error {
 		return err
 	}
 	factory := informers.NewSharedInformerFactory(client, 0)
-	srv, err := newServer(s, client, factory)
+	srv, err := newServer(s, restConfig, client, factory)
 	if err != nil {
 		return err
 	}

@@ -31,7 +31,7 @@ func startServer(tb testing.TB, client *fake.Clientset) *server {
 	tb.Helper()
 	args, _ := config.Decode([]byte(`{"settleTime": "0s"}`))
 	factory := informers.NewSharedInformerFactory(client, 0)
-	s, err := newServer(&settings{args: args}, client, factory)
+	s, err := newServer(&settings{args: args}, nil, client, factory)
 	if err != nil {
 		tb.Fatal(err)
 	}

@@ -5,5 +5,8 @@
 // settle on, pods in flight may arrive in any order, and host ports come from
 // the pods that hold them.
 //
+// Node answers for room, Topology for NUMA zones, and Kubelet for the rest of
+// the kubelet's chain. Failure reads what a rejection shows.
+//
 // The package is pure: it has no clock, no client and no state.
 package admission

@@ -34,8 +34,21 @@ func NewNode(node *v1.Node, overheadTwice bool) Node {
 // neighbour's overhead twice. A version that is unreadable or v0.0.0, as in
 // builds from source, is taken to be the newest.
 func CountsOverheadTwice(kubeletVersion string) bool {
-	v, err := version.ParseGeneric(kubeletVersion)
-	return err != nil || v.Major() == 0 || v.AtLeast(version.MajorMinor(1, 36))
+	return versionOf(kubeletVersion).AtLeast(version.MajorMinor(1, 36))
+}
+
+// HasFix reports whether a kubelet has a fix that came in these releases: one
+// for each branch that got it. Every later branch has it too.
+func HasFix(kubeletVersion string, releases []string) bool {
+	kubelet, later := versionOf(kubeletVersion), len(releases) > 0
+	for _, text := range releases {
+		release := versionOf(text)
+		if kubelet.Minor() == release.Minor() {
+			return kubelet.AtLeast(release)
+		}
+		later = later && kubelet.Minor() > release.Minor()
+	}
+	return later
 }
 
 // AddBound counts a pod that reaches the kubelet before any pod bound later.
@@ -101,3 +114,17 @@ func (n *Node) Contributes(pod *Pod, rejection *Rejection) bool {
 	}
 	return pod.cost(n.overheadTwice).get(rejection.key) > 0
 }
+
+// Used returns how much of a resource the node's pods take, in the units of the kubelet's message.
+func (n *Node) Used(name v1.ResourceName) int64 { return n.used.get(keyOf(name)) }
+
+// Allocatable is the same for what the node can hand out.
+func (n *Node) Allocatable(name v1.ResourceName) int64 { return n.allocatable.get(keyOf(name)) }
+
+// Cost is the same for what one pod takes once it has arrived.
+func (n *Node) Cost(pod *Pod, name v1.ResourceName) int64 {
+	return pod.cost(n.overheadTwice).get(keyOf(name))
+}
+
+// HoldsPortOf reports whether a pod on the node has one of this pod's host ports.
+func (n *Node) HoldsPortOf(pod *Pod) bool { return n.portTaken(pod, nil) }

@@ -48,6 +48,18 @@ func NewPod(pod *v1.Pod) *Pod {
 	return p
 }
 
+// Room returns a stand-in that takes these resources, and no pod slot unless they name one.
+func Room(list v1.ResourceList) *Pod {
+	room := newResources(list)
+	return &Pod{request: room, current: room}
+}
+
+// RoomOf is Room for one resource, in the units of the kubelet's message.
+func RoomOf(name v1.ResourceName, amount int64) *Pod {
+	room := only(name, amount)
+	return &Pod{request: room, current: room}
+}
+
 // WithClaimable returns the pod with the extended resources marked that a
 // DeviceClass can supply. A node with none of its own leaves those to the
 // scheduler's DynamicResources plugin, and so does its kubelet.

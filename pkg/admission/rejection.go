@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"cmp"
 	"fmt"
 
 	v1 "k8s.io/api/core/v1"
@@ -17,12 +18,14 @@ type Rejection struct {
 
 	key  resourceKey
 	port hostPort
+	// message is set for every reason but those of room.
+	message string
 }
 
 // Message returns the kubelet's own words.
 func (r *Rejection) Message() string {
-	if r.Resource == "" {
-		return portsMessage
+	if r.Resource == "" || r.message != "" {
+		return cmp.Or(r.message, portsMessage)
 	}
 	return fmt.Sprintf("Node didn't have enough resource: %s, requested: %d, used: %d, capacity: %d",
 		r.Resource, r.Requested, r.Used, r.Capacity)

@@ -115,3 +115,20 @@ func (r *resources) merge(other *resources, combine func(a, b int64) int64) {
 
 func sum(a, b int64) int64     { return a + b }
 func greater(a, b int64) int64 { return max(a, b) }
+
+func keyOf(name v1.ResourceName) resourceKey {
+	if i := slices.IndexFunc(coreKeys[:], func(key resourceKey) bool { return key.name == name }); i >= 0 {
+		return coreKeys[i]
+	}
+	return resourceKey{coreSlots, name}
+}
+
+// only returns an amount of one resource.
+func only(name v1.ResourceName, amount int64) (r resources) {
+	if key := keyOf(name); key.slot < coreSlots {
+		r.core[key.slot] = amount
+	} else {
+		r.scalars = []scalar{{name, amount}}
+	}
+	return r
+}

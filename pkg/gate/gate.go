@@ -14,6 +14,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/informers"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
@@ -44,12 +45,14 @@ const (
 type Options struct {
 	// Args must have their defaults set.
 	Args *config.KubeletAdmissionArgs
-	// DenyNodeName also denies the creation of a pod whose nodeName names a full node.
+	// DenyNodeName also denies the creation of a pod whose nodeName names a node that would reject it.
 	DenyNodeName bool
 	// Unreviewed is told of each pod that the watch shows bound with no review.
 	Unreviewed func(namespace string)
-	Clock      clock.PassiveClock
-	Logger     klog.Logger
+	// Config reaches NodeResourceTopology objects. Without it NUMA alignment is not predicted.
+	Config *rest.Config
+	Clock  clock.PassiveClock
+	Logger klog.Logger
 }
 
 // Gate is safe for concurrent use, and makes one decision at a time.
@@ -76,7 +79,7 @@ func New(factory informers.SharedInformerFactory, options Options) (*Gate, error
 	l.OwnAll()
 	pods := factory.Core().V1().Pods().Informer()
 	g := &Gate{options: options, ledger: l, pods: pods.GetStore(), reviews: map[types.UID]*history{}}
-	g.feed, err = feed.New(options.Logger, factory, l, options.Clock, func() {})
+	g.feed, err = feed.New(factory, l, feed.Options{Clock: options.Clock, Logger: options.Logger, Config: options.Config})
 	_, watchErr := pods.AddEventHandler(cache.ResourceEventHandlerFuncs{UpdateFunc: g.onPodUpdate})
 	return g, errors.Join(err, watchErr, feed.Slim(factory))
 }
@@ -101,11 +104,13 @@ type LivePods func() ([]types.UID, error)
 // The scheduler may have seen a pod leave before the gate has. Denying it then
 // would cost a preemptor its room, so live, if not nil, is asked first.
 func (g *Gate) Bind(pod *v1.Pod, nodeName string, mayDeny bool, live LivePods) Verdict {
-	overdue := kubetypes.IsCriticalPod(pod) && g.denialsOf(pod.UID) >= mostCriticalDenials
-	now, write := g.write(pod, nodeName, mayDeny && !overdue, reservationTimeout)
+	now, write := g.write(pod, nodeName, mayDeny, reservationTimeout)
 	v := Verdict{Refusal: g.ledger.Arbitrate(write, now)}
-	if v.Refusal != nil && !write.Unstoppable && live != nil && g.forgetDeparted(nodeName, live) {
-		v.Refusal = g.ledger.Arbitrate(write, now)
+	if v.Refusal != nil && !write.Unstoppable && v.Refusal.Cause.IsAboutRoom() {
+		write.Unstoppable = kubetypes.IsCriticalPod(pod) && g.denialsOf(pod.UID) >= mostCriticalDenials
+		if write.Unstoppable || live != nil && g.forgetDeparted(nodeName, live) {
+			v.Refusal = g.ledger.Arbitrate(write, now)
+		}
 	}
 	v.Denied = v.Refusal != nil && !write.Unstoppable
 	v.Denials = g.remember(pod.UID, v.Denied, now)

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/preadmit/preadmit/pkg/admission"
-	"github.com/preadmit/preadmit/pkg/apis/config"
 )
 
 // account is everything known of one node.
@@ -25,6 +24,12 @@ type account struct {
 	pool *pool
 	// empty is the books of the node with no pods on it.
 	empty admission.Node
+	// runs is what its kubelet can run, and margin the room that is kept free, or nil.
+	runs   *admission.Kubelet
+	margin *admission.Pod
+	// changedAt is when the node last changed in a way that may cure a rejection.
+	changedAt   time.Time
+	oldVersions []oldVersion
 
 	// schedulableSince is when the node last became schedulable, or else was first seen.
 	schedulableSince time.Time
@@ -45,6 +50,17 @@ type account struct {
 	daemonDebts map[types.UID]time.Time // by DaemonSet: since when it has had no pod
 	mirrors     map[staticPodName]*podEntry
 	lostMirrors map[staticPodName]lostMirror
+	// mirroredIn is the revision in which a mirror pod last appeared.
+	mirroredIn uint64
+
+	departures    []*departure
+	earlyFailures []Failure
+	lessons       lessons
+	unseen        map[v1.ResourceName]*unseenDebt
+
+	topology *admission.Topology
+	// freed holds the pods that have left since that report.
+	freed []*admission.Aligned
 }
 
 // SetNode records a new or changed node.
@@ -61,7 +77,8 @@ func (l *Ledger) SetNode(node *v1.Node, at time.Time) {
 	if old != nil && sameForPlacement(old, node) {
 		return
 	}
-	a.empty = l.emptyBooks(node)
+	a.empty, a.runs, a.margin = l.kubelets.Books(node), l.kubelets.Kubelet(node), l.kubelets.margin(node)
+	l.noteChange(a, old, at)
 	schedulable := l.schedulable(node)
 	if old == nil || (schedulable && !l.schedulable(old)) {
 		a.schedulableSince, a.presumed = at, false
@@ -75,6 +92,22 @@ func (l *Ledger) SetNode(node *v1.Node, at time.Time) {
 		l.reconcileDaemonDebt(a, ds, at)
 	}
 	l.touch(a, at)
+}
+
+func (l *Ledger) noteChange(a *account, old *v1.Node, at time.Time) {
+	l.wakeUnsupported(a, at)
+	if old == nil {
+		a.changedAt = at
+		return
+	}
+	l.noteOldVersion(a, old, at)
+	was, is := &old.Status.NodeInfo, &a.node.Status.NodeInfo
+	// A kubelet that restarts may be not ready for a moment, which shows as a taint.
+	restarted := was.BootID != is.BootID || was.KubeletVersion != is.KubeletVersion || !l.schedulable(old) && l.schedulable(a.node) && a.everSchedulable
+	if restarted || !admission.SameKubelet(old, a.node) || !maps.Equal(old.Labels, a.node.Labels) ||
+		!equality.Semantic.DeepEqual(old.Status.Allocatable, a.node.Status.Allocatable) {
+		a.resetLessons(restarted, at)
+	}
 }
 
 // ForgetNode records that a node was deleted.
@@ -92,6 +125,7 @@ func (l *Ledger) closeNode(a *account) {
 	a.node, a.everSchedulable = nil, false
 	clear(a.daemonDebts)
 	clear(a.lostMirrors)
+	a.oldVersions, a.departures, a.earlyFailures, a.lessons, a.unseen = nil, nil, nil, nil, nil
 }
 
 func (l *Ledger) account(name string) *account {
@@ -116,17 +150,12 @@ func (l *Ledger) account(name string) *account {
 func (l *Ledger) touch(a *account, at time.Time) {
 	l.remember(a, nil)
 	a.revision = l.advance(at)
-	if a.node == nil && len(a.bound)+len(a.reserved)+len(a.expected) == 0 {
+	if a.node == nil && a.topology == nil && len(a.bound)+len(a.reserved)+len(a.expected) == 0 {
 		delete(l.accounts, a.name)
 		delete(l.unchecked, a)
 	} else {
 		l.unchecked.Insert(a)
 	}
-}
-
-func (l *Ledger) emptyBooks(node *v1.Node) admission.Node {
-	return admission.NewNode(node, l.args.OverheadAccounting == config.OverheadByKubeletVersion &&
-		admission.CountsOverheadTwice(node.Status.NodeInfo.KubeletVersion))
 }
 
 func (l *Ledger) schedulable(node *v1.Node) bool {
@@ -139,7 +168,7 @@ func (l *Ledger) schedulable(node *v1.Node) bool {
 func sameForPlacement(a, b *v1.Node) bool {
 	return a == b || (a.UID == b.UID &&
 		a.Spec.Unschedulable == b.Spec.Unschedulable &&
-		a.Status.NodeInfo.KubeletVersion == b.Status.NodeInfo.KubeletVersion &&
+		admission.SameKubelet(a, b) &&
 		maps.Equal(a.Labels, b.Labels) &&
 		equality.Semantic.DeepEqual(a.Spec.Taints, b.Spec.Taints) &&
 		equality.Semantic.DeepEqual(a.Status.Allocatable, b.Status.Allocatable))

@@ -68,16 +68,17 @@ func (l *Ledger) presumeSchedulable(w Write, now time.Time) {
 	}
 }
 
-// Bypass books a pod that is created with its nodeName. It is refused only for
-// the pods that are there or on their way, and never for a debt or a hold.
+// Bypass books a pod that is created with its nodeName. It is refused for what
+// the kubelet cannot run and for the pods that are there or on their way, but
+// never for a debt or a hold.
 //
 // overtaken lists the pods on their way that it could push out by landing first.
 func (l *Ledger) Bypass(w Write, now time.Time) (refusal *Refusal, overtaken []types.UID) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	c := &Candidate{pod: w.Pod, cost: w.Cost, exempt: true, now: now}
+	c := &Candidate{pod: w.Pod, cost: w.Cost, needs: admission.NeedsOf(w.Pod), exempt: true, now: now}
 	if s := l.drawOwn(w.Node, w.Pod.UID, now); s != nil {
-		if refusal = s.Judge(c); refusal != nil {
+		if refusal = s.Judge(c); refusal != nil && refusal.Cause.IsAboutRoom() {
 			overtaken = l.accounts[w.Node].reservedBut(w.Pod.UID)
 			if refusal.Cause != Occupied {
 				refusal = nil
@@ -155,7 +156,7 @@ func (l *Ledger) Lapse(now time.Time) (lapsed int, more bool) {
 	defer l.mu.Unlock()
 	for uid, a := range l.reservations {
 		if deadline := a.reserved[uid].lapses; !deadline.IsZero() && !now.Before(deadline) {
-			l.release(uid, now)
+			l.abandon(uid, now)
 			lapsed++
 		}
 	}

@@ -17,7 +17,7 @@ import (
 // for a first attempt, so that a pod that is refused there gets a full look next.
 func (l *Ledger) StockSuffices(c *Candidate) bool {
 	_, tried := podutil.GetPodCondition(&c.pod.Status, v1.PodScheduled)
-	if tried != nil || !c.cost.IsPlain() || len(c.rivals.flying) > 0 {
+	if tried != nil || !c.cost.IsPlain() || !c.ordinary || len(c.rivals.flying) > 0 {
 		return false
 	}
 	l.mu.Lock()
@@ -46,7 +46,7 @@ func (l *Ledger) isNotable(a *account, now time.Time) bool {
 			return true
 		}
 	}
-	return len(l.claimsOn(a, nil, now)) > 0
+	return len(l.claimsOn(a, nil, now))+len(a.staleViews(now)) > 0
 }
 
 // roomOpened notes the kind of event that wakes every scheduler's parked pods.

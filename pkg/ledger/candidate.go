@@ -12,9 +12,10 @@ import (
 
 // Candidate is one attempt to place a pod. It is immutable.
 type Candidate struct {
-	cost   *admission.Pod
-	rivals rivals
-	exempt bool
+	cost             *admission.Pod
+	needs            *admission.Needs
+	rivals           rivals
+	exempt, ordinary bool
 	// grains covers the pod and the rivals in flight.
 	grains admission.Grains
 
@@ -48,7 +49,10 @@ func (l *Ledger) Begin(pod *v1.Pod, cost *admission.Pod, now time.Time) *Candida
 
 func (l *Ledger) begin(pod *v1.Pod, cost *admission.Pod, now time.Time) *Candidate {
 	delete(l.waits, pod.UID)
+	delete(l.unsupported, pod.UID)
 	c := &Candidate{pod: pod, cost: cost, priority: corev1helpers.PodPriority(pod), exempt: Exempt(pod), deniedOn: l.deniedNodes(pod)}
+	c.needs = admission.NeedsOf(pod)
+	c.ordinary = c.needs.IsOrdinary()
 	if clock := l.holdClocks[pod.UID]; !clock.since.IsZero() {
 		c.heldFor = now.Sub(clock.since)
 		l.holdClocks[pod.UID] = holdClock{spent: clock.spent + c.heldFor}

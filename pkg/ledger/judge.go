@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -33,15 +34,35 @@ func (t tally) add(arrival admission.Arrival, h holder, until time.Time) tally {
 // Judge returns nil if the candidate may go to the node. It does not allocate
 // then, unless more than 16 kinds of pod are expected there.
 func (s *Statement) Judge(c *Candidate) *Refusal {
+	if refusal := cmp.Or(s.refuseUnsupported(c), s.refuseBanned(c, Learned)); refusal != nil {
+		return refusal
+	}
+	// A hold is the answer only if nothing else keeps the pod off the node.
+	room := s.refuseForRoom(c)
+	if room != nil && !room.Cause.IsHold() {
+		return room
+	}
+	if refusal := cmp.Or(s.refuseMisaligned(c), room); refusal != nil {
+		return refusal
+	}
+	if c.mayHold() {
+		return cmp.Or(s.refuseBanned(c, Probing), s.holdForKubeletLag(c), s.refuseDenied(c))
+	}
+	return s.refuseDenied(c)
+}
+
+func (s *Statement) refuseForRoom(c *Candidate) *Refusal {
 	if len(s.claims)+len(c.rivals.flying)+len(c.rivals.parked) == 0 || c.exempt {
 		if rejection := s.kubelet.Admit(c.cost, nil); rejection != nil {
 			return s.refuse(c, Occupied, rejection, tally{})
 		}
-	} else if refusal := s.judge(c, 0); refusal != nil {
-		return refusal
+		return nil
 	}
-	return s.refuseDenied(c)
+	return s.judge(c, 0)
 }
+
+// roomCauses is in order of certainty.
+var roomCauses = [...]Cause{Occupied, Owed, Unseen, Margin, OwedToLowerPriority, OtherScheduler, Displaced, Settling}
 
 // judge counts in the causes one by one, most certain first, and blames the
 // first that leaves no room. With spare > 0 it asks for that many more copies.
@@ -50,7 +71,10 @@ func (s *Statement) judge(c *Candidate, spare int64) *Refusal {
 	if spare > 0 {
 		t = t.add(admission.Arrival{Pod: c.cost, Copies: spare}, holder{}, time.Time{})
 	}
-	for cause := Occupied; cause <= Settling && (!cause.IsHold() || c.mayHold()); cause++ {
+	for _, cause := range roomCauses {
+		if cause.IsHold() && !c.mayHold() {
+			break
+		}
 		before := len(t.arrivals)
 		t = s.addClaims(t, c, cause)
 		if cause == OtherScheduler {
@@ -76,10 +100,9 @@ func (s *Statement) addClaims(t tally, c *Candidate, cause Cause) tally {
 		if claim.kind == preemptorClaim && !preempts {
 			continue
 		}
-		// A static pod is running already, whether it fits or not, and a preemptor
-		// gets its room victim by victim. Room kept for any other pod that could
-		// not use it would only be wasted.
-		certain := claim.kind == staticPodClaim || claim.kind == settlingClaim || preempts
+		// Room kept for a pod that could not use it would only be wasted. But a
+		// preemptor gets its room victim by victim.
+		certain := preempts || claim.kind != daemonSetClaim && claim.kind != nominationClaim
 		if certain || (s.kubelet.RoomFor(claim.pod, t.arrivals) > 0 && c.yieldsTo(claim.priority, s.node.Name)) {
 			t = t.add(admission.Arrival{Pod: claim.pod, Copies: 1}, holder{claim: claim}, claim.until)
 		}
@@ -91,6 +114,12 @@ func (c *claim) causeFor(candidate *Candidate) Cause {
 	switch {
 	case c.kind == settlingClaim:
 		return Settling
+	case c.kind == unseenClaim:
+		return Unseen
+	case c.kind == marginClaim:
+		return Margin
+	case c.kind == departureClaim:
+		return Displaced
 	case c.kind == nominationClaim || c.kind == preemptorClaim:
 		return OtherScheduler
 	case c.kind == daemonSetClaim && c.priority < candidate.priority:

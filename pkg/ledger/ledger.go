@@ -12,6 +12,9 @@
 //     most MaxHold in total.
 //
 // DaemonSet and critical pods are subject to neither, so a cold cluster starts.
+//
+// A lesson is what a rejection showed of a node. It keeps alike pods away for a
+// growing backoff, after which one goes as a probe.
 package ledger
 
 import (
@@ -33,6 +36,7 @@ import (
 type Ledger struct {
 	args     *config.KubeletAdmissionArgs
 	declared []declaredStaticPod
+	kubelets *Declarations
 	spare    *spareTable
 
 	mu sync.RWMutex
@@ -51,6 +55,10 @@ type Ledger struct {
 	holdClocks    map[types.UID]holdClock
 	waits         map[types.UID]*wait
 	nextReview    time.Time
+	// unsupported holds the pods that some kubelet cannot run, and
+	// kubeletsRevision is that of the last change to any.
+	unsupported      map[types.UID]*Candidate
+	kubeletsRevision uint64
 
 	// unchecked holds the accounts that may have claims, withOverhead counts
 	// the bound pods that have it, and openedAt is the latest of any account.
@@ -65,7 +73,13 @@ func New(args *config.KubeletAdmissionArgs) (*Ledger, error) {
 	if err != nil {
 		return nil, fmt.Errorf("staticPods: %w", err)
 	}
+	kubelets, err := Declare(args)
+	if err != nil {
+		return nil, fmt.Errorf("kubelets: %w", err)
+	}
 	return &Ledger{
+		kubelets:      kubelets,
+		unsupported:   map[types.UID]*Candidate{},
 		args:          args,
 		declared:      declared,
 		spare:         &spareTable{},

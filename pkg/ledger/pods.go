@@ -16,6 +16,9 @@ type podEntry struct {
 	pod       *v1.Pod // nil for a bound pod that was given only as a Resident
 	// since is when the pod was first seen.
 	since time.Time
+	// boundAt is when it was first seen on its node, and boundIn that revision.
+	boundAt time.Time
+	boundIn uint64
 
 	account *account // the node it is bound to or meant for
 	flight  *flight  // its kind, if it is a rival that could land anywhere
@@ -57,22 +60,34 @@ func (l *Ledger) set(entry *podEntry, at time.Time) {
 }
 
 // ForgetPod records that a pod was deleted or became terminal.
-func (l *Ledger) ForgetPod(uid types.UID, at time.Time) {
+func (l *Ledger) ForgetPod(uid types.UID, at time.Time) { l.forget(uid, false, at) }
+
+func (l *Ledger) forget(uid types.UID, mayHaveFailed bool, at time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.stopWaiting(uid)
-	l.release(uid, at)
+	l.abandon(uid, at)
 	entry, ok := l.pods[uid]
 	if !ok {
 		return
 	}
 	delete(l.pods, uid)
+	a := entry.account
+	if entry.node != "" {
+		a.noteFreed(entry)
+	}
 	l.unfile(entry, at)
-	if a := entry.account; a != nil {
-		if entry.node != "" {
-			l.roomOpened(a, at)
-			l.noteLostMirror(a, entry, at)
+	if entry.node != "" {
+		l.roomOpened(a, at)
+		l.noteLostMirror(a, entry, at)
+		l.noteDeparture(a, entry, mayHaveFailed, at)
+		l.endProbes(a, uid, at, at.Add(verdictLag))
+		l.catchUp(a, uid)
+		if entry.admitted {
+			a.easeCrowding(at)
 		}
+	}
+	if a != nil {
 		l.settle(a, at)
 	}
 }
@@ -88,12 +103,33 @@ func (l *Ledger) fileBound(entry, old *podEntry, at time.Time) {
 	l.stopWaiting(uid)
 	l.addDaemonPod(a, entry)
 	a.addMirror(entry)
+	l.noteArrival(a, entry, old, at)
 	switch {
 	case old == nil:
 	case old.flight != nil:
 		old.flight.landed(at)
 	case old.node != "" && entry.cost.CostsLessThan(old.cost):
 		l.roomOpened(a, at)
+		l.noteDeparture(a, old, false, at)
+	}
+}
+
+// noteArrival follows a bound pod from its binding to its kubelet's yes.
+func (l *Ledger) noteArrival(a *account, entry, old *podEntry, at time.Time) {
+	arrived := old == nil || old.node == ""
+	if arrived {
+		entry.boundAt, entry.boundIn = at, l.advance(at)
+	} else {
+		entry.boundAt, entry.boundIn = old.boundAt, old.boundIn
+	}
+	switch {
+	case entry.staticPod != "" && arrived:
+		a.mirroredIn = entry.boundIn
+		a.endPreemptionHolds()
+		a.explainUnseen(entry)
+	case entry.staticPod == "" && entry.admitted && (arrived || !old.admitted):
+		a.explainUnseen(entry)
+		l.noteAdmitted(a, entry, at)
 	}
 }
 

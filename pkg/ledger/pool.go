@@ -24,6 +24,8 @@ type pool struct {
 	seen     map[staticPodName]sighting
 	// usual holds the static pods on at least half of the mirrored members.
 	usual map[staticPodName]*admission.Pod
+
+	lessons lessons
 }
 
 type sighting struct {
@@ -55,6 +57,12 @@ func (l *Ledger) assignPool(a *account, at time.Time) {
 		a.pool = l.pools[name]
 		a.pool.members[a.name] = a
 		a.pool.count(a, +1)
+		// The node's pods may have been seen before it was.
+		for trait, lesson := range a.lessons {
+			if lesson.provenOn != "" {
+				l.shareProof(a, trait, at)
+			}
+		}
 	}
 	if a.everSchedulable {
 		a.pool.since = earliest(a.pool.since, a.joined)
@@ -117,8 +125,12 @@ func (l *Ledger) refreshPool(p *pool, at time.Time) {
 	}
 	if !maps.Equal(usual, p.usual) {
 		p.usual = usual
-		for _, member := range p.members {
-			l.touch(member, at)
-		}
+		l.touchPool(p, at)
+	}
+}
+
+func (l *Ledger) touchPool(p *pool, at time.Time) {
+	for _, member := range p.members {
+		l.touch(member, at)
 	}
 }

@@ -56,7 +56,7 @@ func (t *spareTable) remove(generation int64) {
 // candidate. False says nothing. It takes no lock.
 func (l *Ledger) SurelyFits(c *Candidate, generation int64) bool {
 	_, word := l.spare.find(generation)
-	return admission.Grains(word&mostGrains) >= c.grains && len(c.deniedOn) == 0
+	return admission.Grains(word&mostGrains) >= c.grains && c.ordinary && len(c.deniedOn) == 0
 }
 
 // Recall returns the statement drawn for this generation of a node, or nil if
@@ -69,7 +69,7 @@ func (l *Ledger) Recall(c *Candidate, nodeName string, generation int64) *Statem
 		return nil
 	}
 	s := a.statement.Load()
-	if s == nil || s.generation != generation {
+	if s == nil || s.generation != generation || s.expired(c.now) {
 		return nil
 	}
 	l.noteSpare(s, c.now)
@@ -77,7 +77,8 @@ func (l *Ledger) Recall(c *Candidate, nodeName string, generation int64) *Statem
 }
 
 func (l *Ledger) noteSpare(s *Statement, now time.Time) {
-	if !now.Before(s.parkedWakeUntil) && !slices.ContainsFunc(s.claims, func(c claim) bool { return !c.lapsed(now) }) {
+	if !now.Before(s.parkedWakeUntil) && !s.concernsOrdinaryPods(now) &&
+		!slices.ContainsFunc(s.claims, func(c claim) bool { return !c.lapsed(now) }) {
 		l.spare.add(s.generation, s.kubelet.SpareGrains())
 	}
 }

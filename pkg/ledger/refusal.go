@@ -6,10 +6,12 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/nodeports"
+
 	"github.com/preadmit/preadmit/pkg/admission"
 )
 
-// Cause says what leaves no room for a pod, from the most certain to the least.
+// Cause says what keeps a pod off a node.
 type Cause int
 
 const (
@@ -28,14 +30,38 @@ const (
 	ArrivalOrder
 	// Denied leaves out, for one attempt, a node that the gate has just denied the pod.
 	Denied
+	// Unsupported means what the API or the settings show that the kubelet cannot run.
+	Unsupported
+	// Learned means that the node, or its pool, has rejected an alike pod.
+	Learned
+	// Unseen means a debt to pods that only the kubelet's count has shown.
+	Unseen
+	// Margin means the room that the settings keep free.
+	Margin
+	// Misaligned means that no NUMA zone has room.
+	Misaligned
+	// Probing is a hold while an alike pod finds out whether the kubelet can run it.
+	Probing
+	// KubeletLag is a hold for a change that the kubelet, or its topology report, may not have caught up with.
+	KubeletLag
+	// Displaced is a hold on the room of a pod that has just failed.
+	Displaced
 )
 
 func (c Cause) String() string {
-	return [...]string{"Occupied", "Owed", "OwedToLowerPriority", "OtherScheduler", "Settling", "ArrivalOrder", "Denied"}[c]
+	return [...]string{
+		"Occupied", "Owed", "OwedToLowerPriority", "OtherScheduler", "Settling", "ArrivalOrder", "Denied",
+		"Unsupported", "Learned", "Unseen", "Margin", "Misaligned", "Probing", "KubeletLag", "Displaced",
+	}[c]
 }
 
 // IsHold reports whether the cause is a short wait, not a shortage.
-func (c Cause) IsHold() bool { return c > Owed }
+func (c Cause) IsHold() bool { return c > Owed && c <= Denied || c >= Probing }
+
+// IsAboutRoom reports whether fewer pods on the node could lift the refusal.
+func (c Cause) IsAboutRoom() bool {
+	return c != Unsupported && c != Learned && c != Probing && c != KubeletLag
+}
 
 // onHold starts the summary of every hold. Other copies of the plugin look for
 // it in a pod's PodScheduled condition, so it must not change.
@@ -66,8 +92,20 @@ type Refusal struct {
 func (r *Refusal) Summary() string {
 	reason := r.Rejection.Reason
 	switch r.Cause {
-	case Occupied:
+	case Occupied, Unsupported, Misaligned:
 		return wouldReject + reason
+	case Learned:
+		return wouldReject + reason + ", as they or their siblings did an alike one"
+	case Unseen:
+		return wouldReject + reason + ", by their kubelet's own count"
+	case Margin:
+		return wouldReject + reason + " if the declared margin were in use"
+	case Probing:
+		return onHold + " against " + reason + " until an alike pod has tried"
+	case KubeletLag:
+		return onHold + " against " + reason + " until their kubelet catches up"
+	case Displaced:
+		return onHold + " against " + reason + " because a pod has just failed there"
 	case Owed:
 		return wouldReject + reason + " once owed system pods arrive"
 	case OwedToLowerPriority:
@@ -92,6 +130,14 @@ func (r *Refusal) Detail() string {
 		return fmt.Sprintf("%s is new, and half of it is kept for static pods not yet known", r.Node)
 	}
 	detail := fmt.Sprintf("the kubelet on %s would say %q", r.Node, r.Rejection.Reason+": "+r.Rejection.Message())
+	switch {
+	case r.Cause == Probing:
+		return fmt.Sprintf("an alike pod is finding out whether %s", detail)
+	case r.Cause == Learned:
+		return detail + ", to judge by an earlier rejection; one pod tries again at " + r.retryAt.UTC().Format(time.RFC3339)
+	case r.Rejection.Resource == "" && r.Rejection.Reason != nodeports.Name:
+		return detail
+	}
 	holders := r.describeHolders()
 	if extra := len(holders) - mostHolders; extra > 0 {
 		holders = append(holders[:mostHolders], fmt.Sprintf("%d more", extra))

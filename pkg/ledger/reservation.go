@@ -30,6 +30,7 @@ func (l *Ledger) Reserve(c *Candidate, assumed *v1.Pod, nodeName string, now tim
 	uid := assumed.UID
 	// Holds on nodes that were not chosen delayed nothing.
 	delete(l.waits, uid)
+	delete(l.unsupported, uid)
 	if clock, ok := l.holdClocks[uid]; ok {
 		l.holdClocks[uid] = holdClock{spent: clock.spent}
 	}
@@ -38,7 +39,7 @@ func (l *Ledger) Reserve(c *Candidate, assumed *v1.Pod, nodeName string, now tim
 		refusal := s.Judge(c)
 		// A refusal would cost a preemptor its nomination, perhaps for a victim
 		// whose deletion the ledger is about to hear of. Recheck decides for it.
-		if refusal != nil && !c.nominatedTo(nodeName) {
+		if refusal != nil && (!c.nominatedTo(nodeName) || !refusal.Cause.IsAboutRoom()) {
 			l.waitAfterPlacement(c, refusal)
 			return false, refusal
 		}
@@ -61,9 +62,10 @@ func (l *Ledger) ReserveAnyway(c *Candidate, assumed *v1.Pod, nodeName string, n
 
 func (l *Ledger) book(c *Candidate, assumed *v1.Pod, nodeName string, now, lapses time.Time) {
 	uid := assumed.UID
-	l.release(uid, now)
+	l.abandon(uid, now)
 	a := l.account(nodeName)
 	if _, bound := a.bound[uid]; !bound {
+		l.startProbes(a, c, now)
 		a.reserved[uid], l.reservations[uid] = &reservation{podEntry{Resident: residentOf(assumed, c.cost), pod: assumed}, lapses}, a
 	}
 	l.touch(a, now)
@@ -91,9 +93,17 @@ func (l *Ledger) Recheck(c *Candidate, nodeName string, now time.Time) *Refusal 
 func (l *Ledger) Unreserve(uid types.UID, now time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.release(uid, now)
+	l.abandon(uid, now)
 	if l.pods[uid] == nil && l.waits[uid] == nil {
 		delete(l.holdClocks, uid)
+	}
+}
+
+// abandon is release for a binding that will not land.
+func (l *Ledger) abandon(uid types.UID, at time.Time) {
+	if a, ok := l.reservations[uid]; ok {
+		l.endProbes(a, uid, at, at)
+		l.release(uid, at)
 	}
 }
 

@@ -17,11 +17,20 @@ type Resident struct {
 	namespace, name, node string
 	generation            int64
 	cost                  *admission.Pod
+	created               int64 // in Unix seconds
+	// admitted says that the kubelet has said yes, and restarts that the pod cannot finish by itself.
+	admitted, restarts bool
+	special            *specialNeeds // nil for most pods
 
 	staticPod staticPodName // for a mirror pod
 	daemonSet types.UID
 	// template is the generation of the DaemonSet's template that the pod was made from.
 	template int64
+}
+
+type specialNeeds struct {
+	capabilities []admission.Trait
+	aligned      *admission.Aligned
 }
 
 // ResidentOf sums up a pod.
@@ -31,6 +40,13 @@ func residentOf(pod *v1.Pod, cost *admission.Pod) *Resident {
 	r := &Resident{
 		uid: pod.UID, namespace: pod.Namespace, name: pod.Name, node: pod.Spec.NodeName, generation: pod.Generation,
 		cost: cost, staticPod: staticPodOf(pod), daemonSet: daemonSetOf(pod),
+		created: pod.CreationTimestamp.Unix(), restarts: pod.Spec.RestartPolicy == v1.RestartPolicyAlways,
+		admitted: pod.Status.StartTime != nil || pod.Status.Phase == v1.PodRunning,
+	}
+	if cost != nil {
+		if capabilities, aligned := admission.CapabilitiesOf(pod), admission.AlignedOf(pod); capabilities != nil || aligned != nil {
+			r.special = &specialNeeds{capabilities, aligned}
+		}
 	}
 	if r.daemonSet != "" {
 		r.template, _ = strconv.ParseInt(pod.Labels[extensions.DaemonSetTemplateGenerationKey], 10, 64) // without one it is not current
@@ -39,3 +55,17 @@ func residentOf(pod *v1.Pod, cost *admission.Pod) *Resident {
 }
 
 func (r *Resident) holder() string { return "pod " + r.namespace + "/" + r.name }
+
+func (r *Resident) capabilities() []admission.Trait {
+	if r.special == nil {
+		return nil
+	}
+	return r.special.capabilities
+}
+
+func (r *Resident) aligned() *admission.Aligned {
+	if r.special == nil {
+		return nil
+	}
+	return r.special.aligned
+}

@@ -32,12 +32,19 @@ type Statement struct {
 	claims     []claim
 	kubelet    admission.Node
 
+	runs       *admission.Kubelet
+	bans       []ban
+	staleViews []oldVersion
+	zones      *zones
+	// expires is when time alone makes the statement wrong, or zero.
+	expires time.Time
+
 	node            *v1.Node
 	residents       []*Resident
 	early           podSet
 	parkedWakeUntil time.Time
-	// inStep says that the view showed just what the ledger knew.
-	inStep bool
+	// inStep says that the view showed just what the ledger knew, and sameNode that its Node did.
+	inStep, sameNode bool
 }
 
 // claimKind is ordered: of two claims that do not both fit, the lesser kind gets the room.
@@ -45,7 +52,10 @@ type claimKind int
 
 const (
 	staticPodClaim claimKind = iota
+	unseenClaim
 	daemonSetClaim
+	marginClaim
+	departureClaim
 	nominationClaim
 	// preemptorClaim is a nomination as an arbiter sees it. It holds off only lower
 	// priorities, or another scheduler would refill the room as fast as it is freed.
@@ -91,10 +101,10 @@ func (l *Ledger) drawOwn(nodeName string, without types.UID, now time.Time) *Sta
 	if a == nil || a.node == nil {
 		return nil
 	}
-	if s := a.statement.Load(); s != nil && s.inStep && a.bound[without] == nil && a.reserved[without] == nil {
+	if s := a.statement.Load(); s != nil && s.inStep && !s.expired(now) && a.bound[without] == nil && a.reserved[without] == nil {
 		return s
 	}
-	s := &Statement{node: a.node, kubelet: a.empty, residents: make([]*Resident, 0, len(a.bound)+len(a.reserved))}
+	s := &Statement{node: a.node, kubelet: a.empty, runs: a.runs, sameNode: true, residents: make([]*Resident, 0, len(a.bound)+len(a.reserved))}
 	for uid, entry := range a.bound {
 		if uid != without {
 			s.addBound(l.grown(entry.Resident))
@@ -105,7 +115,7 @@ func (l *Ledger) drawOwn(nodeName string, without types.UID, now time.Time) *Sta
 			s.addInFlight(l.grown(entry.Resident))
 		}
 	}
-	s.setClaims(l.claimsOn(a, s.early, now), a)
+	s.finish(l.claimsOn(a, s.early, now), a, now)
 	return s
 }
 
@@ -114,10 +124,10 @@ func (l *Ledger) draw(view View, now time.Time) *Statement {
 	if a == nil {
 		a = &account{}
 	}
-	s := &Statement{node: view.Node, kubelet: a.empty}
 	sameNode := a.node != nil && sameForPlacement(a.node, view.Node)
+	s := &Statement{node: view.Node, kubelet: a.empty, runs: a.runs, sameNode: sameNode}
 	if !sameNode {
-		s.kubelet = l.emptyBooks(view.Node)
+		s.kubelet, s.runs = l.kubelets.Books(view.Node), l.kubelets.Kubelet(view.Node)
 	}
 	s.inStep = s.addResidents(view, a) && sameNode
 	claims := l.claimsOn(a, s.early, now)
@@ -126,15 +136,18 @@ func (l *Ledger) draw(view View, now time.Time) *Statement {
 		claims = slices.DeleteFunc(claims, func(c claim) bool { return c.kind == settlingClaim })
 		claims = append(claims, halfOf(&s.kubelet, now.Add(catchUpTime)))
 	}
-	s.setClaims(claims, a)
+	s.finish(claims, a, now)
 	return s
 }
 
-func (s *Statement) setClaims(claims []claim, a *account) {
+func (s *Statement) expired(now time.Time) bool { return !s.expires.IsZero() && !now.Before(s.expires) }
+
+func (s *Statement) finish(claims []claim, a *account, now time.Time) {
 	slices.SortFunc(claims, func(a, b claim) int {
 		return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(b.priority, a.priority), cmp.Compare(a.holder, b.holder))
 	})
 	s.claims, s.parkedWakeUntil = claims, a.openedAt.Add(wakeWindow)
+	s.bans, s.staleViews, s.zones = a.bans(now), a.staleViews(now), a.zonesOf(s, now)
 }
 
 // claimsOn returns the claims on a node that have not lapsed.
@@ -143,6 +156,10 @@ func (l *Ledger) claimsOn(a *account, early podSet, now time.Time) []claim {
 	if a.node != nil {
 		claims = l.staticPodClaims(claims, a, early)
 		claims = l.daemonSetClaims(claims, a, early)
+		claims = a.departureClaims(a.unseenClaims(claims), now)
+		if a.margin != nil {
+			claims = append(claims, claim{kind: marginClaim, holder: "the declared margin", pod: a.margin})
+		}
 		if until := l.settledAt(a); now.Before(until) {
 			claims = append(claims, halfOf(&a.empty, until))
 		}

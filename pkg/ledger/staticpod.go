@@ -13,7 +13,6 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
 
@@ -38,12 +37,9 @@ type lostMirror struct {
 func declareStaticPods(pods []config.StaticPod) ([]declaredStaticPod, error) {
 	var declared []declaredStaticPod
 	for _, pod := range pods {
-		nodes := labels.Everything()
-		if pod.NodeSelector != nil {
-			var err error
-			if nodes, err = metav1.LabelSelectorAsSelector(pod.NodeSelector); err != nil {
-				return nil, err
-			}
+		nodes, err := selectorOf(pod.NodeSelector)
+		if err != nil {
+			return nil, err
 		}
 		container := v1.Container{Resources: v1.ResourceRequirements{Requests: pod.Requests}}
 		for _, port := range pod.HostPorts {
@@ -95,7 +91,7 @@ func (l *Ledger) noteLostMirror(a *account, entry *podEntry, at time.Time) {
 func (l *Ledger) staticPodClaims(claims []claim, a *account, early podSet) []claim {
 	first := len(claims)
 	owe := func(name staticPodName, cost *admission.Pod, since time.Time) {
-		if a.mirrors[name] != nil || early.has(func(pod *Resident) bool { return pod.staticPod == name }) {
+		if a.mirrors[name] != nil || a.measured(cost, since) || early.has(func(pod *Resident) bool { return pod.staticPod == name }) {
 			return
 		}
 		holder := "static pod " + string(name)

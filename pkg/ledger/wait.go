@@ -42,13 +42,30 @@ func (l *Ledger) Wait(c *Candidate, refusal *Refusal) {
 	l.wait(c, refusal)
 }
 
-func (l *Ledger) wait(c *Candidate, refusal *Refusal) *wait {
-	uid := c.pod.UID
-	w := l.waits[uid]
-	if w == nil {
-		w = &wait{candidate: c}
-		l.waits[uid] = w
+func (l *Ledger) waitOf(c *Candidate) *wait {
+	if l.waits[c.pod.UID] == nil {
+		l.waits[c.pod.UID] = &wait{candidate: c}
 	}
+	return l.waits[c.pod.UID]
+}
+
+// wakeSoon leaves the pod's scheduler time to learn what the ledger has.
+func (l *Ledger) wakeSoon(c *Candidate, now time.Time) {
+	w := l.waitOf(c)
+	w.wakeAt = earliest(w.wakeAt, now.Add(catchUpTime))
+	l.nextReview = earliest(l.nextReview, w.wakeAt)
+}
+
+func (l *Ledger) wait(c *Candidate, refusal *Refusal) {
+	uid := c.pod.UID
+	if refusal.Cause == Unsupported {
+		l.unsupported[uid] = c
+		if !refusal.retryAt.IsZero() || l.kubeletsRevision > c.revision || l.pods[uid] == nil {
+			l.wakeSoon(c, c.now) // the refusal may be out of date already
+		}
+		return
+	}
+	w := l.waitOf(c)
 	if refusal.Cause.IsHold() && !w.held {
 		w.held = true
 		l.holdClocks[uid] = holdClock{spent: l.holdClocks[uid].spent, since: c.now}
@@ -64,7 +81,6 @@ func (l *Ledger) wait(c *Candidate, refusal *Refusal) *wait {
 		// The refusal may be out of date already.
 		l.nextReview = earliest(l.nextReview, c.now.Add(reviewDelay))
 	}
-	return w
 }
 
 // WaitAfterPlacement is Wait for a refusal of the node that was chosen.
@@ -77,15 +93,15 @@ func (l *Ledger) WaitAfterPlacement(c *Candidate, refusal *Refusal) {
 // waitAfterPlacement is for a refusal after a node was chosen. Other nodes may
 // have room, so the pod tries again as soon as its scheduler knows what we do.
 func (l *Ledger) waitAfterPlacement(c *Candidate, refusal *Refusal) {
-	w := l.wait(c, refusal)
-	w.wakeAt = earliest(w.wakeAt, c.now.Add(catchUpTime))
-	l.nextReview = earliest(l.nextReview, w.wakeAt)
+	l.wait(c, refusal)
+	l.wakeSoon(c, c.now)
 }
 
 func (l *Ledger) stopWaiting(uid types.UID) {
 	delete(l.waits, uid)
 	delete(l.holdClocks, uid)
 	delete(l.denials, uid)
+	delete(l.unsupported, uid)
 }
 
 // NextDue returns when Due should next be called, or the zero time for never.
@@ -126,7 +142,7 @@ func (l *Ledger) stillWaits(w *wait, statements map[string]*Statement, now time.
 	if !w.wakeAt.IsZero() && !now.Before(w.wakeAt) {
 		return false
 	}
-	if w.wakes > 0 || now.Before(w.reviewAt) && !l.changedFor(w) {
+	if w.wakes > 0 || len(w.nodes) == 0 || now.Before(w.reviewAt) && !l.changedFor(w) {
 		return true
 	}
 	w.candidate, w.reviewAt = l.refresh(w.candidate, now), time.Time{}

@@ -94,7 +94,8 @@ func viewOf(nodeInfo fwk.NodeInfo, hypothetical bool) ledger.View {
 }
 
 func statusCode(refusal *ledger.Refusal) fwk.Code {
-	if refusal.Cause.IsHold() {
+	// Evicting a pod may free the wrong NUMA zone.
+	if refusal.Cause.IsHold() || !refusal.Cause.IsAboutRoom() || refusal.Cause == ledger.Misaligned {
 		return fwk.UnschedulableAndUnresolvable
 	}
 	return fwk.Unschedulable

@@ -12,7 +12,7 @@ import (
 )
 
 // EventsToRegister lists what can free room. The end of a debt or a hold is no
-// cluster event: the alarm covers those.
+// cluster event, nor is every change to a kubelet: the alarm covers those.
 func (pl *kubeletAdmission) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
 	return []fwk.ClusterEventWithHint{
 		{Event: fwk.ClusterEvent{Resource: fwk.AssignedPod, ActionType: fwk.Delete}},

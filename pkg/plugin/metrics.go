@@ -13,8 +13,8 @@ import (
 
 const metricsNamespace = "preadmit"
 
-// WithMetrics adds the plugin's metrics to those that the scheduler serves, and
-// watches Failed pods for them. One factory in a process may have it.
+// WithMetrics adds the plugin's metrics to those that the scheduler serves.
+// One factory in a process may have it.
 func WithMetrics() Option { return func(p *process) { p.metrics.enabled = true } }
 
 // instruments count nothing until they are registered.
@@ -44,6 +44,7 @@ func newInstruments() *instruments {
 }
 
 func (m *instruments) register(balance func() ledger.Balance) error {
+	defer m.zeroRejections()
 	return errors.Join(
 		legacyregistry.Register(m.refusals),
 		legacyregistry.Register(m.holds),

@@ -105,13 +105,14 @@ func (p *process) start(ctx context.Context, args *config.KubeletAdmissionArgs, 
 	logger := klog.FromContext(ctx).WithName(Name)
 	p.alarm = &alarm{logger: logger, clock: p.clock, ledger: p.ledger, queue: handle, stopped: ctx.Done()}
 	logger.Info("Effective settings", "args", klog.Format(args))
-	if p.feed, err = feed.New(logger, handle.SharedInformerFactory(), p.ledger, p.clock, p.alarm.reset); err != nil || !p.metrics.enabled {
+	p.feed, err = feed.New(handle.SharedInformerFactory(), p.ledger, feed.Options{
+		Clock: p.clock, Logger: logger, Config: handle.KubeConfig(), Changed: p.alarm.reset,
+		Rejected: func(reason, scheduler string) { p.metrics.rejected(reason, p.ledger.Owns(scheduler)) },
+	})
+	if err != nil || !p.metrics.enabled {
 		return err
 	}
-	if err := p.metrics.register(func() ledger.Balance { return p.ledger.Balance(p.clock.Now()) }); err != nil {
-		return err
-	}
-	return p.countRejections(ctx, handle.ClientSet())
+	return p.metrics.register(func() ledger.Balance { return p.ledger.Balance(p.clock.Now()) })
 }
 
 // decodeArgs takes the undecoded form that the scheduler gives out-of-tree plugins.

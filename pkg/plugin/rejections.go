@@ -1,23 +1,16 @@
 package plugin
 
 import (
-	"context"
 	"slices"
 	"strings"
-
-	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	coreinformers "k8s.io/client-go/informers/core/v1"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/tools/cache"
 )
-
-const rejectionPrefix = "Pod was rejected: "
 
 // reasonLabels bounds a label that comes from pods' status.
 var reasonLabels = []string{
 	"OutOfcpu", "OutOfmemory", "OutOfephemeral-storage", "OutOfpods", "OutOfOther", "NodePorts", "NodeAffinity", "TaintToleration",
-	"Evicted", "SysctlForbidden", "PodOSNotSupported", "TopologyAffinityError", "UnexpectedAdmissionError", "NodeShutdown", "Other",
+	"Evicted", "SysctlForbidden", "PodOSNotSupported", "TopologyAffinityError", "UnexpectedAdmissionError", "NodeShutdown",
+	"PodOSSelectorNodeLabelDoesNotMatch", "SupplementalGroupsPolicyNotSupported", "SMTAlignmentError", "AppArmor",
+	"PodLevelResourcesNotSupported", "PodFeatureUnsupported", "VolumeAttachmentLimitExceeded", "Other",
 }
 
 func reasonLabel(reason string) string {
@@ -31,43 +24,20 @@ func reasonLabel(reason string) string {
 	}
 }
 
-// countRejections needs its own watch, because the scheduler's leaves out Failed pods.
-func (p *process) countRejections(ctx context.Context, client kubernetes.Interface) error {
-	// A counter that first appears at 1 shows no increase.
-	for _, reason := range reasonLabels {
-		p.metrics.rejections.WithLabelValues(reason, "plugin")
-		p.metrics.rejections.WithLabelValues(reason, "other")
+func (m *instruments) rejected(reason string, placedByUs bool) {
+	placedBy := "other"
+	if placedByUs {
+		placedBy = "plugin"
 	}
-	informer := coreinformers.NewFilteredPodInformer(client, metav1.NamespaceAll, 0, nil, func(options *metav1.ListOptions) {
-		options.FieldSelector = "status.phase=" + string(v1.PodFailed)
-	})
-	if err := informer.SetTransform(keepOnlyRejection); err != nil {
-		return err
+	if m.enabled {
+		m.rejections.WithLabelValues(reasonLabel(reason), placedBy).Inc()
 	}
-	_, err := informer.AddEventHandler(cache.ResourceEventHandlerDetailedFuncs{AddFunc: func(object any, listed bool) {
-		pod := object.(*v1.Pod)
-		if listed || pod.Status.Message != rejectionPrefix {
-			return
-		}
-		placedBy := "other"
-		if p.ledger.Owns(pod.Spec.SchedulerName) {
-			placedBy = "plugin"
-		}
-		p.metrics.rejections.WithLabelValues(reasonLabel(pod.Status.Reason), placedBy).Inc()
-	}})
-	go informer.RunWithContext(ctx)
-	return err
 }
 
-// keepOnlyRejection keeps a heap of dead pods from filling memory.
-func keepOnlyRejection(object any) (any, error) {
-	pod, ok := object.(*v1.Pod)
-	if !ok {
-		return object, nil
+// zeroRejections is there because a counter that first appears at 1 shows no increase.
+func (m *instruments) zeroRejections() {
+	for _, reason := range reasonLabels {
+		m.rejections.WithLabelValues(reason, "plugin")
+		m.rejections.WithLabelValues(reason, "other")
 	}
-	kept := &v1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, ResourceVersion: pod.ResourceVersion}}
-	if strings.HasPrefix(pod.Status.Message, rejectionPrefix) {
-		kept.Spec.SchedulerName, kept.Status.Reason, kept.Status.Message = pod.Spec.SchedulerName, pod.Status.Reason, rejectionPrefix
-	}
-	return kept, nil
 }

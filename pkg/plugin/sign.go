@@ -14,15 +14,15 @@ import (
 // signature is what the plugin reads from a pod. How long the pod has been
 // held is left out; that is safe, because a batch's node is filtered again.
 type signature struct {
-	Shape    string
-	Priority int32
-	Exempt   bool
+	Shape, Needs string
+	Priority     int32
+	Exempt       bool
 }
 
 // SignPod keeps batching on, which one plugin without it ends for the whole profile.
 func (*kubeletAdmission) SignPod(_ context.Context, pod *v1.Pod) ([]fwk.SignFragment, *fwk.Status) {
 	return []fwk.SignFragment{{
 		Key:   "v1.Pod." + Name + "()",
-		Value: signature{admission.NewPod(pod).Shape(), corev1helpers.PodPriority(pod), ledger.Exempt(pod)},
+		Value: signature{admission.NewPod(pod).Shape(), admission.NeedsOf(pod).Shape(), corev1helpers.PodPriority(pod), ledger.Exempt(pod)},
 	}}, nil
 }

@@ -36,6 +36,10 @@ subjects:
 - apiGroups: [scheduling.k8s.io]
   resources: [priorityclasses]
   verbs: [list, watch]
+# What predicts NUMA alignment, where the CRD is installed.
+- apiGroups: [topology.node.k8s.io]
+  resources: [noderesourcetopologies]
+  verbs: [list, watch]
 {{- end }}
 
 {{- define "preadmit.lockRules" -}}

@@ -20,6 +20,15 @@ func (a *KubeletAdmissionArgs) SetDefaults() {
 	// again up to 90 s later.
 	a.StaticPodDebtTimeout = cmp.Or(a.StaticPodDebtTimeout, &metav1.Duration{Duration: 2 * time.Minute})
 	a.OverheadAccounting = cmp.Or(a.OverheadAccounting, OverheadByKubeletVersion)
+	a.UnknownCapabilities = cmp.Or(a.UnknownCapabilities, Probe)
+	a.KubeletLag = cmp.Or(a.KubeletLag, &metav1.Duration{Duration: time.Second})
+	a.RejectionBackoff = cmp.Or(a.RejectionBackoff, &metav1.Duration{Duration: 30 * time.Second})
+	a.MaxRejectionBackoff = cmp.Or(a.MaxRejectionBackoff, &metav1.Duration{Duration: max(10*time.Minute, a.RejectionBackoff.Duration)})
+	for _, kubelet := range a.Kubelets {
+		if manager := kubelet.CPUManager; manager != nil {
+			manager.FullPCPUsOnly = cmp.Or(manager.FullPCPUsOnly, new(manager.Policy == CPUManagerStatic && manager.ThreadsPerCore > 0))
+		}
+	}
 	if a.PoolLabels == nil {
 		a.PoolLabels = []string{
 			"cloud.google.com/gke-nodepool",

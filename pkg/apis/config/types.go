@@ -51,7 +51,69 @@ type KubeletAdmissionArgs struct {
 
 	// OverheadAccounting says how kubelets count a neighbour's RuntimeClass overhead.
 	OverheadAccounting OverheadAccounting `json:"overheadAccounting,omitempty"`
+
+	// OverheadFixedIn lists the kubelet releases that fix the double count, one
+	// for each branch. Later ones count once.
+	OverheadFixedIn []string `json:"overheadFixedIn,omitempty"`
+
+	// Kubelets declares what the API does not show of them. For each field, the
+	// first entry that selects a node and sets the field decides.
+	Kubelets []Kubelet `json:"kubelets,omitempty"`
+
+	// UnknownCapabilities says what to do with a pod that needs an unsafe sysctl
+	// or AppArmor, on a node for which Kubelets does not say.
+	UnknownCapabilities UnknownCapabilities `json:"unknownCapabilities,omitempty"`
+
+	// KubeletLag is how long a kubelet may take to see a change to its node.
+	KubeletLag *metav1.Duration `json:"kubeletLag,omitempty"`
+
+	// RejectionBackoff is how long a rejection keeps alike pods away before one
+	// tries again. It doubles with each failed try, up to MaxRejectionBackoff.
+	RejectionBackoff    *metav1.Duration `json:"rejectionBackoff,omitempty"`
+	MaxRejectionBackoff *metav1.Duration `json:"maxRejectionBackoff,omitempty"`
 }
+
+// Kubelet declares the configuration of some nodes' kubelets.
+type Kubelet struct {
+	// NodeSelector chooses the nodes by label. If absent, it is every node.
+	NodeSelector *metav1.LabelSelector `json:"nodeSelector,omitempty"`
+	// AllowedUnsafeSysctls is the kubelet's setting of that name. An empty list allows none.
+	AllowedUnsafeSysctls []string `json:"allowedUnsafeSysctls"`
+	// AppArmor says whether the host has it enabled.
+	AppArmor   *bool       `json:"appArmor,omitempty"`
+	CPUManager *CPUManager `json:"cpuManager,omitempty"`
+	// Margin is room that only DaemonSet and critical pods may use.
+	Margin v1.ResourceList `json:"margin,omitempty"`
+}
+
+// CPUManager is a kubelet's CPU manager.
+type CPUManager struct {
+	// Policy is none or static.
+	Policy CPUManagerPolicy `json:"policy"`
+	// FullPCPUsOnly is the static policy's option full-pcpus-only. It defaults to
+	// true if ThreadsPerCore is set, which matters for nothing else.
+	FullPCPUsOnly  *bool `json:"fullPCPUsOnly,omitempty"`
+	ThreadsPerCore int64 `json:"threadsPerCore,omitempty"`
+}
+
+// CPUManagerPolicy is the kubelet's cpuManagerPolicy.
+type CPUManagerPolicy string
+
+// The kubelet's two policies.
+const (
+	CPUManagerNone   CPUManagerPolicy = "none"
+	CPUManagerStatic CPUManagerPolicy = "static"
+)
+
+// UnknownCapabilities is a way to treat what is neither shown nor declared.
+type UnknownCapabilities string
+
+const (
+	// Probe lets one pod in each pool find out, and holds the rest.
+	Probe UnknownCapabilities = "Probe"
+	// Refuse keeps such pods Pending.
+	Refuse UnknownCapabilities = "Refuse"
+)
 
 // Mode is what is done with a verdict.
 type Mode string

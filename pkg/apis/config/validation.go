@@ -36,6 +36,12 @@ func (a *KubeletAdmissionArgs) Validate() field.ErrorList {
 		validateKeys(field.NewPath("startupTaints"), a.StartupTaints),
 		validateStaticPods(field.NewPath("staticPods"), a.StaticPods),
 		validateOneOf(field.NewPath("overheadAccounting"), a.OverheadAccounting, OverheadByKubeletVersion, OverheadOnce),
+		validateReleases(field.NewPath("overheadFixedIn"), a.OverheadFixedIn),
+		validateKubelets(field.NewPath("kubelets"), a.Kubelets),
+		validateOneOf(field.NewPath("unknownCapabilities"), a.UnknownCapabilities, Probe, Refuse),
+		validateDuration(field.NewPath("kubeletLag"), a.KubeletLag, longestHold),
+		validateDuration(field.NewPath("rejectionBackoff"), a.RejectionBackoff, min(a.MaxRejectionBackoff.Duration, longestDebt)),
+		validateDuration(field.NewPath("maxRejectionBackoff"), a.MaxRejectionBackoff, longestDebt),
 	)
 }
 
@@ -83,17 +89,8 @@ func (p *StaticPod) validate(path *field.Path) field.ErrorList {
 		invalid(path.Child("name"), p.Name, validation.IsDNS1123Subdomain(p.Name)),
 		invalid(path.Child("namespace"), p.Namespace, validation.IsDNS1123Label(p.Namespace)),
 		metavalidation.ValidateLabelSelector(p.NodeSelector, metavalidation.LabelSelectorValidationOptions{}, path.Child("nodeSelector")),
+		validateRoom(path.Child("requests"), p.Requests),
 	)
-	core := []v1.ResourceName{v1.ResourceCPU, v1.ResourceMemory, v1.ResourceEphemeralStorage}
-	for _, name := range slices.Sorted(maps.Keys(p.Requests)) {
-		at, quantity := path.Child("requests").Key(string(name)), p.Requests[name]
-		if !slices.Contains(core, name) && !schedutil.IsScalarResourceName(name) {
-			errs = append(errs, field.Invalid(at, name, "must be cpu, memory, ephemeral-storage, hugepages or an extended resource"))
-		}
-		if quantity.Sign() < 0 {
-			errs = append(errs, field.Invalid(at, quantity.String(), "must not be negative"))
-		}
-	}
 	for i, port := range p.HostPorts {
 		at := path.Child("hostPorts").Index(i)
 		errs = append(errs, invalid(at.Child("port"), port.Port, validation.IsValidPortNum(int(port.Port)))...)
@@ -106,6 +103,20 @@ func invalid[T string | int32](path *field.Path, value T, problems []string) fie
 	var errs field.ErrorList
 	for _, problem := range problems {
 		errs = append(errs, field.Invalid(path, value, problem))
+	}
+	return errs
+}
+
+func validateRoom(path *field.Path, room v1.ResourceList) (errs field.ErrorList) {
+	core := []v1.ResourceName{v1.ResourceCPU, v1.ResourceMemory, v1.ResourceEphemeralStorage}
+	for _, name := range slices.Sorted(maps.Keys(room)) {
+		at, quantity := path.Key(string(name)), room[name]
+		if !slices.Contains(core, name) && !schedutil.IsScalarResourceName(name) {
+			errs = append(errs, field.Invalid(at, name, "must be cpu, memory, ephemeral-storage, hugepages or an extended resource"))
+		}
+		if quantity.Sign() < 0 {
+			errs = append(errs, field.Invalid(at, quantity.String(), "must not be negative"))
+		}
 	}
 	return errs
 }

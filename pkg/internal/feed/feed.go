@@ -5,42 +5,64 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/informers"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/utils/clock"
 
+	"github.com/preadmit/preadmit/internal/watches"
 	"github.com/preadmit/preadmit/pkg/ledger"
 )
+
+// Options configure a Feed. Only Clock is required.
+type Options struct {
+	Clock  clock.PassiveClock
+	Logger klog.Logger
+	// Config reaches NodeResourceTopology objects, which no clientset knows.
+	Config *rest.Config
+	// Changed follows each event, with no lock held.
+	Changed func()
+	// Rejected is told of each new rejection, and of the pod's scheduler.
+	Rejected func(reason, scheduler string)
+}
 
 // Feed is a ledger's subscription to a cluster.
 type Feed struct {
 	ledger  *ledger.Ledger
-	clock   clock.PassiveClock
-	changed func()
+	options Options
 	synced  []cache.DoneChecker
 	daemons *daemonSets
+
+	// past holds the listed failures until the nodes and live pods are known.
+	mu   sync.Mutex
+	past []ledger.Failure
 }
 
-// New subscribes the ledger to informers that the caller then starts. It calls
-// changed after each event, with no lock held.
-func New(logger klog.Logger, factory informers.SharedInformerFactory, l *ledger.Ledger, clk clock.PassiveClock, changed func()) (*Feed, error) {
-	f := &Feed{ledger: l, clock: clk, changed: changed}
-	f.daemons = newDaemonSets(logger, factory, l)
-	err := errors.Join(
+// New subscribes the ledger to informers that the caller then starts.
+func New(factory informers.SharedInformerFactory, l *ledger.Ledger, options Options) (*Feed, error) {
+	f := &Feed{ledger: l, options: options, daemons: newDaemonSets(options.Logger, factory, l)}
+	topologies, err := watches.Topologies(factory, options.Config)
+	if err != nil {
+		return nil, err
+	}
+	return f, errors.Join(
 		watch(f, factory.Core().V1().Pods().Informer(), f.onPod),
 		watch(f, factory.Core().V1().Nodes().Informer(), f.onNode),
 		watch(f, factory.Apps().V1().DaemonSets().Informer(), f.daemons.onDaemonSet),
 		watch(f, factory.Core().V1().LimitRanges().Informer(), f.daemons.onLimitRange),
 		watch(f, factory.Node().V1().RuntimeClasses().Informer(), f.daemons.onClass),
 		watch(f, factory.Scheduling().V1().PriorityClasses().Informer(), f.daemons.onClass),
+		watch(f, topologies, f.onTopology),
+		watches.FailedPods(factory).SetTransform(slimFailed),
+		watch(f, watches.FailedPods(factory), f.onFailedPod),
 	)
-	return f, err
 }
 
 // WaitForSync blocks until the ledger has had every informer's first list. The
@@ -53,12 +75,17 @@ func (f *Feed) WaitForSync(ctx context.Context) error {
 			return context.Cause(ctx)
 		}
 	}
+	f.recallFailures()
 	return nil
 }
 
 // Synced reports whether WaitForSync would return at once.
 func (f *Feed) Synced() bool {
-	return !slices.ContainsFunc(f.synced, func(checker cache.DoneChecker) bool { return !cache.IsDone(checker) })
+	synced := !slices.ContainsFunc(f.synced, func(checker cache.DoneChecker) bool { return !cache.IsDone(checker) })
+	if synced {
+		f.recallFailures()
+	}
+	return synced
 }
 
 // event is an addition (no old), an update, or a deletion (gone).
@@ -80,9 +107,11 @@ func (e event[T]) at(timestamp metav1.Time) time.Time {
 
 func watch[T metav1.Object](f *Feed, informer cache.SharedIndexInformer, handle func(event[T])) error {
 	send := func(e event[T]) {
-		e.now = f.clock.Now()
+		e.now = f.options.Clock.Now()
 		handle(e)
-		f.changed()
+		if f.options.Changed != nil {
+			f.options.Changed()
+		}
 	}
 	registration, err := informer.AddEventHandler(cache.ResourceEventHandlerDetailedFuncs{
 		AddFunc: func(object any, listed bool) {
@@ -116,6 +145,8 @@ func watch[T metav1.Object](f *Feed, informer cache.SharedIndexInformer, handle 
 func (f *Feed) onPod(e event[metav1.Object]) {
 	at := e.at(e.object.GetCreationTimestamp())
 	switch pod, whole := e.object.(*v1.Pod); {
+	case e.gone && e.object.GetDeletionTimestamp() == nil && (!whole || !podutil.IsPodTerminal(pod)):
+		f.ledger.LosePod(e.object.GetUID(), e.now)
 	case e.gone || whole && podutil.IsPodTerminal(pod):
 		f.ledger.ForgetPod(e.object.GetUID(), e.now)
 	case whole:

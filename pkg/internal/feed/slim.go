@@ -2,15 +2,17 @@ package feed
 
 import (
 	"errors"
-	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	extensions "k8s.io/api/extensions/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/informers"
+	v1qos "k8s.io/kubernetes/pkg/apis/core/v1/helper/qos"
 	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
 
+	"github.com/preadmit/preadmit/pkg/admission"
 	"github.com/preadmit/preadmit/pkg/ledger"
 )
 
@@ -51,12 +53,17 @@ func slim(object any) (any, error) {
 func identity(meta *metav1.ObjectMeta) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Namespace: meta.Namespace, Name: meta.Name, UID: meta.UID,
-		ResourceVersion: meta.ResourceVersion, CreationTimestamp: meta.CreationTimestamp,
+		ResourceVersion: meta.ResourceVersion, CreationTimestamp: meta.CreationTimestamp, DeletionTimestamp: meta.DeletionTimestamp,
 	}
 }
 
 func slimUnbound(pod *v1.Pod) *v1.Pod {
 	spec := &pod.Spec
+	if !admission.NeedsOf(pod).IsOrdinary() {
+		whole := *pod
+		whole.ManagedFields = nil
+		return &whole
+	}
 	slim := &v1.Pod{
 		ObjectMeta: identity(&pod.ObjectMeta),
 		Spec: v1.PodSpec{
@@ -65,10 +72,10 @@ func slimUnbound(pod *v1.Pod) *v1.Pod {
 			SchedulerName: spec.SchedulerName, SchedulingGates: spec.SchedulingGates,
 			NodeName: spec.NodeName, NodeSelector: spec.NodeSelector, Tolerations: spec.Tolerations,
 		},
-		Status: v1.PodStatus{Phase: pod.Status.Phase, Conditions: pod.Status.Conditions, NominatedNodeName: pod.Status.NominatedNodeName},
+		Status: v1.PodStatus{QOSClass: v1qos.GetPodQOS(pod), Phase: pod.Status.Phase, Conditions: pod.Status.Conditions, NominatedNodeName: pod.Status.NominatedNodeName},
 	}
-	slim.Generation, slim.DeletionTimestamp, slim.OwnerReferences = pod.Generation, pod.DeletionTimestamp, pod.OwnerReferences
-	slim.Labels = only(pod.Labels, extensions.DaemonSetTemplateGenerationKey)
+	slim.Generation, slim.OwnerReferences = pod.Generation, pod.OwnerReferences
+	slim.Labels = only(pod.Labels, extensions.DaemonSetTemplateGenerationKey, appsv1.ControllerRevisionHashLabelKey)
 	slim.Annotations = only(pod.Annotations, kubetypes.ConfigSourceAnnotationKey)
 	if spec.Affinity != nil {
 		slim.Spec.Affinity = &v1.Affinity{NodeAffinity: spec.Affinity.NodeAffinity}
@@ -76,11 +83,13 @@ func slimUnbound(pod *v1.Pod) *v1.Pod {
 	return slim
 }
 
-func only(all map[string]string, key string) map[string]string {
-	if value, ok := all[key]; ok {
-		return map[string]string{key: value}
+func only(all map[string]string, keys ...string) (kept map[string]string) {
+	for _, key := range keys {
+		if value, ok := all[key]; ok {
+			kept = labels.Merge(kept, labels.Set{key: value})
+		}
 	}
-	return nil
+	return kept
 }
 
 func slimContainers(containers []v1.Container) (slim []v1.Container) {
@@ -94,11 +103,16 @@ func slimNode(node *v1.Node) *v1.Node {
 	slim := &v1.Node{
 		ObjectMeta: identity(&node.ObjectMeta),
 		Spec:       v1.NodeSpec{Unschedulable: node.Spec.Unschedulable, Taints: node.Spec.Taints},
-		Status:     v1.NodeStatus{Allocatable: node.Status.Allocatable, NodeInfo: v1.NodeSystemInfo{KubeletVersion: node.Status.NodeInfo.KubeletVersion}},
+		Status: v1.NodeStatus{
+			Allocatable: node.Status.Allocatable, NodeInfo: node.Status.NodeInfo,
+			Features: node.Status.Features, DeclaredFeatures: node.Status.DeclaredFeatures,
+		},
 	}
 	slim.Labels = node.Labels
-	if i := slices.IndexFunc(node.Status.Conditions, func(c v1.NodeCondition) bool { return c.Type == v1.NodeReady }); i >= 0 {
-		slim.Status.Conditions = []v1.NodeCondition{node.Status.Conditions[i]}
+	for _, condition := range node.Status.Conditions {
+		if condition.Type == v1.NodeReady || condition.Status == v1.ConditionTrue {
+			slim.Status.Conditions = append(slim.Status.Conditions, condition)
+		}
 	}
 	return slim
 }

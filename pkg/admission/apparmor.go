@@ -1,0 +1,32 @@
+package admission
+
+import (
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+)
+
+const reasonAppArmor = "AppArmor"
+
+// checkAppArmor mirrors the AppArmor handler, which only Linux has. It does not
+// ask whether a profile is loaded.
+func checkAppArmor(k *Kubelet, needs *Needs) *Rejection {
+	if trait := (Trait{Kind: TraitAppArmor}); k.AppArmor != nil && !*k.AppArmor && k.isLinux() && slices.Contains(needs.capabilities, trait) {
+		return trait.Rejection()
+	}
+	return nil
+}
+
+// wantsAppArmor reads only fields: the API server copies the old annotations into them.
+func wantsAppArmor(pod *v1.Pod) bool {
+	confines := func(profile *v1.AppArmorProfile) bool {
+		return profile != nil && profile.Type != v1.AppArmorProfileTypeUnconfined
+	}
+	for container := range podutil.ContainerIter(&pod.Spec, podutil.AllContainers) {
+		if container.SecurityContext != nil && confines(container.SecurityContext.AppArmorProfile) {
+			return true
+		}
+	}
+	return pod.Spec.SecurityContext != nil && confines(pod.Spec.SecurityContext.AppArmorProfile)
+}

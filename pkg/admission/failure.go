@@ -1,0 +1,155 @@
+package admission
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/nodeports"
+)
+
+// RejectionPrefix starts the status message of a pod that its kubelet rejected.
+const RejectionPrefix = "Pod was rejected: "
+
+const (
+	reasonUnexpected = "UnexpectedAdmissionError"
+	// longestMessage bounds what is kept of a status message.
+	longestMessage = 300
+)
+
+// Failure is what one rejection shows of its node. Anyone can have a pod of
+// their own rejected, so it blames no wider a set of pods than the words prove.
+type Failure struct {
+	*Rejection
+	Shows Finding
+	// Trait is the pods that would fail alike.
+	Trait Trait
+	// Pod is the rejected pod's cost.
+	Pod *Pod
+	// spare is how many devices were free, where the message says that and not Used.
+	spare int64
+}
+
+// Finding is a kind of thing that a rejection can show.
+type Finding int
+
+const (
+	// OwnFault means that the pod says nothing of the node.
+	OwnFault Finding = iota
+	// Usage means that the kubelet counts Used of Resource.
+	Usage
+	// Lack means that the node rejects the trait until something is mended.
+	Lack
+	// Crowding means that it does so until another pod leaves.
+	Crowding
+	// Staleness means that the API shows the cause, so one side was behind or nobody looked.
+	Staleness
+)
+
+var (
+	outOfPattern    = regexp.MustCompile(`^Node didn't have enough resource: (\S+), requested: (\d+), used: (\d+), capacity: (\d+)`)
+	sysctlPattern   = regexp.MustCompile(`^forbidden sysctl: "([^"]+)" not allowlisted`)
+	devicePattern   = regexp.MustCompile(`cannot allocate (?:unregistered device|unhealthy devices) ([^\s,]+)`)
+	tooFewPattern   = regexp.MustCompile(`requested number of devices unavailable for (\S+)\. Requested: (\d+), Available: (\d+)`)
+	crowdingPattern = regexp.MustCompile(`not enough (cpus|free physical)|\[memorymanager\]|failed to (get the default|find) NUMA`)
+)
+
+// ParseRejection reads a kubelet's reason, and its message without RejectionPrefix.
+func ParseRejection(reason, message string) *Rejection {
+	match := outOfPattern.FindStringSubmatch(message)
+	if match == nil {
+		return &Rejection{Reason: reason, message: strings.ToValidUTF8(message[:min(len(message), longestMessage)], "")}
+	}
+	name := v1.ResourceName(match[1])
+	return &Rejection{Reason: reason, Resource: name, key: keyOf(name), Requested: number(match[2]), Used: number(match[3]), Capacity: number(match[4])}
+}
+
+// number takes digits, and gives the largest value for too many of them.
+func number(digits string) int64 {
+	n, _ := strconv.ParseInt(digits, 10, 64)
+	return n
+}
+
+// FailureOf returns nil unless a kubelet rejected the pod.
+func FailureOf(pod *v1.Pod) *Failure {
+	message, rejected := strings.CutPrefix(pod.Status.Message, RejectionPrefix)
+	if !rejected || pod.Status.Phase != v1.PodFailed {
+		return nil
+	}
+	needs := NeedsOf(pod)
+	f := &Failure{Rejection: ParseRejection(pod.Status.Reason, message), Pod: NewPod(pod)}
+	if f.Resource != "" {
+		f.Shows = Usage
+		return f
+	}
+	if f.Shows, f.Trait = blame(f.Reason, message, needs); !needs.Has(f.Trait) {
+		f.Shows = OwnFault
+	}
+	if match := tooFewPattern.FindStringSubmatch(message); match != nil {
+		// The pod's earlier containers have taken their share already.
+		name := v1.ResourceName(match[1])
+		f.Shows, f.Resource, f.key, f.Requested = Usage, name, keyOf(name), needs.aligned.Total(name)
+		f.spare = number(match[3]) + f.Requested - number(match[2])
+	}
+	return f
+}
+
+// UsedOf returns what the kubelet counts of the resource on a node with these books.
+func (f *Failure) UsedOf(node *Node) int64 {
+	if f.Reason == reasonUnexpected {
+		return node.Allocatable(f.Resource) - f.spare
+	}
+	return min(f.Used, node.Allocatable(f.Resource))
+}
+
+func blame(reason, message string, needs *Needs) (Finding, Trait) {
+	switch reason {
+	case reasonShutdown:
+		return Lack, Trait{Kind: TraitAny}
+	case "InvalidNodeInfo":
+		return Staleness, Trait{Kind: TraitAny}
+	case reasonEvicted:
+		if strings.Contains(message, "["+string(v1.NodeMemoryPressure)+"]") {
+			return Lack, Trait{Kind: TraitFragile}
+		}
+		return Lack, Trait{Kind: TraitEvictable}
+	case reasonPodLevel:
+		return Lack, Trait{Kind: TraitPodLevelResources}
+	case reasonAppArmor:
+		if strings.Contains(message, "profile name") {
+			return OwnFault, Trait{}
+		}
+		return Lack, Trait{Kind: TraitAppArmor}
+	case reasonSysctl:
+		if match := sysctlPattern.FindStringSubmatch(message); match != nil {
+			return Lack, Trait{TraitSysctl, match[1]}
+		}
+		return OwnFault, Trait{}
+	case nodeports.Name:
+		return Lack, needs.trait(TraitHostPorts)
+	case reasonTopology, reasonSMT, reasonUnexpected, "EmptyPodSharedPoolError":
+		return blameManagers(reason, message, needs)
+	case "VolumeAttachmentLimitExceeded":
+		return Crowding, needs.trait(TraitController)
+	case "NodeAffinity", "NodeName", "TaintToleration", "PodOSNotSupported", "PodOSSelectorNodeLabelDoesNotMatch",
+		"SupplementalGroupsPolicyNotSupported", "PodFeatureUnsupported":
+		return Staleness, needs.trait(TraitController)
+	default:
+		return Lack, needs.trait(TraitController)
+	}
+}
+
+func blameManagers(reason, message string, needs *Needs) (Finding, Trait) {
+	match := devicePattern.FindStringSubmatch(message)
+	switch {
+	case match != nil && !strings.Contains(message, "previously allocated"):
+		return Lack, Trait{TraitDevice, match[1]}
+	case needs.aligned == nil || strings.Contains(message, "recover from admission failure"):
+		return Crowding, needs.trait(TraitController)
+	case reason == reasonTopology || crowdingPattern.MatchString(message):
+		return Crowding, needs.trait(TraitAligned)
+	default:
+		return Lack, needs.trait(TraitAligned)
+	}
+}

@@ -1,0 +1,102 @@
+package admission
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/version"
+)
+
+// Settings is what an operator has declared of a kubelet, and the API does not show.
+type Settings struct {
+	// AllowedUnsafeSysctls is nil if it is unknown, and empty if there are none.
+	AllowedUnsafeSysctls []string
+	// AppArmor is nil if it is unknown.
+	AppArmor *bool
+	// CPUGroup is the threads in a core, if the CPU manager hands out only whole cores.
+	CPUGroup int64
+}
+
+// Kubelet is what a node can run, whatever room it has. It is immutable.
+type Kubelet struct {
+	Settings
+	node            *v1.Node
+	os              string
+	version, kernel *version.Version
+	pressure        []v1.NodeConditionType
+	shuttingDown    bool
+}
+
+// rules are in the kubelet's order. Each is in the file of its name.
+var rules = []func(*Kubelet, *Needs) *Rejection{
+	checkPressure,
+	checkSysctls,
+	checkSMTAlignment,
+	checkOS,
+	checkSupplementalGroups,
+	checkPlacement,
+	checkAppArmor,
+	checkPodLevelResources,
+	checkDeclaredFeatures,
+	checkShutdown,
+}
+
+// NewKubelet reads a node. It keeps the object, which must not change.
+func NewKubelet(node *v1.Node, settings Settings) *Kubelet {
+	return &Kubelet{
+		Settings: settings, node: node, version: versionOf(node.Status.NodeInfo.KubeletVersion), kernel: kernelOf(node),
+		os:       cmp.Or(node.Status.NodeInfo.OperatingSystem, node.Labels[v1.LabelOSStable], string(v1.Linux)),
+		pressure: pressureOf(node), shuttingDown: isShuttingDown(node),
+	}
+}
+
+// Check returns the rejection that the pod would get even from an empty node, or nil.
+func (k *Kubelet) Check(needs *Needs) *Rejection {
+	for _, rule := range rules {
+		if rejection := rule(k, needs); rejection != nil {
+			return rejection
+		}
+	}
+	return nil
+}
+
+// IsHealthy reports whether an ordinary pod that stock filters allow passes Check.
+func (k *Kubelet) IsHealthy() bool { return len(k.pressure) == 0 && !k.shuttingDown }
+
+// Unknown returns those of the pod's capabilities that neither the API nor the
+// settings answer for. Check gives them the benefit of the doubt.
+func (k *Kubelet) Unknown(needs *Needs) (unknown []Trait) {
+	for _, trait := range needs.capabilities {
+		if trait.Kind == TraitSysctl && k.AllowedUnsafeSysctls == nil && !k.isSafe(trait.Name) ||
+			trait.Kind == TraitAppArmor && k.AppArmor == nil && k.isLinux() {
+			unknown = append(unknown, trait)
+		}
+	}
+	return unknown
+}
+
+func (k *Kubelet) isLinux() bool { return k.os == string(v1.Linux) }
+
+var newest = version.MajorMinor(1, math.MaxInt32)
+
+// versionOf takes what is unreadable or v0.0.0, as in builds from source, to be the newest.
+func versionOf(text string) *version.Version {
+	if v, err := version.ParseGeneric(text); err == nil && v.Major() > 0 {
+		return v
+	}
+	return newest
+}
+
+// SameKubelet reports whether two versions of a node show the same kubelet in
+// the same state. It leaves out labels, taints and allocatable.
+func SameKubelet(a, b *v1.Node) bool {
+	was, is := &a.Status.NodeInfo, &b.Status.NodeInfo
+	return was.BootID == is.BootID && was.KubeletVersion == is.KubeletVersion &&
+		was.KernelVersion == is.KernelVersion && was.OperatingSystem == is.OperatingSystem &&
+		slices.Equal(a.Status.DeclaredFeatures, b.Status.DeclaredFeatures) &&
+		supportsStrictGroups(a) == supportsStrictGroups(b) &&
+		isShuttingDown(a) == isShuttingDown(b) &&
+		slices.Equal(pressureOf(a), pressureOf(b))
+}

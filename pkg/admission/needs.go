@@ -1,0 +1,59 @@
+package admission
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	resourcehelper "k8s.io/component-helpers/resource"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
+)
+
+// Needs is what a pod asks of a kubelet beyond room. It is immutable.
+type Needs struct {
+	pod      *v1.Pod
+	affinity nodeaffinity.RequiredNodeAffinity
+	// critical pods ignore pressure, and fragile ones fail under memory pressure too.
+	critical, fragile bool
+	capabilities      []Trait
+	features          []string
+	aligned           *Aligned
+}
+
+// NeedsOf reads a pod as the API server stores it. It keeps the object, which must not change.
+func NeedsOf(pod *v1.Pod) *Needs {
+	return &Needs{
+		pod: pod, affinity: nodeaffinity.GetRequiredNodeAffinity(pod),
+		critical: kubetypes.IsCriticalPod(pod), fragile: isFragile(pod),
+		capabilities: CapabilitiesOf(pod), features: featuresOf(pod), aligned: AlignedOf(pod),
+	}
+}
+
+// IsOrdinary reports whether any healthy kubelet that stock filters allow passes the pod.
+func (n *Needs) IsOrdinary() bool {
+	_, labelled := n.pod.Labels[v1.LabelOSStable]
+	return !labelled && n.pod.Spec.OS == nil && !wantsStrictGroups(n.pod) && len(n.capabilities)+len(n.features) == 0 &&
+		!resourcehelper.IsPodLevelResourcesSet(n.pod) && !n.aligned.takesCPUs()
+}
+
+// Aligned returns what a topology manager would have to place, or nil.
+func (n *Needs) Aligned() *Aligned { return n.aligned }
+
+// Shape is equal for two pods whose needs differ only in what stock filters read.
+func (n *Needs) Shape() string {
+	spec := &n.pod.Spec
+	return fmt.Sprint(n.critical, n.fragile, n.capabilities, n.features, n.aligned.shape(), *cmp.Or(spec.OS, &v1.PodOS{}),
+		n.pod.Labels[v1.LabelOSStable], wantsStrictGroups(n.pod), resourcehelper.IsPodLevelResourcesSet(n.pod))
+}
+
+// CapabilitiesOf returns the pod's traits that a kubelet may lack without saying so.
+// That it admitted the pod proves each of them.
+func CapabilitiesOf(pod *v1.Pod) []Trait {
+	traits := sysctlsOf(pod)
+	if wantsAppArmor(pod) {
+		traits = append(traits, Trait{Kind: TraitAppArmor})
+	}
+	return slices.Clip(traits)
+}

@@ -1,0 +1,15 @@
+package admission
+
+import v1 "k8s.io/api/core/v1"
+
+// checkOS mirrors the predicate handler's two looks at the operating system.
+// The first reads the pod's label, not its node selector. No scheduler makes either.
+func checkOS(k *Kubelet, needs *Needs) *Rejection {
+	if os, labelled := needs.pod.Labels[v1.LabelOSStable]; labelled && os != k.os {
+		return &Rejection{Reason: "PodOSSelectorNodeLabelDoesNotMatch", message: "Failed to admit pod as the `kubernetes.io/os` label doesn't match node label"}
+	}
+	if os := needs.pod.Spec.OS; os != nil && string(os.Name) != k.os {
+		return &Rejection{Reason: "PodOSNotSupported", message: "Failed to admit pod as the OS field doesn't match node OS"}
+	}
+	return nil
+}

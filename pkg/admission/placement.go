@@ -1,0 +1,26 @@
+package admission
+
+import (
+	v1 "k8s.io/api/core/v1"
+	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/nodeaffinity"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/tainttoleration"
+)
+
+// checkPlacement mirrors the predicate handler's look at labels and NoExecute
+// taints. Schedulers make it too, but on their own copy of the node.
+func checkPlacement(k *Kubelet, needs *Needs) *Rejection { return needs.CheckPlacement(k.node) }
+
+// CheckPlacement judges the pod against one version of a node's labels and taints.
+func (n *Needs) CheckPlacement(node *v1.Node) *Rejection {
+	// A term that cannot be parsed matches nothing, as in the scheduler.
+	if matches, _ := n.affinity.Match(node); !matches {
+		return &Rejection{Reason: nodeaffinity.Name, message: "Predicate " + nodeaffinity.Name + " failed: " + nodeaffinity.ErrReasonPod}
+	}
+	for i := range node.Spec.Taints {
+		if taint := &node.Spec.Taints[i]; taint.Effect == v1.TaintEffectNoExecute && !tolerates(n.pod, taint) && !kubetypes.IsStaticPod(n.pod) {
+			return &Rejection{Reason: tainttoleration.Name, message: "Predicate " + tainttoleration.Name + " failed: " + tainttoleration.ErrReasonNotMatch}
+		}
+	}
+	return nil
+}

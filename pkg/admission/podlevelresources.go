@@ -1,0 +1,14 @@
+package admission
+
+import resourcehelper "k8s.io/component-helpers/resource"
+
+const reasonPodLevel = "PodLevelResourcesNotSupported"
+
+// checkPodLevelResources mirrors the pod features handler. A Linux kubelet has
+// them unless its feature gate is turned off, which only a rejection shows.
+func checkPodLevelResources(k *Kubelet, needs *Needs) *Rejection {
+	if k.isLinux() || !resourcehelper.IsPodLevelResourcesSet(needs.pod) {
+		return nil
+	}
+	return &Rejection{Reason: reasonPodLevel, message: "pod-level resources are not supported on Windows"}
+}

@@ -1,0 +1,23 @@
+package admission
+
+import (
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+)
+
+// checkSupplementalGroups mirrors the predicate handler. Support comes from the container runtime.
+func checkSupplementalGroups(k *Kubelet, needs *Needs) *Rejection {
+	if !wantsStrictGroups(needs.pod) || supportsStrictGroups(k.node) {
+		return nil
+	}
+	return &Rejection{Reason: "SupplementalGroupsPolicyNotSupported", message: "SupplementalGroupsPolicy=Strict is not supported in this node"}
+}
+
+func wantsStrictGroups(pod *v1.Pod) bool {
+	context := pod.Spec.SecurityContext
+	return context != nil && ptr.Deref(context.SupplementalGroupsPolicy, "") == v1.SupplementalGroupsPolicyStrict
+}
+
+func supportsStrictGroups(node *v1.Node) bool {
+	return node.Status.Features != nil && ptr.Deref(node.Status.Features.SupplementalGroupsPolicy, false)
+}

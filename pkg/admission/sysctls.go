@@ -1,0 +1,88 @@
+package admission
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/version"
+	utilsysctl "k8s.io/component-helpers/node/util/sysctl"
+	"k8s.io/utils/ptr"
+)
+
+const reasonSysctl = "SysctlForbidden"
+
+// safeSince is the first kubelet and the first kernel that allow a sysctl unasked.
+type safeSince struct{ kubelet, kernel *version.Version }
+
+// safeSysctls is upstream's list, whose own function reads the host's kernel.
+var safeSysctls = map[string]safeSince{
+	"kernel.shm_rmid_forced":              {},
+	"net.ipv4.ip_local_port_range":        {},
+	"net.ipv4.ip_unprivileged_port_start": {},
+	"net.ipv4.ping_group_range":           {},
+	"net.ipv4.tcp_syncookies":             {},
+	"net.ipv4.ip_local_reserved_ports":    {kernel: version.MajorMinor(3, 16)},
+	"net.ipv4.tcp_keepalive_intvl":        {kernel: version.MajorMinor(4, 5)},
+	"net.ipv4.tcp_keepalive_probes":       {kernel: version.MajorMinor(4, 5)},
+	"net.ipv4.tcp_keepalive_time":         {kernel: version.MajorMinor(4, 5)},
+	"net.ipv4.tcp_fin_timeout":            {kernel: version.MajorMinor(4, 6)},
+	"net.ipv4.tcp_rmem":                   {kernel: version.MajorMinor(4, 15)},
+	"net.ipv4.tcp_wmem":                   {kernel: version.MajorMinor(4, 15)},
+	"net.ipv4.tcp_notsent_lowat":          {version.MajorMinor(1, 37), version.MajorMinor(4, 6)},
+	"net.ipv4.tcp_slow_start_after_idle":  {version.MajorMinor(1, 37), version.MajorMinor(4, 15)},
+}
+
+// checkSysctls mirrors the sysctl allowlist's Admit. No pod is exempt.
+func checkSysctls(k *Kubelet, needs *Needs) *Rejection {
+	for _, trait := range needs.capabilities {
+		if trait.Kind != TraitSysctl {
+			continue
+		}
+		namespace, _, _ := utilsysctl.GetNamespace(trait.Name)
+		switch {
+		case namespace == utilsysctl.UnknownNamespace || !k.mayAllow(trait.Name):
+			return trait.Rejection()
+		case sharesWithHost(&needs.pod.Spec, namespace):
+			return &Rejection{Reason: reasonSysctl, message: fmt.Sprintf("forbidden sysctl: %q not allowed with host %s enabled", trait.Name, namespace)}
+		}
+	}
+	return nil
+}
+
+func (k *Kubelet) mayAllow(name string) bool {
+	return k.isSafe(name) || k.AllowedUnsafeSysctls == nil || slices.ContainsFunc(k.AllowedUnsafeSysctls, func(pattern string) bool {
+		prefix, wild := strings.CutSuffix(utilsysctl.NormalizeName(pattern), "*")
+		return name == prefix || wild && strings.HasPrefix(name, prefix)
+	})
+}
+
+func (k *Kubelet) isSafe(name string) bool {
+	since, listed := safeSysctls[name]
+	return listed && k.isLinux() && (since.kubelet == nil || k.version.AtLeast(since.kubelet)) &&
+		(since.kernel == nil || k.kernel.AtLeast(since.kernel))
+}
+
+// kernelOf takes a kernel that gives no version to be recent.
+func kernelOf(node *v1.Node) *version.Version {
+	if v, err := version.ParseGeneric(node.Status.NodeInfo.KernelVersion); err == nil {
+		return v
+	}
+	return version.MajorMinor(6, 0)
+}
+
+func sharesWithHost(spec *v1.PodSpec, namespace utilsysctl.Namespace) bool {
+	return namespace == utilsysctl.NetNamespace && spec.HostNetwork ||
+		namespace == utilsysctl.IPCNamespace && spec.HostIPC ||
+		namespace == utilsysctl.UserNamespace && ptr.Deref(spec.HostUsers, true)
+}
+
+func sysctlsOf(pod *v1.Pod) (traits []Trait) {
+	if context := pod.Spec.SecurityContext; context != nil {
+		for _, sysctl := range context.Sysctls {
+			traits = append(traits, Trait{TraitSysctl, utilsysctl.NormalizeName(sysctl.Name)})
+		}
+	}
+	return traits
+}

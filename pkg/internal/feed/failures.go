@@ -1,0 +1,77 @@
+package feed
+
+import (
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	kubeletevents "k8s.io/kubernetes/pkg/kubelet/events"
+
+	"github.com/preadmit/preadmit/pkg/admission"
+	"github.com/preadmit/preadmit/pkg/ledger"
+)
+
+// failedPod stands for a Failed pod, so that a heap of them does not fill memory.
+type failedPod struct {
+	metav1.ObjectMeta
+	failure   ledger.Failure
+	failedAt  metav1.Time
+	scheduler string
+}
+
+func slimFailed(object any) (any, error) {
+	pod, ok := object.(*v1.Pod)
+	if !ok {
+		return object, nil
+	}
+	failed := &failedPod{ObjectMeta: identity(&pod.ObjectMeta), scheduler: pod.Spec.SchedulerName, failedAt: lastSignOfLife(pod)}
+	if pod.Status.Phase == v1.PodFailed {
+		failed.failure = ledger.Failure{
+			UID: pod.UID, Node: pod.Spec.NodeName,
+			Failure: admission.FailureOf(pod), Preempted: pod.Status.Reason == kubeletevents.PreemptContainer,
+		}
+	}
+	return failed, nil
+}
+
+// lastSignOfLife is as near as the API comes to saying when a pod failed.
+func lastSignOfLife(pod *v1.Pod) metav1.Time {
+	at := pod.CreationTimestamp
+	if start := pod.Status.StartTime; start != nil && at.Before(start) {
+		at = *start
+	}
+	for _, condition := range pod.Status.Conditions {
+		if at.Before(&condition.LastTransitionTime) {
+			at = condition.LastTransitionTime
+		}
+	}
+	return at
+}
+
+func (f *Feed) onFailedPod(e event[*failedPod]) {
+	failure := e.object.failure
+	if e.gone || failure.Node == "" || !e.added && e.old.failure.Node != "" {
+		return
+	}
+	if failure.At, failure.Past = e.at(e.object.failedAt), e.listed; e.listed {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.past = append(f.past, failure)
+		return
+	}
+	f.ledger.Fail(failure, e.now)
+	if failure.Failure != nil && f.options.Rejected != nil {
+		f.options.Rejected(failure.Reason, e.object.scheduler)
+	}
+}
+
+// recallFailures rebuilds what was learned before a restart. It needs every informer synced.
+func (f *Feed) recallFailures() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	slices.SortStableFunc(f.past, func(a, b ledger.Failure) int { return a.At.Compare(b.At) })
+	for _, failure := range f.past {
+		f.ledger.Fail(failure, f.options.Clock.Now())
+	}
+	f.past = nil
+}
