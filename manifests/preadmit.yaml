@@ -149,6 +149,10 @@ rules:
 - apiGroups: [scheduling.k8s.io]
   resources: [priorityclasses]
   verbs: [list, watch]
+# What predicts NUMA alignment, where the CRD is installed.
+- apiGroups: [topology.node.k8s.io]
+  resources: [noderesourcetopologies]
+  verbs: [list, watch]
 # Binding, reporting and preemption.
 - apiGroups: [""]
   resources: [pods/binding]

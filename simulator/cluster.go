@@ -42,6 +42,7 @@ func replayOnce(ctx context.Context, t *trace.Trace, options Options) (Run, erro
 	defer stop()
 	c := &cluster{Options: options, trace: t, timing: t.Timing.WithDefaults(), engine: engine.New(options.Seed)}
 	c.api = apiserver.New(c.engine)
+	c.api.Mutators, c.api.RequestDeadline = t.Webhooks, cmp.Or(time.Duration(t.RequestDeadline), trace.DefaultRequestDeadline)
 	c.journal = newJournal(c.engine, c.api)
 	if err := c.start(ctx); err != nil {
 		return Run{}, err
@@ -74,6 +75,7 @@ func (c *cluster) start(ctx context.Context) error {
 	}
 	c.kubelets = kubelet.Start(ctx, c.engine, c.api, kubelets)
 	config := controllers.Config{Engine: c.engine, API: c.api, Timing: c.timing, Logger: klog.FromContext(ctx), Note: c.journal.Note}
+	config.JobFailed = func() { c.journal.run.FailedJobs++ }
 	controllers.StartNodes(config)
 	if c.Policy != Recorded {
 		controllers.StartWorkloads(config)

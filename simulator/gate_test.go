@@ -29,8 +29,11 @@ func harmed(run simulator.Run) int {
 	return count
 }
 
-func TestTheGateClosesEveryScenarioForAnyScheduler(t *testing.T) {
+func TestTheGateClosesEveryRaceForAnyScheduler(t *testing.T) {
 	for _, name := range scenarios.Names() {
+		if _, apart := chainExpectations[name]; apart {
+			continue
+		}
 		var options []simulator.Options
 		for seed := range int64(scenarioSeeds) {
 			options = append(options, simulator.Options{Policy: simulator.Gate, Seed: seed, StockSchedulers: seed%2 == 0})

@@ -12,10 +12,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	"k8s.io/kubernetes/pkg/kubelet/lifecycle"
 	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
 
 	"github.com/preadmit/preadmit/simulator/internal/apiserver"
 	"github.com/preadmit/preadmit/simulator/internal/engine"
+	"github.com/preadmit/preadmit/simulator/internal/kubelet"
 	"github.com/preadmit/preadmit/simulator/trace"
 )
 
@@ -77,6 +79,8 @@ func (j *journal) onPod(change engine.Change[*v1.Pod]) {
 		l.resized = now
 	case old.Status.Phase != v1.PodRunning && pod.Status.Phase == v1.PodRunning && !kubetypes.IsMirrorPod(pod):
 		j.run.FinishSeconds, l.view = seconds(now), nil
+	case old.Status.Phase != v1.PodSucceeded && pod.Status.Phase == v1.PodSucceeded && pod.DeletionTimestamp == nil:
+		j.run.Succeeded++
 	}
 	if change.New == nil || podutil.IsPodTerminal(pod) {
 		delete(j.onNode[node], pod.UID)
@@ -111,11 +115,19 @@ func (j *journal) Evicted(victim *v1.Pod) { j.evicted.Insert(victim.UID) }
 func (j *journal) Preempted(*v1.Pod) { j.run.KubeletPreempted++ }
 
 // Rejected implements kubelet.Witness.
-func (j *journal) Rejected(pod *v1.Pod, reason, message string, others []*v1.Pod) {
+func (j *journal) Rejected(pod *v1.Pod, verdict lifecycle.PodAdmitResult, others []*v1.Pod, excuse kubelet.Excuse) {
 	j.run.add(Rejection{
 		Pod: pod.Name, Namespace: pod.Namespace, Node: pod.Spec.NodeName,
-		Reason: reason, Message: trace.RejectionPrefix + message, AtSeconds: seconds(j.engine.Elapsed()),
+		Reason: verdict.Reason, Message: trace.RejectionPrefix + verdict.Message, AtSeconds: seconds(j.engine.Elapsed()),
+		Unpreventable: string(excuse),
 	})
+	switch excuse {
+	case kubelet.Readmission:
+		j.run.RejectedOnReadmission++
+		return
+	case kubelet.UnpublishedPressure:
+		j.run.RejectedUnderUnpublishedPressure++
+	}
 	if l := j.lifeOf(engine.KeyOf(pod)); l.view != nil {
 		rejection := &j.run.Rejections[len(j.run.Rejections)-1]
 		rejection.Scheduler, rejection.Unseen = pod.Spec.SchedulerName, j.explain(pod, rejection, l.view, others)

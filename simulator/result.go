@@ -37,7 +37,13 @@ type Run struct {
 	Policy Policy `json:"policy"`
 	Seed   int64  `json:"seed"`
 	Verdicts
-	SchedulerPreempted int `json:"schedulerPreempted"`
+	// Of the rejections, these two kinds cannot be prevented at binding.
+	RejectedOnReadmission            int `json:"rejectedOnReadmission"`
+	RejectedUnderUnpublishedPressure int `json:"rejectedUnderUnpublishedPressure"`
+	SchedulerPreempted               int `json:"schedulerPreempted"`
+	// Succeeded counts pods that finished by themselves, and FailedJobs the Jobs that used up their backoffLimit.
+	Succeeded  int `json:"succeeded"`
+	FailedJobs int `json:"failedJobs"`
 
 	Running              int `json:"running"`
 	Pending              int `json:"pending"`
@@ -83,6 +89,8 @@ type Rejection struct {
 	AtSeconds float64 `json:"atSeconds"`
 	// Scheduler is empty for a pod that was created with its nodeName.
 	Scheduler string `json:"scheduler,omitempty"`
+	// Unpreventable is Readmission or UnpublishedPressure, if it is one of those.
+	Unpreventable string `json:"unpreventable,omitempty"`
 	// Resource is set for an OutOf reason.
 	Resource v1.ResourceName `json:"resource,omitempty"`
 	// Unseen is what the kubelet counted and the scheduler did not.

@@ -34,6 +34,10 @@ var expectations = map[string]expectation{
 	"two-schedulers":        {cause: simulator.CauseOtherScheduler, running: 30, delaySeconds: 5},
 	"host-ports":            {cause: simulator.CauseForgottenPort, running: 1, unavoidable: 1, delaySeconds: 5},
 	"slow-binding":          {cause: simulator.CauseNodeName, running: 3, delaySeconds: 5},
+	"kubelet-versions":      {cause: simulator.CauseOverhead, running: 7, delaySeconds: 5},
+	"limit-range":           {cause: simulator.CauseOtherScheduler, running: 8, delaySeconds: 5},
+	"descheduler":           {cause: simulator.CauseOtherScheduler, running: 8, delaySeconds: 5},
+	"deleted-mirror":        {cause: simulator.CauseStaticPod, running: 2, delaySeconds: 5},
 	"sidecars":              {running: 18, delaySeconds: 5},
 	"cold-cluster":          {running: 13, delaySeconds: 5},
 	"uncreatable-daemonset": {running: 6, delaySeconds: 31},
@@ -64,7 +68,7 @@ func (e expectation) shortfall(plugin runs) string {
 }
 
 func TestScenarios(t *testing.T) {
-	tested := slices.Sorted(slices.Values(append(slices.Collect(maps.Keys(expectations)), "resize")))
+	tested := slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Keys(expectations)), slices.Collect(maps.Keys(chainExpectations)), []string{"resize"})))
 	if all := slices.Sorted(slices.Values(scenarios.Names())); !slices.Equal(tested, all) {
 		t.Errorf("the scenarios are %q, and those tested %q", all, tested)
 	}

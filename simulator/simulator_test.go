@@ -79,11 +79,14 @@ func (rs runs) worstBindSeconds() (worst float64) {
 func TestOneSeedGivesOneResultAndAnotherSeedAnother(t *testing.T) {
 	for _, name := range scenarios.Names() {
 		for _, policy := range []simulator.Policy{simulator.Stock, simulator.Plugin, simulator.Gate} {
+			if _, loops := chainExpectations[name]; loops && policy != simulator.Gate {
+				continue // the gate's run has every actor, and no loop to wait for
+			}
 			first, second := replay(t, load(t, name), policy, 2), replay(t, load(t, name), policy, 2)
 			if diff := cmp.Diff(first, second); diff != "" {
 				t.Errorf("%s under %s: %s", name, policy, diff)
 			}
-			if first[0].FinishSeconds == first[1].FinishSeconds {
+			if first[0].Running > 0 && first[0].FinishSeconds == first[1].FinishSeconds {
 				t.Errorf("%s under %s: the seed changes nothing", name, policy)
 			}
 		}

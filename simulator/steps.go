@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/kubernetes/pkg/controller"
 
+	"github.com/preadmit/preadmit/simulator/internal/apiserver"
 	"github.com/preadmit/preadmit/simulator/internal/controllers"
 	"github.com/preadmit/preadmit/simulator/internal/engine"
 	"github.com/preadmit/preadmit/simulator/trace"
@@ -51,6 +52,14 @@ func (c *cluster) play(step trace.Step) error {
 	switch {
 	case step.Apply != nil:
 		return c.apply(step.Apply.DeepCopyObject().(trace.Object), step)
+	case step.Evict != nil:
+		controllers.Deschedule(c.api, step.Evict)
+		return nil
+	case step.Kubelet != nil:
+		if !c.kubelets.Disturb(step.Kubelet) {
+			return fmt.Errorf("node %s %w", step.Kubelet.Node, errNoTarget)
+		}
+		return nil
 	case step.Patch != nil:
 		ref = step.Patch.Ref
 	case step.Delete != nil:
@@ -99,7 +108,9 @@ func (c *cluster) apply(object trace.Object, step trace.Step) error {
 	}
 	if pod, ok := object.(*v1.Pod); ok && c.api.Pods.Get(engine.KeyOf(pod)) == nil {
 		c.api.SubmitPod(pod, func(err error) {
-			if err != nil {
+			if errors.Is(err, apiserver.ErrRefused) {
+				c.journal.Note(fmt.Sprintf("Pod %s could not be created: %v", engine.KeyOf(pod), err))
+			} else if err != nil {
 				c.engine.Fail(step.Origin.Errorf("at %v: Pod %s: %w", time.Duration(step.At), pod.Name, err))
 			}
 		})

@@ -12,9 +12,10 @@ func TestImportsRunOneWay(t *testing.T) {
 	for packages, forbidden := range map[string][]string{
 		// The judge shares no code with what it judges, not even indirectly.
 		"simulator/internal/kubelet":   {"pkg/admission", "pkg/ledger", "pkg/podtemplate", "pkg/plugin", "pkg/gate"},
+		"internal/cpumanagers":         {"pkg"},
 		"simulator/internal/apiserver": {"pkg/admission", "pkg/ledger", "pkg/podtemplate", "pkg/plugin"},
 
-		"pkg/...":       {"simulator", "cmd", "internal/cli"},
+		"pkg/...":       {"simulator", "cmd", "internal/cli", "internal/cpumanagers"},
 		"pkg/ledger":    {"pkg/plugin", "pkg/gate", "pkg/internal"},
 		"pkg/admission": {"pkg/ledger", "pkg/apis"},
 		"simulator/...": {"cmd", "internal/cli"},

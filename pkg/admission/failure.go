@@ -98,7 +98,7 @@ func FailureOf(pod *v1.Pod) *Failure {
 // UsedOf returns what the kubelet counts of the resource on a node with these books.
 func (f *Failure) UsedOf(node *Node) int64 {
 	if f.Reason == reasonUnexpected {
-		return node.Allocatable(f.Resource) - f.spare
+		return node.Allocatable(f.Resource) - max(f.spare, 0)
 	}
 	return min(f.Used, node.Allocatable(f.Resource))
 }

@@ -1,8 +1,8 @@
 package ledger
 
 // A pod that leaves the watch of live pods unasked has failed, and only the
-// watch of Failed pods says why. Until then its room is held, since its
-// replacement would meet the same fate. If its kubelet preempted it, the room
+// watch of Failed pods says why. Until then its room is held, and its
+// replacement kept off the node. If its kubelet preempted it, the room
 // has gone to a critical pod, perhaps a static one that no mirror pod shows yet.
 //
 // Bound: verdictLag, or MaxHold after a preemption; and MaxHold for each pod.
@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/preadmit/preadmit/pkg/admission"
 )
 
 const (
@@ -79,8 +81,22 @@ func (a *account) endPreemptionHolds() {
 func (a *account) departureClaims(claims []claim, now time.Time) []claim {
 	for _, d := range a.departures {
 		if now.Before(d.heldUntil) {
-			claims = append(claims, claim{kind: departureClaim, holder: "whatever displaced " + d.holder(), pod: d.cost, until: d.heldUntil})
+			c := claim{kind: departureClaim, holder: "whatever displaced " + d.holder(), pod: d.cost, until: d.heldUntil}
+			if !d.preempted {
+				c.controller = d.controller
+			}
+			claims = append(claims, c)
 		}
 	}
 	return claims
+}
+
+func (s *Statement) holdReplacement(c *Candidate) *Refusal {
+	for i := range s.claims {
+		if claim := &s.claims[i]; claim.controller != "" && claim.controller == controllerOf(c.pod) && !claim.lapsed(c.now) {
+			rejection := admission.ParseRejection("Unknown", "whatever it said of a pod of the same controller, which has just failed")
+			return &Refusal{Node: s.node.Name, Cause: Displaced, Rejection: rejection, statement: s, retryAt: earliest(claim.until, c.holdsEnd)}
+		}
+	}
+	return nil
 }

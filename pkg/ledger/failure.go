@@ -49,13 +49,15 @@ func (l *Ledger) Fail(f Failure, now time.Time) {
 	l.touch(a, now)
 }
 
-// catchUp follows a pod's departure.
-func (l *Ledger) catchUp(a *account, uid types.UID) {
+// catchUp follows a pod's departure, and reports whether its rejection has been seen.
+func (l *Ledger) catchUp(a *account, uid types.UID) (rejected bool) {
 	i := slices.IndexFunc(a.earlyFailures, func(f Failure) bool { return f.UID == uid })
 	if d := a.departureOf(uid); i >= 0 && d != nil && a.node != nil {
 		l.compareBooks(a, a.earlyFailures[i], d)
+		rejected = a.earlyFailures[i].Failure != nil
 		a.earlyFailures = slices.Delete(a.earlyFailures, i, i+1)
 	}
+	return rejected
 }
 
 // compareBooks looks for what the kubelet counted and the API did not show. d is

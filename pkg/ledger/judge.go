@@ -46,7 +46,7 @@ func (s *Statement) Judge(c *Candidate) *Refusal {
 		return refusal
 	}
 	if c.mayHold() {
-		return cmp.Or(s.refuseBanned(c, Probing), s.holdForKubeletLag(c), s.refuseDenied(c))
+		return cmp.Or(s.refuseBanned(c, Probing), s.holdForKubeletLag(c), s.holdReplacement(c), s.refuseDenied(c))
 	}
 	return s.refuseDenied(c)
 }

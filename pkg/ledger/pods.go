@@ -82,8 +82,7 @@ func (l *Ledger) forget(uid types.UID, mayHaveFailed bool, at time.Time) {
 		l.noteLostMirror(a, entry, at)
 		l.noteDeparture(a, entry, mayHaveFailed, at)
 		l.endProbes(a, uid, at, at.Add(verdictLag))
-		l.catchUp(a, uid)
-		if entry.admitted {
+		if rejected := l.catchUp(a, uid); entry.admitted && !rejected {
 			a.easeCrowding(at)
 		}
 	}

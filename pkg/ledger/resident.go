@@ -5,6 +5,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	extensions "k8s.io/api/extensions/v1beta1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/preadmit/preadmit/pkg/admission"
@@ -22,8 +23,8 @@ type Resident struct {
 	admitted, restarts bool
 	special            *specialNeeds // nil for most pods
 
-	staticPod staticPodName // for a mirror pod
-	daemonSet types.UID
+	staticPod             staticPodName // for a mirror pod
+	controller, daemonSet types.UID
 	// template is the generation of the DaemonSet's template that the pod was made from.
 	template int64
 }
@@ -39,7 +40,7 @@ func ResidentOf(pod *v1.Pod) *Resident { return residentOf(pod, admission.NewPod
 func residentOf(pod *v1.Pod, cost *admission.Pod) *Resident {
 	r := &Resident{
 		uid: pod.UID, namespace: pod.Namespace, name: pod.Name, node: pod.Spec.NodeName, generation: pod.Generation,
-		cost: cost, staticPod: staticPodOf(pod), daemonSet: daemonSetOf(pod),
+		cost: cost, staticPod: staticPodOf(pod), controller: controllerOf(pod), daemonSet: daemonSetOf(pod),
 		created: pod.CreationTimestamp.Unix(), restarts: pod.Spec.RestartPolicy == v1.RestartPolicyAlways,
 		admitted: pod.Status.StartTime != nil || pod.Status.Phase == v1.PodRunning,
 	}
@@ -68,4 +69,11 @@ func (r *Resident) aligned() *admission.Aligned {
 		return nil
 	}
 	return r.special.aligned
+}
+
+func controllerOf(pod *v1.Pod) types.UID {
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+		return owner.UID
+	}
+	return ""
 }

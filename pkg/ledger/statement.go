@@ -65,12 +65,14 @@ const (
 
 // claim is room on one node for a pod that is not on it.
 type claim struct {
-	kind     claimKind
-	holder   string
-	pod      *admission.Pod
-	uid      types.UID // if the pod exists
-	priority int32
-	until    time.Time // zero if it does not lapse
+	kind   claimKind
+	holder string
+	pod    *admission.Pod
+	uid    types.UID // if the pod exists
+	// controller is set for a departed pod whose verdict is not known yet.
+	controller types.UID
+	priority   int32
+	until      time.Time // zero if it does not lapse
 }
 
 func (c *claim) lapsed(now time.Time) bool { return !c.until.IsZero() && !now.Before(c.until) }

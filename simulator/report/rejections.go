@@ -44,8 +44,17 @@ func writeRejection(out *strings.Builder, heading string, r simulator.Rejection)
 	line("%s: %s rejected %s/%s at %ss with %s", heading, r.Node, r.Namespace, r.Pod, number(r.AtSeconds), r.Reason)
 	line("  %s", strings.TrimPrefix(r.Message, trace.RejectionPrefix))
 	switch {
+	case r.Unpreventable == "Readmission":
+		line("  The pod was running, and its restarted kubelet judged it again.")
+		return
+	case r.Unpreventable != "":
+		line("  The node's status did not show the pressure yet.")
+		return
 	case r.Scheduler == "":
 		line("  The pod was created with its nodeName, so no scheduler saw it.")
+		return
+	case r.Reason == "NodeAffinity" || r.Reason == "TaintToleration":
+		line("  Scheduler %q and the kubelet saw different versions of the node.", r.Scheduler)
 		return
 	case len(r.Unseen) == 0 && r.Resource == "":
 		line("  Scheduler %q does not make this check.", r.Scheduler)

@@ -17,15 +17,21 @@ var rows = []struct {
 	label  string
 	figure func(simulator.Run) float64
 	unit   string
+	// rare leaves out a row of zeros.
+	rare bool
 }{
-	{"Rejected by a kubelet", func(r simulator.Run) float64 { return float64(r.Rejected) }, ""},
-	{"Preempted by a kubelet", func(r simulator.Run) float64 { return float64(r.KubeletPreempted) }, ""},
-	{"Preempted by a scheduler", func(r simulator.Run) float64 { return float64(r.SchedulerPreempted) }, ""},
-	{"Running at the end", func(r simulator.Run) float64 { return float64(r.Running) }, ""},
-	{"Pending at the end", func(r simulator.Run) float64 { return float64(r.Pending) }, ""},
-	{"Time to bind, p99", func(r simulator.Run) float64 { return r.BindP99Seconds }, "s"},
-	{"Last pod started at", func(r simulator.Run) float64 { return r.FinishSeconds }, "s"},
-	{"CPUs held back, peak", func(r simulator.Run) float64 { return float64(r.HeldBackMilliCPU) / 1000 }, ""},
+	{"Rejected by a kubelet", func(r simulator.Run) float64 { return float64(r.Rejected) }, "", false},
+	{"  after its restart", func(r simulator.Run) float64 { return float64(r.RejectedOnReadmission) }, "", true},
+	{"  for unseen pressure", func(r simulator.Run) float64 { return float64(r.RejectedUnderUnpublishedPressure) }, "", true},
+	{"Preempted by a kubelet", func(r simulator.Run) float64 { return float64(r.KubeletPreempted) }, "", false},
+	{"Preempted by a scheduler", func(r simulator.Run) float64 { return float64(r.SchedulerPreempted) }, "", false},
+	{"Running at the end", func(r simulator.Run) float64 { return float64(r.Running) }, "", false},
+	{"Pending at the end", func(r simulator.Run) float64 { return float64(r.Pending) }, "", false},
+	{"Succeeded", func(r simulator.Run) float64 { return float64(r.Succeeded) }, "", true},
+	{"Jobs failed", func(r simulator.Run) float64 { return float64(r.FailedJobs) }, "", true},
+	{"Time to bind, p99", func(r simulator.Run) float64 { return r.BindP99Seconds }, "s", false},
+	{"Last pod started at", func(r simulator.Run) float64 { return r.FinishSeconds }, "s", false},
+	{"CPUs held back, peak", func(r simulator.Run) float64 { return float64(r.HeldBackMilliCPU) / 1000 }, "", false},
 }
 
 func writeTable(out *strings.Builder, policies []policyRuns) {
@@ -43,6 +49,9 @@ func writeTable(out *strings.Builder, policies []policyRuns) {
 	}
 	line(corner, func(runs policyRuns) string { return string(runs[0].Policy) })
 	for _, row := range rows {
+		if row.rare && !slices.ContainsFunc(policies, func(runs policyRuns) bool { return mean(runs, row.figure) > 0 }) {
+			continue
+		}
 		line(row.label, func(runs policyRuns) string { return number(mean(runs, row.figure)) + row.unit })
 	}
 	_ = table.Flush()

@@ -1,7 +1,6 @@
 package trace
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -27,6 +26,7 @@ const (
 	AnnotationStopAfter            = annotationPrefix + "stop-after"
 	AnnotationRunFor               = annotationPrefix + "run-for"
 	AnnotationRefuseCreation       = annotationPrefix + "refuse-creation"
+	AnnotationVolumes              = annotationPrefix + "volumes"
 )
 
 // MaxCopies limits AnnotationCopies.
@@ -43,6 +43,7 @@ type Behaviour struct {
 	ReadyWhen            labels.Selector
 	KubeletStart         *Delay
 	AllowedUnsafeSysctls []string
+	Machine              Machine
 
 	StartAfter *Delay
 	StopAfter  *Delay
@@ -50,6 +51,8 @@ type Behaviour struct {
 	RunFor *Delay
 	// RefuseCreation is the API server's reason to refuse a pod, such as a quota.
 	RefuseCreation string
+	// Volumes is how many a pod has attached. By default it is one for each claim.
+	Volumes int
 }
 
 // BehaviourOf reads annotations. It cannot fail on an object that Prepare took.
@@ -67,10 +70,7 @@ func BehaviourOf(annotations map[string]string) (Behaviour, error) {
 }
 
 func (b *Behaviour) set(key, value string) (err error) {
-	delay := func(into **Delay) error {
-		*into = &Delay{}
-		return (*into).UnmarshalText([]byte(value))
-	}
+	delay := func(into **Delay) error { return parseDelay(into, value) }
 	switch key {
 	case AnnotationCopies:
 		if b.Copies, err = strconv.Atoi(value); err != nil || b.Copies < 1 || b.Copies > MaxCopies {
@@ -83,7 +83,7 @@ func (b *Behaviour) set(key, value string) (err error) {
 	case AnnotationKubeletStart:
 		err = delay(&b.KubeletStart)
 	case AnnotationAllowedUnsafeSysctls:
-		b.AllowedUnsafeSysctls = strings.Fields(strings.ReplaceAll(value, ",", " "))
+		b.AllowedUnsafeSysctls = listOf[string](value)
 		_, err = sysctl.NewAllowlist(b.AllowedUnsafeSysctls)
 	case AnnotationStartAfter:
 		err = delay(&b.StartAfter)
@@ -93,8 +93,10 @@ func (b *Behaviour) set(key, value string) (err error) {
 		err = delay(&b.RunFor)
 	case AnnotationRefuseCreation:
 		b.RefuseCreation = value
+	case AnnotationVolumes:
+		err = parseCount(&b.Volumes, value)
 	default:
-		err = errors.New("unknown annotation")
+		err = b.Machine.set(key, value)
 	}
 	return err
 }

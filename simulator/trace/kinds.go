@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
@@ -16,6 +17,9 @@ import (
 	"k8s.io/kubernetes/pkg/apis/apps"
 	_ "k8s.io/kubernetes/pkg/apis/apps/install" // defaults and conversions
 	appsvalidation "k8s.io/kubernetes/pkg/apis/apps/validation"
+	"k8s.io/kubernetes/pkg/apis/batch"
+	_ "k8s.io/kubernetes/pkg/apis/batch/install"
+	batchvalidation "k8s.io/kubernetes/pkg/apis/batch/validation"
 	"k8s.io/kubernetes/pkg/apis/core"
 	_ "k8s.io/kubernetes/pkg/apis/core/install"
 	corevalidation "k8s.io/kubernetes/pkg/apis/core/validation"
@@ -46,6 +50,8 @@ var kinds = map[string]kind{
 	"Deployment":    {appsv1.SchemeGroupVersion, false, decodeAs[appsv1.Deployment], validator(validateDeployment)},
 	"ReplicaSet":    {appsv1.SchemeGroupVersion, false, decodeAs[appsv1.ReplicaSet], validator(validateReplicaSet)},
 	"DaemonSet":     {appsv1.SchemeGroupVersion, false, decodeAs[appsv1.DaemonSet], validator(validateDaemonSet)},
+	"StatefulSet":   {appsv1.SchemeGroupVersion, false, decodeAs[appsv1.StatefulSet], validator(validateStatefulSet)},
+	"Job":           {batchv1.SchemeGroupVersion, false, decodeAs[batchv1.Job], validator(validateJob)},
 	"RuntimeClass":  {nodev1.SchemeGroupVersion, true, decodeAs[nodev1.RuntimeClass], validator[*node.RuntimeClass](nodevalidation.ValidateRuntimeClass)},
 	"PriorityClass": {schedulingv1.SchemeGroupVersion, true, decodeAs[schedulingv1.PriorityClass], validator[*scheduling.PriorityClass](schedulingvalidation.ValidatePriorityClass)},
 }
@@ -83,4 +89,15 @@ func validateReplicaSet(rs *apps.ReplicaSet) field.ErrorList {
 
 func validateDaemonSet(ds *apps.DaemonSet) field.ErrorList {
 	return appsvalidation.ValidateDaemonSet(ds, podutil.GetValidationOptionsFromPodTemplate(&ds.Spec.Template, nil))
+}
+
+func validateStatefulSet(set *apps.StatefulSet) field.ErrorList {
+	return appsvalidation.ValidateStatefulSet(set, appsvalidation.StatefulSetValidationOptions{}, podutil.GetValidationOptionsFromPodTemplate(&set.Spec.Template, nil))
+}
+
+// validateJob leaves out the selector, which the API server makes up.
+func validateJob(job *batch.Job) field.ErrorList {
+	job.Spec.Selector, job.Spec.ManualSelector = nil, nil
+	return append(corevalidation.ValidateObjectMeta(&job.ObjectMeta, true, corevalidation.ValidatePodName, field.NewPath("metadata")),
+		batchvalidation.ValidateJobTemplateSpec(&batch.JobTemplateSpec{Spec: job.Spec}, nil, nil, podutil.GetValidationOptionsFromPodTemplate(&job.Spec.Template, nil))...)
 }

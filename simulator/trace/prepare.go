@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -67,7 +68,8 @@ func Prepare(object Object) error {
 
 // checkModelled adds what the simulator needs beyond the API server's rules.
 func checkModelled(object Object) error {
-	if _, err := BehaviourOf(object.GetAnnotations()); err != nil {
+	behaviour, err := BehaviourOf(object.GetAnnotations())
+	if err != nil {
 		return err
 	}
 	if meta, _ := PodOf(object); meta != nil {
@@ -83,6 +85,9 @@ func checkModelled(object Object) error {
 		if len(o.Status.Allocatable) == 0 {
 			return field.Required(field.NewPath("status", "allocatable"), "a node needs its cpu and memory")
 		}
+		if m := behaviour.Machine; m.Zones > 0 && int64(m.Zones*m.Cores*m.Threads)*1000 <= o.Status.Allocatable.Cpu().MilliValue() {
+			return field.Invalid(field.NewPath("status", "allocatable", "cpu"), o.Status.Allocatable.Cpu(), "the static CPU policy needs some of "+AnnotationCPUs+" reserved")
+		}
 		if _, ok := o.Status.Allocatable[v1.ResourcePods]; !ok {
 			o.Status.Allocatable[v1.ResourcePods] = *resource.NewQuantity(defaultMaxPods, resource.DecimalSI)
 		}
@@ -90,6 +95,12 @@ func checkModelled(object Object) error {
 		replicas = *o.Spec.Replicas
 	case *appsv1.ReplicaSet:
 		replicas = *o.Spec.Replicas
+	case *appsv1.StatefulSet:
+		replicas = *o.Spec.Replicas
+	case *batchv1.Job:
+		if *o.Spec.Parallelism > MaxReplicas {
+			return field.Invalid(field.NewPath("spec", "parallelism"), *o.Spec.Parallelism, fmt.Sprintf("the limit is %d", MaxReplicas))
+		}
 	}
 	if replicas > MaxReplicas {
 		return field.Invalid(field.NewPath("spec", "replicas"), replicas, fmt.Sprintf("the limit is %d", MaxReplicas))

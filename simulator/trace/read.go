@@ -47,7 +47,7 @@ func (t *Trace) addDocument(doc document.Document) error {
 		return t.addStep(doc)
 	case e.Kind == "":
 		return doc.Position().Errorf("want kind: for a Kubernetes object, or at: for a timeline step")
-	case strings.HasPrefix(e.APIVersion, annotationPrefix) || e.Kind == "Trace" || e.Kind == "StaticPod":
+	case strings.HasPrefix(e.APIVersion, annotationPrefix) || e.Kind == "Trace" || e.Kind == "StaticPod" || e.Kind == "MutatingWebhook":
 		return t.addOwnKind(doc, e.TypeMeta)
 	case e.Kind == "KubeSchedulerConfiguration":
 		return t.addConfig(doc)
@@ -79,8 +79,10 @@ func (t *Trace) addOwnKind(doc document.Document, meta metav1.TypeMeta) error {
 		return t.addHeader(doc)
 	case "StaticPod":
 		return t.addStaticPod(doc)
+	case "MutatingWebhook":
+		return t.addWebhook(doc)
 	default:
-		return doc.Locate(field.NotSupported(field.NewPath("kind"), meta.Kind, []string{"Trace", "StaticPod"}))
+		return doc.Locate(field.NotSupported(field.NewPath("kind"), meta.Kind, []string{"Trace", "StaticPod", "MutatingWebhook"}))
 	}
 }
 
@@ -127,6 +129,9 @@ func (t *Trace) addStaticPod(doc document.Document) error {
 	var static StaticPod
 	if err := strictjson.Unmarshal(doc.JSON, &static); err != nil {
 		return doc.Locate(err)
+	}
+	if static.RemovedAt != 0 && static.RemovedAt <= static.AddedAt {
+		return doc.Locate(field.Invalid(field.NewPath("removedAt"), static.RemovedAt, "must be after addedAt"))
 	}
 	static.Namespace = cmp.Or(static.Namespace, metav1.NamespaceSystem)
 	pod := &v1.Pod{ObjectMeta: static.ObjectMeta, Spec: static.Spec}

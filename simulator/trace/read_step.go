@@ -21,9 +21,9 @@ func (t *Trace) addStep(doc document.Document) error {
 	}
 	step := parsed.Step
 	step.Origin = doc.Position()
-	actions := []bool{parsed.Apply != nil, step.Patch != nil, step.Delete != nil, step.Resize != nil, step.Bind != nil, step.End != nil}
+	actions := []bool{parsed.Apply != nil, step.Patch != nil, step.Delete != nil, step.Resize != nil, step.Evict != nil, step.Kubelet != nil, step.Bind != nil, step.End != nil}
 	if len(slices.DeleteFunc(actions, func(set bool) bool { return !set })) != 1 {
-		return step.Origin.Errorf("a step needs exactly one of apply, patch, delete, resize, bind and end")
+		return step.Origin.Errorf("a step needs exactly one of apply, patch, delete, resize, evict, kubelet, bind and end")
 	}
 	if parsed.Apply == nil {
 		t.Steps = append(t.Steps, step)
@@ -54,6 +54,10 @@ func (s *Step) validate() error {
 			return field.Required(field.NewPath("resize", "containers"), "or resources")
 		}
 		return s.Resize.validate(field.NewPath("resize"), true)
+	case s.Evict != nil:
+		return s.Evict.validate(field.NewPath("evict"))
+	case s.Kubelet != nil:
+		return s.Kubelet.validate(field.NewPath("kubelet"))
 	case s.Bind != nil:
 		if s.Bind.Node == "" {
 			return field.Required(field.NewPath("bind", "node"), "")
@@ -70,7 +74,7 @@ func (s *Step) validate() error {
 func (r Ref) validate(path *field.Path, mustBePod bool) error {
 	kind := r.KindOrDefault()
 	_, known := kinds[kind]
-	workloads := []string{"DaemonSet", "Deployment", "ReplicaSet"}
+	workloads := []string{"DaemonSet", "Deployment", "Job", "ReplicaSet", "StatefulSet"}
 	switch {
 	case r.Name == "":
 		return field.Required(path.Child("name"), "")

@@ -22,10 +22,12 @@ type Step struct {
 	Outcome bool `json:"outcome,omitempty"`
 
 	// Apply creates or replaces an object. A new Node without conditions boots.
-	Apply  Object  `json:"apply,omitempty"`
-	Patch  *Patch  `json:"patch,omitempty"`
-	Delete *Delete `json:"delete,omitempty"`
-	Resize *Resize `json:"resize,omitempty"`
+	Apply   Object   `json:"apply,omitempty"`
+	Patch   *Patch   `json:"patch,omitempty"`
+	Delete  *Delete  `json:"delete,omitempty"`
+	Resize  *Resize  `json:"resize,omitempty"`
+	Evict   *Evict   `json:"evict,omitempty"`
+	Kubelet *Kubelet `json:"kubelet,omitempty"`
 	// Bind and End are always outcomes.
 	Bind *Bind `json:"bind,omitempty"`
 	End  *End  `json:"end,omitempty"`

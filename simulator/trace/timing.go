@@ -27,6 +27,8 @@ type Timing struct {
 	MirrorPod *Delay `json:"mirrorPod,omitempty"`
 	// StatusReport is from a change in a kubelet until it writes the pod's status.
 	StatusReport *Delay `json:"statusReport,omitempty"`
+	// NodeStatus is from a change in a kubelet until it writes the node's status.
+	NodeStatus *Delay `json:"nodeStatus,omitempty"`
 	// PodStart is from admission until a pod runs and is ready.
 	PodStart *Delay `json:"podStart,omitempty"`
 	// PodStop is from a pod's deletion until it stops, within its grace period.
@@ -44,6 +46,7 @@ func (t Timing) WithDefaults() Timing {
 		KubeletStart:    cmp.Or(t.KubeletStart, &Delay{900 * ms, 1000 * ms}),
 		MirrorPod:       cmp.Or(t.MirrorPod, &Delay{10 * ms, 100 * ms}),
 		StatusReport:    cmp.Or(t.StatusReport, &Delay{5 * ms, 20 * ms}),
+		NodeStatus:      cmp.Or(t.NodeStatus, &Delay{0, 10000 * ms}),
 		PodStart:        cmp.Or(t.PodStart, &Delay{1000 * ms, 2000 * ms}),
 		PodStop:         cmp.Or(t.PodStop, &Delay{500 * ms, 1000 * ms}),
 	}

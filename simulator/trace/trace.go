@@ -6,6 +6,7 @@ import (
 	"iter"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -22,7 +23,9 @@ type Trace struct {
 	// Objects exist when the trace starts. Nodes among them have long been up.
 	Objects    []Object
 	StaticPods []StaticPod
-	Configs    []SchedulerConfig
+	// Webhooks are called in this order.
+	Webhooks []MutatingWebhook
+	Configs  []SchedulerConfig
 	// Steps are replayed in order of time, and within one moment as listed.
 	Steps []Step
 	// Notes say what was skipped or assumed in reading the trace.
@@ -37,9 +40,11 @@ type Header struct {
 	// Duration ends a run that has not gone quiet by then.
 	Duration Duration `json:"duration,omitzero"`
 	// RecordedFor is the length of the recording that the outcome steps come from.
-	RecordedFor Duration    `json:"recordedFor,omitzero"`
-	Timing      Timing      `json:"timing,omitzero"`
-	Schedulers  []Scheduler `json:"schedulers,omitempty"`
+	RecordedFor Duration `json:"recordedFor,omitzero"`
+	// RequestDeadline replaces DefaultRequestDeadline.
+	RequestDeadline Duration    `json:"requestDeadline,omitzero"`
+	Timing          Timing      `json:"timing,omitzero"`
+	Schedulers      []Scheduler `json:"schedulers,omitempty"`
 }
 
 // Scheduler tunes the process that serves one schedulerName. A name that is
@@ -64,6 +69,9 @@ type StaticPod struct {
 	Spec              v1.PodSpec `json:"spec"`
 	// MirrorAfter is how long after its node registers the mirror pod is created.
 	MirrorAfter *Delay `json:"mirrorAfter,omitempty"`
+	// AddedAt and RemovedAt are when the manifest comes and goes, if it is not there throughout.
+	AddedAt   Duration `json:"addedAt,omitzero"`
+	RemovedAt Duration `json:"removedAt,omitzero"`
 }
 
 // Object is a Kubernetes object of a kind that the simulator models.
@@ -110,6 +118,10 @@ func PodOf(object Object) (*metav1.ObjectMeta, *v1.PodSpec) {
 	case *appsv1.ReplicaSet:
 		return &o.Spec.Template.ObjectMeta, &o.Spec.Template.Spec
 	case *appsv1.DaemonSet:
+		return &o.Spec.Template.ObjectMeta, &o.Spec.Template.Spec
+	case *appsv1.StatefulSet:
+		return &o.Spec.Template.ObjectMeta, &o.Spec.Template.Spec
+	case *batchv1.Job:
 		return &o.Spec.Template.ObjectMeta, &o.Spec.Template.Spec
 	default:
 		return nil, nil

@@ -75,7 +75,7 @@ type stage struct {
 	gate      *cluster.Gate
 }
 
-func newStage(t *testing.T, options cluster.Options, stock bool, helmArgs ...string) *stage {
+func newStage(t testing.TB, options cluster.Options, stock bool, helmArgs ...string) *stage {
 	t.Helper()
 	s := &stage{Cluster: cluster.Start(t, options)}
 	if len(helmArgs) == 0 {

@@ -47,6 +47,9 @@ func (c *admissionChain) admit(pod *v1.Pod) error {
 		return apierrors.NewForbidden(v1.Resource("pods"), pod.Name, errors.New(behaviour.RefuseCreation))
 	}
 	corev1.SetObjectDefaults_Pod(pod)
+	if err := c.server.partition(pod); err != nil {
+		return err
+	}
 	var internal core.Pod
 	if err := corev1.Convert_v1_Pod_To_core_Pod(pod, &internal, nil); err != nil {
 		return err

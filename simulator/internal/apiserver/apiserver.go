@@ -8,6 +8,7 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
@@ -15,7 +16,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	schedulingapi "k8s.io/kubernetes/pkg/apis/scheduling/v1"
 
+	"github.com/preadmit/preadmit/internal/watches"
 	"github.com/preadmit/preadmit/simulator/internal/engine"
+	"github.com/preadmit/preadmit/simulator/trace"
 )
 
 // Server holds a cluster's objects. Read its tables freely, and write through its methods.
@@ -27,21 +30,27 @@ type Server struct {
 	Deployments     engine.Table[*appsv1.Deployment]
 	ReplicaSets     engine.Table[*appsv1.ReplicaSet]
 	DaemonSets      engine.Table[*appsv1.DaemonSet]
+	StatefulSets    engine.Table[*appsv1.StatefulSet]
+	Jobs            engine.Table[*batchv1.Job]
+	Topologies      engine.Table[*watches.Topology]
 	RuntimeClasses  engine.Table[*nodev1.RuntimeClass]
 	PriorityClasses engine.Table[*schedulingv1.PriorityClass]
 
 	// Webhook is nil unless the gate runs.
 	Webhook Webhook
+	// Mutators are called for each pod that is submitted, within RequestDeadline.
+	Mutators        []trace.MutatingWebhook
+	RequestDeadline time.Duration
 
-	engine    *engine.Engine
-	names     engine.Dice
-	revision  int
-	admission *admissionChain
+	engine           *engine.Engine
+	names, latencies engine.Dice
+	revision         int
+	admission        *admissionChain
 }
 
 // New returns a server with only the system priority classes.
 func New(e *engine.Engine) *Server {
-	s := &Server{engine: e, names: e.Dice("names")}
+	s := &Server{engine: e, names: e.Dice("names"), latencies: e.Dice("webhooks")}
 	s.admission = newAdmissionChain(s)
 	for _, class := range schedulingapi.SystemPriorityClasses() {
 		put(s, &s.PriorityClasses, class.DeepCopy())

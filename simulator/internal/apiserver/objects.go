@@ -5,13 +5,16 @@ import (
 	"strconv"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/kubernetes/pkg/controller"
 
+	"github.com/preadmit/preadmit/internal/watches"
 	"github.com/preadmit/preadmit/simulator/internal/engine"
 	"github.com/preadmit/preadmit/simulator/trace"
 )
@@ -38,6 +41,13 @@ func (s *Server) Apply(object trace.Object) error {
 	case *appsv1.DaemonSet:
 		setGenerations(o, s.DaemonSets.Get(engine.KeyOf(o)))
 		put(s, &s.DaemonSets, o)
+	case *appsv1.StatefulSet:
+		setRevision(o, s.StatefulSets.Get(engine.KeyOf(o)))
+		put(s, &s.StatefulSets, o)
+	case *batchv1.Job:
+		put(s, &s.Jobs, o)
+	case *watches.Topology:
+		put(s, &s.Topologies, o)
 	default:
 		return fmt.Errorf("%T is not modelled", object)
 	}
@@ -56,6 +66,16 @@ func setGenerations(ds, old *appsv1.DaemonSet) {
 		}
 	}
 	metav1.SetMetaDataAnnotation(&ds.ObjectMeta, appsv1.DeprecatedTemplateGeneration, strconv.Itoa(max(template, 1)))
+}
+
+// setRevision names a StatefulSet's template. One from a cluster keeps the name that its pods carry.
+func setRevision(set, old *appsv1.StatefulSet) {
+	switch {
+	case old != nil && equality.Semantic.DeepEqual(old.Spec.Template, set.Spec.Template):
+		set.Status.UpdateRevision = old.Status.UpdateRevision
+	case old != nil || set.Status.UpdateRevision == "":
+		set.Status.UpdateRevision = set.Name + "-" + controller.ComputeHash(&set.Spec.Template, nil)
+	}
 }
 
 // Get returns an object of any modelled kind, or nil.
@@ -89,6 +109,10 @@ func (s *Server) tableOf(kind string) anyTable {
 		return erase(&s.ReplicaSets)
 	case "DaemonSet":
 		return erase(&s.DaemonSets)
+	case "StatefulSet":
+		return erase(&s.StatefulSets)
+	case "Job":
+		return erase(&s.Jobs)
 	default:
 		return erase(&s.Pods)
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -15,6 +16,7 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/preadmit/preadmit/simulator/internal/engine"
+	"github.com/preadmit/preadmit/simulator/trace"
 )
 
 // CreatePod admits and stores a pod that the caller gives up. One with a UID
@@ -43,7 +45,11 @@ func (s *Server) preparePod(pod *v1.Pod) error {
 	}
 	// Claims are not modelled, and the scheduler would wait for them for ever.
 	pod.Spec.ResourceClaims = nil
+	volumes := len(pod.Spec.Volumes)
 	pod.Spec.Volumes = slices.DeleteFunc(pod.Spec.Volumes, IsClaim)
+	if claims := volumes - len(pod.Spec.Volumes); claims > 0 && !metav1.HasAnnotation(pod.ObjectMeta, trace.AnnotationVolumes) {
+		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, trace.AnnotationVolumes, strconv.Itoa(claims))
+	}
 	return nil
 }
 

@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/informers"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
+	"github.com/preadmit/preadmit/internal/watches"
 	"github.com/preadmit/preadmit/simulator/internal/engine"
 	"github.com/preadmit/preadmit/simulator/internal/informer"
 	"github.com/preadmit/preadmit/simulator/trace"
@@ -29,18 +30,21 @@ type watcher struct {
 // deleted. Call start once their handlers are added. delivered follows each event.
 func (s *Server) Connect(factory informers.SharedInformerFactory, name string, lag *trace.Delay, delivered func(deletion bool)) (start func()) {
 	w := watcher{s.engine, factory, name, lag, delivered}
-	watches := []func(){
+	starts := []func(){
 		connect(w, &s.Namespaces, &v1.Namespace{}, nil),
 		connect(w, &s.LimitRanges, &v1.LimitRange{}, nil),
 		connect(w, &s.RuntimeClasses, &nodev1.RuntimeClass{}, nil),
 		connect(w, &s.PriorityClasses, &schedulingv1.PriorityClass{}, nil),
 		connect(w, &s.ReplicaSets, &appsv1.ReplicaSet{}, nil),
+		connect(w, &s.StatefulSets, &appsv1.StatefulSet{}, nil),
 		connect(w, &s.DaemonSets, &appsv1.DaemonSet{}, nil),
 		connect(w, &s.Nodes, &v1.Node{}, nil),
 		connect(w, &s.Pods, &v1.Pod{}, podutil.IsPodTerminal),
+		connect(w, &s.Topologies, &watches.Topology{}, nil),
+		w.connectFailedPods(&s.Pods),
 	}
 	return func() {
-		for _, start := range watches {
+		for _, start := range starts {
 			start()
 		}
 	}
@@ -63,6 +67,26 @@ func connect[T interface {
 			if change.Latest() != none {
 				target.Deliver(change)
 				w.delivered(change.New == none)
+			}
+		})
+	}
+}
+
+// connectFailedPods has a lag of its own, so either watch of pods may be ahead.
+func (w watcher) connectFailedPods(pods *engine.Table[*v1.Pod]) (start func()) {
+	target := informer.InstallAs(w.factory, &watches.FailedPodsKey{}, &v1.Pod{})
+	pipe := w.engine.NewPipe(w.name+"/failed", w.lag)
+	return func() {
+		pods.Observe(func(change engine.Change[*v1.Pod]) {
+			if change.Old != nil && change.Old.Status.Phase != v1.PodFailed {
+				change.Old = nil
+			}
+			switch pod := change.Latest(); {
+			case pod == nil || pod.Status.Phase != v1.PodFailed:
+			case change.Listed:
+				target.Deliver(change)
+			default:
+				pipe.Send(func() { target.Deliver(change) })
 			}
 		})
 	}

@@ -26,8 +26,19 @@ func (s *Server) ReviewBinding(pod *v1.Pod, node string, answer func(denial erro
 	}
 }
 
-// SubmitPod is CreatePod through the webhook.
+// SubmitPod is CreatePod through every webhook.
 func (s *Server) SubmitPod(pod *v1.Pod, done func(error)) {
+	switch took, err := s.callMutators(pod); {
+	case err != nil:
+		s.engine.After(took, func() { done(err) }).Idle = true
+	case took > 0:
+		s.engine.After(took, func() { s.validateAndCreate(pod, done) })
+	default:
+		s.validateAndCreate(pod, done)
+	}
+}
+
+func (s *Server) validateAndCreate(pod *v1.Pod, done func(error)) {
 	if s.Webhook == nil || pod.Spec.NodeName == "" {
 		done(s.CreatePod(pod))
 		return

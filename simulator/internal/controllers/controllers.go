@@ -33,13 +33,17 @@ type Config struct {
 	Logger klog.Logger
 	// Note is told what a controller could not do.
 	Note func(text string)
+	// JobFailed is told of each Job that uses up its backoffLimit.
+	JobFailed func()
 }
 
-// StartWorkloads starts the Deployment, ReplicaSet and DaemonSet controllers.
+// StartWorkloads starts the controllers of every modelled workload.
 func StartWorkloads(config Config) {
 	startDeployments(config)
 	startReplicaSets(config)
 	startDaemonSets(config)
+	startStatefulSets(config)
+	startJobs(config)
 }
 
 // loop is one controller's work queue. A key is never synced twice at once, and

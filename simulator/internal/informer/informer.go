@@ -27,9 +27,17 @@ func Install[T interface {
 	engine.Stored
 	runtime.Object
 }](factory informers.SharedInformerFactory, example T) *Informer[T] {
+	return InstallAs(factory, example, example)
+}
+
+// InstallAs is Install for an informer that the factory keeps under another type.
+func InstallAs[T interface {
+	engine.Stored
+	runtime.Object
+}](factory informers.SharedInformerFactory, key runtime.Object, example T) *Informer[T] {
 	indexers := cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc}
 	i := &Informer[T]{SharedIndexInformer: cache.NewSharedIndexInformer(nil, example, 0, indexers)}
-	factory.InformerFor(example, func(kubernetes.Interface, time.Duration) cache.SharedIndexInformer { return i })
+	factory.InformerFor(key, func(kubernetes.Interface, time.Duration) cache.SharedIndexInformer { return i })
 	return i
 }
 

@@ -3,6 +3,7 @@ package kubelet
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"regexp"
 	"runtime"
@@ -10,21 +11,14 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/kubernetes/pkg/kubelet/lifecycle"
 	"k8s.io/kubernetes/pkg/kubelet/preemption"
-	"k8s.io/kubernetes/pkg/kubelet/sysctl"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
-)
 
-// safeSysctls is what upstream allows on Linux from 4.15. Its own function reads the host's kernel.
-var safeSysctls = []string{
-	"kernel.shm_rmid_forced",
-	"net.ipv4.ip_local_port_range", "net.ipv4.ip_local_reserved_ports", "net.ipv4.ip_unprivileged_port_start",
-	"net.ipv4.ping_group_range", "net.ipv4.tcp_fin_timeout", "net.ipv4.tcp_keepalive_intvl",
-	"net.ipv4.tcp_keepalive_probes", "net.ipv4.tcp_keepalive_time", "net.ipv4.tcp_notsent_lowat",
-	"net.ipv4.tcp_rmem", "net.ipv4.tcp_slow_start_after_idle", "net.ipv4.tcp_syncookies", "net.ipv4.tcp_wmem",
-}
+	"github.com/preadmit/preadmit/simulator/trace"
+)
 
 // admit runs upstream's handlers in the kubelet's order. A critical pod may preempt others.
 func (k *kubelet) admit(pod *v1.Pod, others []*v1.Pod, operation lifecycle.Operation) lifecycle.PodAdmitResult {
@@ -34,36 +28,59 @@ func (k *kubelet) admit(pod *v1.Pod, others []*v1.Pod, operation lifecycle.Opera
 }
 
 func (k *kubelet) dryRun(pod *v1.Pod) lifecycle.PodAdmitResult {
+	defer k.releaseCPUs(pod)
 	attrs := &lifecycle.PodAdmitAttributes{Pod: pod, OtherPods: k.allocatedPods(pod.UID), Operation: lifecycle.AddOperation}
 	return k.runHandlers(attrs, lifecycle.NewAdmissionFailureHandlerStub())
 }
 
+type handler func(*lifecycle.PodAdmitAttributes) lifecycle.PodAdmitResult
+
+func admit() lifecycle.PodAdmitResult { return lifecycle.PodAdmitResult{Admit: true} }
+
 func (k *kubelet) runHandlers(attrs *lifecycle.PodAdmitAttributes, onFailure lifecycle.AdmissionFailureHandler) lifecycle.PodAdmitResult {
-	if context := attrs.Pod.Spec.SecurityContext; context != nil && len(context.Sysctls) > 0 {
-		allowlist, err := sysctl.NewAllowlist(slices.Concat(safeSysctls, k.behaviour.AllowedUnsafeSysctls))
-		if err != nil {
-			k.engine.Fail(err)
-			return lifecycle.PodAdmitResult{}
-		}
-		if verdict := allowlist.Admit(k.ctx, attrs); !verdict.Admit {
+	predicate := func(attrs *lifecycle.PodAdmitAttributes) lifecycle.PodAdmitResult {
+		return k.predicate(*attrs, onFailure)
+	}
+	for _, handle := range []handler{k.eviction, k.sysctls, k.deviceManager, k.cpuManager, predicate, k.appArmor, k.podFeatures, k.declaredFeatures, k.shutdown} {
+		if verdict := handle(attrs); !verdict.Admit {
 			return verdict
 		}
 	}
-	attrs.Pod = asSeenFromHost(attrs.Pod, cmp.Or(k.node.Labels[v1.LabelOSStable], string(v1.Linux)), runtime.GOOS)
+	return admit()
+}
+
+func (k *kubelet) os() string {
+	return cmp.Or(k.node.Status.NodeInfo.OperatingSystem, k.node.Labels[v1.LabelOSStable], string(v1.Linux))
+}
+
+// isAtLeast is true of a version that says nothing.
+func (k *kubelet) isAtLeast(minor uint) bool {
+	v, err := version.ParseGeneric(k.node.Status.NodeInfo.KubeletVersion)
+	return err != nil || v.Major() != 1 || v.Minor() >= minor
+}
+
+func (k *kubelet) predicate(attrs lifecycle.PodAdmitAttributes, onFailure lifecycle.AdmissionFailureHandler) lifecycle.PodAdmitResult {
+	attrs.Pod = asSeenFromHost(attrs.Pod, k.os(), runtime.GOOS)
 	// The handler writes the host's OS into the labels of the node that it is
 	// given, and checks the pod against that. So it gets a stand-in, and the
 	// real node through the hook that follows those checks.
 	standIn := func(_ context.Context, cached bool) (*v1.Node, error) {
-		if !cached {
+		switch {
+		case k.lacks(trace.NodeInfo):
+			return nil, errors.New("the node cannot be read")
+		case cached:
+			return &v1.Node{Status: k.node.Status}, nil
+		case k.isAtLeast(35): // from then, a kubelet asks again before it fails a pod for its affinity
+			return cmp.Or(k.api.Nodes.Current(k.node), k.node), nil
+		default:
 			return k.node, nil
 		}
-		return &v1.Node{Status: k.node.Status}, nil
 	}
 	restore := func(info *framework.NodeInfo, _ *lifecycle.PodAdmitAttributes) error {
 		info.SetNode(k.node)
 		return nil
 	}
-	return lifecycle.NewPredicateAdmitHandler(standIn, inFixedOrder{onFailure}, restore).Admit(k.ctx, attrs)
+	return lifecycle.NewPredicateAdmitHandler(standIn, inFixedOrder{onFailure}, restore).Admit(k.ctx, &attrs)
 }
 
 // asSeenFromHost restates a pod's OS so that upstream, which compares it with

@@ -11,6 +11,8 @@ import (
 
 // boot brings a node up. One that was there when the trace began has long been so.
 func (k *kubelet) boot(longUp bool) {
+	k.followConditions(&v1.Node{}, k.node)
+	k.startManagers()
 	k.startStaticPods(longUp)
 	if longUp {
 		k.started, k.startedAt = true, -time.Hour
@@ -35,8 +37,13 @@ func (k *kubelet) checkNetwork(running *v1.Pod) {
 }
 
 func (k *kubelet) reportReady() {
-	k.api.UpdateNode(k.node, func(node *v1.Node) {
-		node.Status.Conditions = slices.DeleteFunc(node.Status.Conditions, func(c v1.NodeCondition) bool { return c.Type == v1.NodeReady })
-		node.Status.Conditions = append(node.Status.Conditions, v1.NodeCondition{Type: v1.NodeReady, Status: v1.ConditionTrue, LastTransitionTime: k.api.Now()})
-	})
+	k.api.UpdateNode(k.node, func(node *v1.Node) { k.setCondition(node, v1.NodeReady, true, "") })
+}
+
+func (k *kubelet) setCondition(node *v1.Node, kind v1.NodeConditionType, holds bool, message string) {
+	condition := v1.NodeCondition{Type: kind, Status: v1.ConditionFalse, Message: message, LastTransitionTime: k.api.Now()}
+	if holds {
+		condition.Status = v1.ConditionTrue
+	}
+	node.Status.Conditions = append(slices.DeleteFunc(node.Status.Conditions, func(c v1.NodeCondition) bool { return c.Type == kind }), condition)
 }

@@ -11,6 +11,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/kubernetes/pkg/kubelet/lifecycle"
 
 	"github.com/preadmit/preadmit/simulator/internal/apiserver"
 	"github.com/preadmit/preadmit/simulator/internal/engine"
@@ -20,10 +21,19 @@ import (
 // Witness is told of every verdict.
 type Witness interface {
 	// Rejected is given the other pods as the kubelet counted them.
-	Rejected(pod *v1.Pod, reason, message string, others []*v1.Pod)
+	Rejected(pod *v1.Pod, verdict lifecycle.PodAdmitResult, others []*v1.Pod, excuse Excuse)
 	Preempted(victim *v1.Pod)
 	Note(text string)
 }
+
+// Excuse says why nothing could have prevented a rejection at binding, or is empty.
+type Excuse string
+
+// The excuses.
+const (
+	Readmission         Excuse = "Readmission"
+	UnpublishedPressure Excuse = "UnpublishedPressure"
+)
 
 // Recording is what a recorded run shows of its kubelets, verdicts aside.
 type Recording struct {
@@ -72,11 +82,13 @@ func (f *Fleet) onNode(change engine.Change[*v1.Node]) {
 	case change.New == nil:
 		k.down = true
 		delete(f.kubelets, name)
+		f.api.Topologies.Remove(engine.KeyOf(change.Old))
 	case change.Old == nil:
 		k = newKubelet(f, change.New)
 		f.kubelets[name] = k
 		k.boot(change.Listed)
 	default:
+		k.followConditions(change.Old, change.New)
 		k.nodeWatch.Send(func() { k.node = change.New })
 	}
 }

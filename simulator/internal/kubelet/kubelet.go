@@ -12,6 +12,7 @@ import (
 	"k8s.io/kubernetes/pkg/kubelet/lifecycle"
 	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
 
+	"github.com/preadmit/preadmit/internal/cpumanagers"
 	"github.com/preadmit/preadmit/simulator/internal/engine"
 	"github.com/preadmit/preadmit/simulator/trace"
 )
@@ -31,6 +32,15 @@ type kubelet struct {
 	backlog []*v1.Pod
 	// pods holds the admitted pods that have not ended, in order of admission.
 	pods []*admitted
+
+	// What follows, the kubelet knows before the API does.
+	pressure      []v1.NodeConditionType
+	underPressure lifecycle.PodAdmitHandler // made when first needed
+	shuttingDown  bool
+	devices       map[v1.ResourceName]*devicePlugin
+	cpus          *cpumanagers.Managers // nil without the static policy
+	reportDue     bool
+	boots         int
 }
 
 // admitted is a pod that holds room.
@@ -44,8 +54,8 @@ type admitted struct {
 	// resizeBlocked is Deferred or Infeasible while a resize is not granted.
 	resizeBlocked string
 
-	behaviour         trace.Behaviour
-	running, stopping bool
+	behaviour                   trace.Behaviour
+	running, stopping, attached bool
 }
 
 func newKubelet(f *Fleet, node *v1.Node) *kubelet {
@@ -54,7 +64,7 @@ func newKubelet(f *Fleet, node *v1.Node) *kubelet {
 	return &kubelet{
 		Fleet: f, node: node, behaviour: behaviour, dice: f.engine.Dice(name), registeredAt: f.engine.Elapsed(),
 		podWatch:     f.engine.NewPipe(name+"/pods", f.Timing.WatchLag),
-		nodeWatch:    f.engine.NewPipe(name+"/node", f.Timing.WatchLag),
+		nodeWatch:    f.engine.NewPipe(name+"/node", cmp.Or(behaviour.Machine.NodeWatchLag, f.Timing.WatchLag)),
 		statusWrites: f.engine.NewPipe(name+"/status", f.Timing.StatusReport),
 	}
 }
@@ -124,18 +134,30 @@ func (k *kubelet) add(pod *v1.Pod) {
 	if podutil.IsPodTerminal(pod) {
 		return
 	}
-	others := k.allocatedPods(pod.UID)
-	if verdict := k.admit(pod, others, lifecycle.AddOperation); !verdict.Admit {
-		k.Witness.Rejected(pod, verdict.Reason, verdict.Message, others)
-		k.reportRejection(pod, verdict)
+	if !k.judge(pod, "") {
 		return
 	}
 	p := &admitted{latest: pod, allocated: &pod.Spec, actuated: &pod.Spec}
 	p.behaviour, _ = trace.BehaviourOf(pod.Annotations) // checked when the trace was read
 	k.pods = append(k.pods, p)
 	k.reportFirst(p)
-	k.after(cmp.Or(p.behaviour.StartAfter, k.Timing.PodStart), func() { k.run(p) })
+	if k.attachVolumes(p) {
+		k.after(cmp.Or(p.behaviour.StartAfter, k.Timing.PodStart), func() { k.run(p) })
+	}
 	k.update(p, pod)
+}
+
+// judge runs the handlers for a pod that holds no room, and reports a rejection.
+func (k *kubelet) judge(pod *v1.Pod, excuse Excuse) (admitted bool) {
+	others := k.allocatedPods(pod.UID)
+	verdict := k.admit(pod, others, lifecycle.AddOperation)
+	if !verdict.Admit {
+		k.releaseCPUs(pod)
+		k.Witness.Rejected(pod, verdict, others, cmp.Or(excuse, k.unpublished(verdict)))
+		k.reportRejection(pod, verdict)
+	}
+	k.reportTopology()
+	return verdict.Admit
 }
 
 func (k *kubelet) update(p *admitted, pod *v1.Pod) {
@@ -197,6 +219,8 @@ func (k *kubelet) evict(p *admitted) bool {
 	}
 	p.stopping = true
 	k.pods = slices.Delete(k.pods, i, i+1)
+	k.releaseCPUs(p.latest)
+	k.reportTopology()
 	return true
 }
 

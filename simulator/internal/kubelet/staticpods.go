@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -27,11 +28,29 @@ func (k *kubelet) startStaticPods(longUp bool) {
 		pod.UID = types.UID("static/" + pod.Namespace + "/" + pod.Name)
 		pod.Spec.NodeName = k.node.Name
 		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, kubetypes.ConfigSourceAnnotationKey, kubetypes.FileSource)
-		k.pods = append(k.pods, &admitted{latest: pod, allocated: &pod.Spec, actuated: &pod.Spec, running: true})
-		if longUp {
+		p := &admitted{latest: pod, allocated: &pod.Spec, actuated: &pod.Spec, running: true}
+		mirrorLater := func() { k.after(cmp.Or(manifest.MirrorAfter, k.Timing.MirrorPod), func() { k.createMirror(pod) }) }
+		switch added := time.Duration(manifest.AddedAt); {
+		case added > k.engine.Elapsed():
+			k.engine.At(added, k.whileUp(func() {
+				// A static pod is critical, so it takes its room from the others.
+				if k.judge(pod, "") {
+					k.pods = append(k.pods, p)
+					mirrorLater()
+				}
+			}))
+		case longUp:
+			k.pods = append(k.pods, p)
 			k.createMirror(pod)
-		} else {
-			k.after(cmp.Or(manifest.MirrorAfter, k.Timing.MirrorPod), func() { k.createMirror(pod) })
+		default:
+			k.pods = append(k.pods, p)
+			mirrorLater()
+		}
+		if manifest.RemovedAt > 0 {
+			k.engine.At(time.Duration(manifest.RemovedAt), k.whileUp(func() {
+				k.release(p)
+				k.api.Pods.Remove(engine.KeyOf(pod))
+			}))
 		}
 	}
 }
@@ -42,6 +61,9 @@ func runsOn(manifest trace.StaticPod, node *v1.Node) bool {
 }
 
 func (k *kubelet) createMirror(static *v1.Pod) {
+	if k.find(static.UID) == nil {
+		return
+	}
 	mirror := &v1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Namespace: static.Namespace, Name: static.Name, Labels: static.Labels, Annotations: maps.Clone(static.Annotations)},
 		Spec:       *static.Spec.DeepCopy(),

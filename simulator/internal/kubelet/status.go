@@ -1,11 +1,11 @@
 package kubelet
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/version"
 	resourcehelper "k8s.io/component-helpers/resource"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/kubernetes/pkg/kubelet/lifecycle"
@@ -52,7 +52,7 @@ func (k *kubelet) writeStatus(p *admitted) {
 		}
 		status.InitContainerStatuses = containerStatuses(p.allocated.InitContainers, p.actuated.InitContainers)
 		status.ContainerStatuses = containerStatuses(p.allocated.Containers, p.actuated.Containers)
-		if k.reportsPodLevelResources() {
+		if k.isAtLeast(36) {
 			// Both include the overhead, as in upstream's generateAPIPodStatus.
 			status.AllocatedResources = resourcehelper.PodRequests(&v1.Pod{Spec: *p.allocated}, resourcehelper.PodResourcesOptions{})
 			status.Resources = &v1.ResourceRequirements{
@@ -74,12 +74,6 @@ func containerStatuses(allocated, actuated []v1.Container) []v1.ContainerStatus 
 	return statuses
 }
 
-// reportsPodLevelResources is true from 1.36, and for a version that says nothing.
-func (k *kubelet) reportsPodLevelResources() bool {
-	v, err := version.ParseGeneric(k.node.Status.NodeInfo.KubeletVersion)
-	return err != nil || v.Major() != 1 || v.Minor() >= 36
-}
-
 func (k *kubelet) reportRejection(pod *v1.Pod, verdict lifecycle.PodAdmitResult) {
 	report := func() {
 		k.reportEnd(pod, func(status *v1.PodStatus) {
@@ -98,6 +92,7 @@ func (k *kubelet) reportEnd(pod *v1.Pod, setStatus func(*v1.PodStatus)) {
 	k.statusWrites.Send(k.whileUp(func() {
 		k.api.UpdatePodStatus(pod, func(status *v1.PodStatus) {
 			status.Conditions = slices.DeleteFunc(status.Conditions, func(c v1.PodCondition) bool { return c.Type == v1.PodReady })
+			status.StartTime = cmp.Or(status.StartTime, new(k.api.Now()))
 			setStatus(status)
 		})
 		if current := k.api.Pods.Current(pod); current != nil && current.DeletionTimestamp != nil {

@@ -96,10 +96,12 @@ func (c simulatedClock) Now() time.Time                  { return c.scheduler.en
 func (c simulatedClock) Since(t time.Time) time.Duration { return c.scheduler.engine.Since(t) }
 
 func (c simulatedClock) AfterFunc(delay time.Duration, f func()) clock.Timer {
-	return simulatedTimer{event: c.scheduler.engine.After(delay, func() {
+	event := c.scheduler.engine.After(delay, func() {
 		f()
 		c.scheduler.wake()
-	})}
+	})
+	event.Idle = true // a retry, which may be for a pod that has found a place since
+	return simulatedTimer{event: event}
 }
 
 // simulatedTimer can be stopped, which is all that the plugin does with one.

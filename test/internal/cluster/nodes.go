@@ -19,12 +19,24 @@ func (c *Cluster) AddStaticPod(name, manifest string) {
 
 // AddNodes starts a kubelet for each name, and waits until the nodes are
 // schedulable. They are of one pool, with 7910m of CPU allocatable.
-func (c *Cluster) AddNodes(names ...string) (kubelets []*Process) {
+func (c *Cluster) AddNodes(names ...string) []*Process {
 	c.Helper()
-	c.Must(os.MkdirAll(c.path(staticPodFolder), 0o700))
+	return c.addNodes(staticPodFolder, names...)
+}
+
+// AddNodeWith is AddNodes for a node with a static pod of its own, and no other.
+func (c *Cluster) AddNodeWith(name, manifest string) {
+	c.Helper()
+	c.Write(name+"-"+staticPodFolder+"/own.yaml", manifest)
+	c.addNodes(name+"-"+staticPodFolder, name)
+}
+
+func (c *Cluster) addNodes(folder string, names ...string) (kubelets []*Process) {
+	c.Helper()
+	c.Must(os.MkdirAll(c.path(folder), 0o700))
 	kubeconfig := c.kubeconfig(c.admin.Host, c.tokens["kubelet"])
 	for _, name := range names {
-		kubelets = append(kubelets, c.run("kubelet", name, kubeconfig, c.path(staticPodFolder)))
+		kubelets = append(kubelets, c.run("kubelet", name, kubeconfig, c.path(folder)))
 	}
 	for _, name := range names {
 		c.WaitFor("node "+name, func() bool {
@@ -35,4 +47,9 @@ func (c *Cluster) AddNodes(names ...string) (kubelets []*Process) {
 		})
 	}
 	return kubelets
+}
+
+// RemoveOwnStaticPod undoes AddNodeWith's manifest.
+func (c *Cluster) RemoveOwnStaticPod(node string) {
+	c.Must(os.Remove(c.path(node + "-" + staticPodFolder + "/own.yaml")))
 }

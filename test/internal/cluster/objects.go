@@ -65,6 +65,16 @@ func (c *Cluster) applyObjects(objects []*unstructured.Unstructured) {
 	}
 }
 
+// WaitForKind waits until a new CRD is served, and has Apply look it up.
+func (c *Cluster) WaitForKind(groupVersion string) {
+	c.Helper()
+	c.WaitFor(groupVersion, func() bool {
+		_, lists, _ := c.Client.Discovery().ServerGroupsAndResources() // a part may fail while it settles
+		return slices.ContainsFunc(lists, func(list *metav1.APIResourceList) bool { return list.GroupVersion == groupVersion && len(list.APIResources) > 0 })
+	})
+	c.mapper = nil
+}
+
 // Pods is a list of pods.
 type Pods []v1.Pod
 

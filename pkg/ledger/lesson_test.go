@@ -1,0 +1,175 @@
+package ledger
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	st "k8s.io/kubernetes/pkg/scheduler/testing"
+
+	"github.com/preadmit/preadmit/pkg/admission"
+)
+
+const somaxconn = "net.core.somaxconn"
+
+func sysctlPod(name, sysctl string) *st.PodWrapper {
+	pod := makePod(name, 100)
+	pod.Spec.SecurityContext = &v1.PodSecurityContext{Sysctls: []v1.Sysctl{{Name: sysctl}}}
+	return pod
+}
+
+func on(pod *st.PodWrapper, node string) *st.PodWrapper {
+	return (&st.PodWrapper{Pod: *pod.DeepCopy()}).Node(node)
+}
+
+// place takes a pod from Reserve to its binding.
+func (w *world) place(pod *st.PodWrapper, node string) {
+	w.Helper()
+	w.see(pod)
+	if _, refusal := w.reserve(pod, node); refusal != nil {
+		w.Fatal(refusal.Detail())
+	}
+	w.see(on(pod, node))
+}
+
+func (w *world) admit(pod *st.PodWrapper, node string) {
+	w.see(on(pod, node).StartTime(metav1.NewTime(w.now)))
+}
+
+func (w *world) failure(pod *st.PodWrapper, node, reason, message string) Failure {
+	failed := on(pod, node).Obj()
+	failed.Status = v1.PodStatus{Phase: v1.PodFailed, Reason: reason, Message: admission.RejectionPrefix + message}
+	return Failure{UID: failed.UID, Node: node, Failure: admission.FailureOf(failed), At: w.now}
+}
+
+// reject delivers a bound pod's rejection on both watches.
+func (w *world) reject(pod *st.PodWrapper, node, reason, message string) {
+	w.LosePod(pod.GetUID(), w.now)
+	w.Fail(w.failure(pod, node, reason, message), w.now)
+}
+
+func forbidden(sysctl string) string {
+	return fmt.Sprintf("forbidden sysctl: %q not allowlisted", sysctl)
+}
+
+func poolOf(t *testing.T, names ...string) *world {
+	w := newWorld(t, "")
+	for _, name := range names {
+		w.longUp(makeNode(name).Label(poolKey, "pool"))
+	}
+	w.longUp(makeNode("outsider"))
+	return w
+}
+
+func TestOneProbeForEachGrowingBackoff(t *testing.T) {
+	w := poolOf(t, "a", "b")
+	nodes, waiting := []string{"a", "b"}, sysctlPod("waiting", somaxconn)
+	for i, backoff := range []time.Duration{30, 60, 120, 240, 480, 600, 600} {
+		probe, node := sysctlPod(fmt.Sprint("probe-", i), somaxconn), nodes[i%2]
+		w.place(probe, node)
+		if i == 0 {
+			w.expect(waiting, "b", Probing)
+		}
+		w.reject(probe, node, "SysctlForbidden", forbidden(somaxconn))
+		w.expect(sysctlPod("other", "kernel.msgmax"), node, admitted)
+		w.expect(makePod("plain", 100), node, admitted)
+		w.expect(waiting, "outsider", admitted)
+		w.expect(waiting, nodes[(i+1)%2], Learned)
+		w.expectWake(backoff * time.Second)
+	}
+}
+
+func TestAProbeThatIsAdmittedFreesThePool(t *testing.T) {
+	w := poolOf(t, "a", "b")
+	probe, waiting := sysctlPod("probe", somaxconn), sysctlPod("waiting", somaxconn)
+	w.place(probe, "a")
+	w.expect(waiting, "b", Probing)
+	w.admit(probe, "a")
+	w.expectWake(reviewDelay)
+	w.place(waiting, "b")
+	w.expect(sysctlPod("third", somaxconn), "b", admitted)
+
+	// A sibling that differs closes only itself.
+	w.reject(waiting, "b", "SysctlForbidden", forbidden(somaxconn))
+	w.expect(sysctlPod("third", somaxconn), "b", Learned)
+	w.expect(sysctlPod("third", somaxconn), "a", admitted)
+}
+
+func TestWaitingForAProbeIsBounded(t *testing.T) {
+	w := poolOf(t, "a")
+	waiting := sysctlPod("waiting", somaxconn)
+	w.reserve(sysctlPod("unbound", somaxconn), "a")
+	w.Unreserve("unbound", w.now)
+	w.place(sysctlPod("silent", somaxconn), "a")
+	w.expect(waiting, "a", Probing)
+	w.expectWake(5 * time.Second)
+	w.expect(waiting, "a", admitted)
+}
+
+func TestAChangeToTheNodeEndsALesson(t *testing.T) {
+	for name, change := range map[string]func(*v1.Node){
+		"reboot":  func(node *v1.Node) { node.Status.NodeInfo.BootID = "next" },
+		"upgrade": func(node *v1.Node) { node.Status.NodeInfo.KubeletVersion = "v1.37.3" },
+		"label":   func(node *v1.Node) { node.Labels["mended"] = "true" },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := poolOf(t, "a", "b")
+			failed, next := sysctlPod("failed", somaxconn), sysctlPod("next", somaxconn)
+			w.place(failed, "a")
+			w.reject(failed, "a", "SysctlForbidden", forbidden(somaxconn))
+			w.pass(time.Second)
+			node := makeNode("a").Label(poolKey, "pool")
+			change(node.Obj())
+			w.join(node)
+			w.expect(next, "b", Learned)
+			w.place(next, "a")
+			w.expect(sysctlPod("third", somaxconn), "a", Learned)
+		})
+	}
+}
+
+func TestLessonsAreRebuiltFromPastFailuresInAnyOrder(t *testing.T) {
+	for _, ages := range [][]time.Duration{{100, 70, 10}, {10, 100, 70}, {70, 10, 100, 86400}} {
+		w := poolOf(t, "a")
+		for i, age := range ages {
+			f := w.failure(sysctlPod(fmt.Sprint("old-", i), somaxconn), "a", "SysctlForbidden", forbidden(somaxconn))
+			f.At, f.Past = w.now.Add(-age*time.Second), true
+			w.Fail(f, w.now)
+		}
+		w.expect(sysctlPod("next", somaxconn), "a", Learned)
+		w.expectWake(110 * time.Second)
+	}
+}
+
+func TestLessonsAreBounded(t *testing.T) {
+	w := poolOf(t, "a")
+	for i := range 1000 {
+		pod := sysctlPod(fmt.Sprint("p", i), fmt.Sprint("net.core.s", i))
+		w.see(on(pod, "a"))
+		w.reject(pod, "a", "SysctlForbidden", forbidden(pod.Spec.SecurityContext.Sysctls[0].Name))
+		w.Fail(w.failure(makePod(fmt.Sprint("never-seen-", i), 1), "a", "OutOfcpu", outOfCPU(1, 0)), w.now)
+	}
+	a := w.accounts["a"]
+	if len(a.lessons) != mostLessons || len(a.pool.lessons) != mostLessons || len(a.departures) != mostDepartures || len(a.earlyFailures) != mostEarlyFailures {
+		t.Errorf("kept %d, %d, %d and %d", len(a.lessons), len(a.pool.lessons), len(a.departures), len(a.earlyFailures))
+	}
+}
+
+func TestAPodIsWokenWhenAnyNodeComesToSupportIt(t *testing.T) {
+	w := newWorld(t, "")
+	pod := makePod("strict", 100)
+	pod.Spec.SecurityContext = &v1.PodSecurityContext{SupplementalGroupsPolicy: new(v1.SupplementalGroupsPolicyStrict)}
+	w.longUp(makeNode("a"))
+	w.expect(pod, "a", Unsupported)
+	w.join(makeNode("no-better"))
+	if !w.NextDue().IsZero() {
+		t.Error("the pod is woken for nothing")
+	}
+	upgraded := makeNode("a")
+	upgraded.Status.Features = &v1.NodeFeatures{SupplementalGroupsPolicy: new(true)}
+	w.join(upgraded)
+	w.expectWake(catchUpTime)
+	w.expect(pod, "a", admitted)
+}

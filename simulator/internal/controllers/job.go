@@ -1,0 +1,103 @@
+package controllers
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/kubernetes/pkg/controller"
+	jobutil "k8s.io/kubernetes/pkg/controller/job/util"
+	"k8s.io/utils/ptr"
+
+	"github.com/preadmit/preadmit/simulator/internal/engine"
+)
+
+// Upstream's backoff for replacing a Job's failed pod.
+const (
+	firstJobBackoff   = 10 * time.Second
+	slowestJobBackoff = 10 * time.Minute
+)
+
+// jobs counts a rejected pod against backoffLimit, as it does one that crashed or was deleted.
+type jobs struct {
+	*loop
+	tallies map[types.UID]*jobTally
+}
+
+type jobTally struct {
+	succeeded, failed int32
+	backoff           failureBackoff
+	finished          bool
+}
+
+func startJobs(config Config) {
+	c := jobs{newLoop(config, "job-controller"), map[types.UID]*jobTally{}}
+	c.sync = c.syncJob
+	c.API.Pods.Observe(c.count)
+	watchOwned(c.loop, &c.API.Pods, "pods", "Job")
+	watchOwners(c.loop, &c.API.Jobs, func(job *batchv1.Job) { c.collectPods(job.UID) })
+}
+
+// count sees every pod end, as upstream's finalizers let it.
+func (c jobs) count(change engine.Change[*v1.Pod]) {
+	if change.Old == nil || !controller.IsPodActive(change.Old) || change.New != nil && controller.IsPodActive(change.New) {
+		return
+	}
+	owner := metav1.GetControllerOfNoCopy(change.Old)
+	if owner == nil || c.tallies[owner.UID] == nil {
+		return
+	}
+	if t := c.tallies[owner.UID]; change.Latest().Status.Phase == v1.PodSucceeded {
+		t.succeeded, t.backoff = t.succeeded+1, failureBackoff{}
+	} else {
+		length := min(max(2*t.backoff.length, firstJobBackoff), slowestJobBackoff)
+		t.failed, t.backoff = t.failed+1, failureBackoff{length, c.Engine.Elapsed() + length}
+	}
+}
+
+func (c jobs) syncJob(key types.NamespacedName, done func(ok bool)) {
+	job := c.API.Jobs.Get(key)
+	if job == nil || ptr.Deref(job.Spec.Suspend, false) {
+		done(true)
+		return
+	}
+	if c.tallies[job.UID] == nil {
+		c.tallies[job.UID] = &jobTally{succeeded: job.Status.Succeeded, failed: job.Status.Failed, finished: jobutil.IsJobFinished(job)}
+	}
+	t := c.tallies[job.UID]
+	active := slices.DeleteFunc(c.API.Pods.OwnedBy(job.UID), func(pod *v1.Pod) bool { return !controller.IsPodActive(pod) })
+	switch wait := t.backoff.until - c.Engine.Elapsed(); {
+	case t.finished:
+		done(true)
+	case t.failed > *job.Spec.BackoffLimit:
+		t.finished = true
+		c.JobFailed()
+		c.Note(fmt.Sprintf("Job %s failed: it used up its backoffLimit of %d", key, *job.Spec.BackoffLimit))
+		c.deletePods(active, func() { done(true) })
+	case wait > 0:
+		c.enqueueAfter(key, wait)
+		done(true)
+	default:
+		pods := make([]*v1.Pod, min(max(t.wanted(job)-len(active), 0), mostPerSync))
+		for i := range pods {
+			pods[i] = newPod(&job.Spec.Template, job, metav1.NewControllerRef(job, batchv1.SchemeGroupVersion.WithKind("Job")))
+		}
+		c.createPods(pods, 1, done)
+	}
+}
+
+// wanted is how many pods should be active. Without completions, the first success ends the Job.
+func (t *jobTally) wanted(job *batchv1.Job) int {
+	switch {
+	case job.Spec.Completions != nil:
+		return int(min(*job.Spec.Parallelism, *job.Spec.Completions-t.succeeded))
+	case t.succeeded > 0:
+		return 0
+	default:
+		return int(*job.Spec.Parallelism)
+	}
+}
