@@ -58,7 +58,7 @@ gate:
   # If it is empty, Helm keeps the installed one or makes one. With helm template, set it.
   secretPath: ""
 
-  # Also deny the creation of a pod whose nodeName names a full node.
+  # Also deny the creation of a pod whose nodeName names a node that would reject it.
   denyNodeName: false
 
   # A PreferNoSchedule taint on a node that a scheduler keeps picking: Disabled or Enabled.

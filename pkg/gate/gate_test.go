@@ -164,13 +164,16 @@ func TestANodeThatTheSchedulerSeesReadyFirstStillOwes(t *testing.T) {
 	})
 }
 
-func TestRoomFreedForAPreemptorIsHeldFromLowerPrioritiesForFiveSeconds(t *testing.T) {
+func TestRoomFreedForAPreemptorIsKeptFromLowerPrioritiesFor45Seconds(t *testing.T) {
 	inWorld(t, gate.Options{}, func(w *world) {
 		w.see(makePod("preemptor", "6").Priority(10).NominatedNodeName("n").Obj())
 		w.see(makePod("last-victim", "5").Node("n").Obj())
 		w.see(makePod("replacement", "5").Obj())
 		w.expectDenied(true, w.Bind(makePod("replacement", "5").Obj(), "n", true, nil))
-		w.pass(5 * time.Second)
+		w.pass(44 * time.Second)
+		w.see(makePod("preemptor", "6").Priority(10).NominatedNodeName("n").Label("retried", "true").Obj())
+		w.expectDenied(true, w.Bind(makePod("replacement", "5").Obj(), "n", true, nil))
+		w.pass(time.Second)
 		w.expectDenied(false, w.Bind(makePod("replacement", "5").Obj(), "n", true, nil))
 	})
 }

@@ -141,6 +141,10 @@ func (l *Ledger) daemonSetClaims(claims []claim, a *account, early podSet) []cla
 	return claims
 }
 
+// nominationTimeout outlasts a victim's default grace period, and its preemptor's backoff.
+// Were the room kept only for MaxHold, the victim's replacement would take it, to be preempted again.
+const nominationTimeout = 45 * time.Second
+
 // expectedClaims covers pods that exist and are meant for the node: those of
 // DaemonSets, and those that another scheduler has nominated.
 func (l *Ledger) expectedClaims(claims []claim, a *account, early podSet) []claim {
@@ -154,9 +158,9 @@ func (l *Ledger) expectedClaims(claims []claim, a *account, early podSet) []clai
 		c := claim{kind: daemonSetClaim, holder: entry.holder(), pod: entry.cost, uid: uid, priority: corev1helpers.PodPriority(entry.pod)}
 		switch {
 		case entry.daemonSet == "" && l.ownsAll:
-			c.kind = preemptorClaim
+			c.kind, c.until = preemptorClaim, entry.placedAt.Add(nominationTimeout)
 		case entry.daemonSet == "":
-			c.kind = nominationClaim
+			c.kind, c.until = nominationClaim, entry.placedAt.Add(nominationTimeout)
 		case phaseOf(entry.pod) == rivalParked && entry.pod.Status.NominatedNodeName == "":
 			timeout := latest(entry.since, a.schedulableSince).Add(l.args.DaemonSetDebtTimeout.Duration)
 			c.until = latest(timeout, a.openedAt.Add(l.args.MaxHold.Duration))

@@ -62,7 +62,7 @@ func (s *Statement) refuseForRoom(c *Candidate) *Refusal {
 }
 
 // roomCauses is in order of certainty.
-var roomCauses = [...]Cause{Occupied, Owed, Unseen, Margin, OwedToLowerPriority, OtherScheduler, Displaced, Settling}
+var roomCauses = [...]Cause{Occupied, Owed, Unseen, Margin, Preemptor, OwedToLowerPriority, OtherScheduler, Displaced, Settling}
 
 // judge counts in the causes one by one, most certain first, and blames the
 // first that leaves no room. With spare > 0 it asks for that many more copies.
@@ -120,6 +120,8 @@ func (c *claim) causeFor(candidate *Candidate) Cause {
 		return Margin
 	case c.kind == departureClaim:
 		return Displaced
+	case (c.kind == nominationClaim || c.kind == preemptorClaim) && c.priority > candidate.priority:
+		return Preemptor
 	case c.kind == nominationClaim || c.kind == preemptorClaim:
 		return OtherScheduler
 	case c.kind == daemonSetClaim && c.priority < candidate.priority:

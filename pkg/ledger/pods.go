@@ -16,8 +16,8 @@ type podEntry struct {
 	pod       *v1.Pod // nil for a bound pod that was given only as a Resident
 	// since is when the pod was first seen.
 	since time.Time
-	// boundAt is when it was first seen on its node, and boundIn that revision.
-	boundAt time.Time
+	// placedAt is when it was first seen on its node or meant for it, and boundIn the revision of its binding.
+	placedAt time.Time
 	boundIn uint64
 
 	account *account // the node it is bound to or meant for
@@ -117,9 +117,9 @@ func (l *Ledger) fileBound(entry, old *podEntry, at time.Time) {
 func (l *Ledger) noteArrival(a *account, entry, old *podEntry, at time.Time) {
 	arrived := old == nil || old.node == ""
 	if arrived {
-		entry.boundAt, entry.boundIn = at, l.advance(at)
+		entry.placedAt, entry.boundIn = at, l.advance(at)
 	} else {
-		entry.boundAt, entry.boundIn = old.boundAt, old.boundIn
+		entry.placedAt, entry.boundIn = old.placedAt, old.boundIn
 	}
 	switch {
 	case entry.staticPod != "" && arrived:
@@ -145,7 +145,10 @@ func (l *Ledger) fileUnbound(entry, old *podEntry, at time.Time) {
 	switch {
 	case target != "":
 		entry.cost, entry.account = admission.NewPod(pod), l.account(target)
-		entry.account.expected[pod.UID] = entry
+		entry.account.expected[pod.UID], entry.placedAt = entry, at
+		if old != nil && old.account == entry.account {
+			entry.placedAt = old.placedAt
+		}
 		l.addDaemonPod(entry.account, entry)
 	case rival:
 		entry.cost = admission.NewPod(pod)

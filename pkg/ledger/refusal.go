@@ -38,6 +38,8 @@ const (
 	Unseen
 	// Margin means the room that the settings keep free.
 	Margin
+	// Preemptor means a debt to another scheduler's pod of higher priority that is nominated there.
+	Preemptor
 	// Misaligned means that no NUMA zone has room.
 	Misaligned
 	// Probing is a hold while an alike pod finds out whether the kubelet can run it.
@@ -51,7 +53,7 @@ const (
 func (c Cause) String() string {
 	return [...]string{
 		"Occupied", "Owed", "OwedToLowerPriority", "OtherScheduler", "Settling", "ArrivalOrder", "Denied",
-		"Unsupported", "Learned", "Unseen", "Margin", "Misaligned", "Probing", "KubeletLag", "Displaced",
+		"Unsupported", "Learned", "Unseen", "Margin", "Preemptor", "Misaligned", "Probing", "KubeletLag", "Displaced",
 	}[c]
 }
 
@@ -100,6 +102,8 @@ func (r *Refusal) Summary() string {
 		return wouldReject + reason + ", by their kubelet's own count"
 	case Margin:
 		return wouldReject + reason + " if the declared margin were in use"
+	case Preemptor:
+		return wouldReject + reason + " once a nominated pod of higher priority arrives"
 	case Probing:
 		return onHold + " against " + reason + " until an alike pod has tried"
 	case KubeletLag:

@@ -48,7 +48,7 @@ func (a *account) alignedPods() (entries []*podEntry, shown int) {
 		}
 	}
 	slices.SortFunc(entries, func(a, b *podEntry) int {
-		return cmp.Or(a.boundAt.Compare(b.boundAt), cmp.Compare(a.boundIn, b.boundIn))
+		return cmp.Or(a.placedAt.Compare(b.placedAt), cmp.Compare(a.boundIn, b.boundIn))
 	})
 	all := slices.Clone(a.freed)
 	for _, entry := range entries {
@@ -82,9 +82,9 @@ func (a *account) zonesOf(s *Statement, now time.Time) *zones {
 		switch pod := entry.aligned(); {
 		case i < shown && !present:
 			z.atBest = z.atBest.Freed(pod)
-		case i >= shown && present && now.Sub(entry.boundAt) < reportTimeout:
+		case i >= shown && present && now.Sub(entry.placedAt) < reportTimeout:
 			z.sure, z.atBest = cmp.Or(z.sure.With(pod), z.sure), cmp.Or(z.atBest.With(pod), z.atBest)
-			s.expires = earliest(s.expires, entry.boundAt.Add(reportTimeout))
+			s.expires = earliest(s.expires, entry.placedAt.Add(reportTimeout))
 		}
 	}
 	for _, pod := range s.early {

@@ -96,8 +96,11 @@ func TestOnePodFindsOutForThePoolAndARestartForgetsNothing(t *testing.T) {
 }
 
 // The API server refuses the mirror pod, because the namespace does not exist.
-const hiddenPod = `{apiVersion: v1, kind: Pod, metadata: {name: hidden, namespace: nowhere},
-  spec: {containers: [{name: main, image: main, resources: {requests: {cpu: 3}}}]}}`
+const hiddenPod = `
+apiVersion: v1
+kind: Pod
+metadata: {name: hidden, namespace: nowhere}
+spec: {containers: [{name: main, image: main, resources: {requests: {cpu: 3}}}]}`
 
 func TestAStaticPodWithoutAMirrorIsLearnedAndUnlearned(t *testing.T) {
 	t.Parallel()
