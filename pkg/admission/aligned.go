@@ -70,6 +70,16 @@ func (a *Aligned) Total(name v1.ResourceName) (peak int64) {
 	return peak
 }
 
+// lasting leaves out init containers, as the kubelet's reports to exporters do.
+func (a *Aligned) lasting(name v1.ResourceName) (total int64) {
+	for _, container := range a.containers {
+		if !container.exits {
+			total += container.amount(name)
+		}
+	}
+	return total
+}
+
 func (a *Aligned) takesCPUs() bool { return a.Total(v1.ResourceCPU) > 0 }
 
 // asOne is the pod as a topology manager of pod scope sees it.

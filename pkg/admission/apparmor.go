@@ -2,6 +2,7 @@ package admission
 
 import (
 	"slices"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
@@ -18,8 +19,12 @@ func checkAppArmor(k *Kubelet, needs *Needs) *Rejection {
 	return nil
 }
 
-// wantsAppArmor reads only fields: the API server copies the old annotations into them.
 func wantsAppArmor(pod *v1.Pod) bool {
+	for key, value := range pod.Annotations {
+		if strings.HasPrefix(key, v1.DeprecatedAppArmorBetaContainerAnnotationKeyPrefix) && value != v1.DeprecatedAppArmorBetaProfileNameUnconfined {
+			return true
+		}
+	}
 	confines := func(profile *v1.AppArmorProfile) bool {
 		return profile != nil && profile.Type != v1.AppArmorProfileTypeUnconfined
 	}

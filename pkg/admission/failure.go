@@ -13,7 +13,8 @@ import (
 const RejectionPrefix = "Pod was rejected: "
 
 const (
-	reasonUnexpected = "UnexpectedAdmissionError"
+	reasonUnexpected  = "UnexpectedAdmissionError"
+	reasonVolumeLimit = "VolumeAttachmentLimitExceeded"
 	// longestMessage bounds what is kept of a status message.
 	longestMessage = 300
 )
@@ -35,7 +36,7 @@ type Failure struct {
 type Finding int
 
 const (
-	// OwnFault means that the pod says nothing of the node.
+	// OwnFault means that the pod says nothing of the node, and only its replacements would fail.
 	OwnFault Finding = iota
 	// Usage means that the kubelet counts Used of Resource.
 	Usage
@@ -80,11 +81,12 @@ func FailureOf(pod *v1.Pod) *Failure {
 	needs := NeedsOf(pod)
 	f := &Failure{Rejection: ParseRejection(pod.Status.Reason, message), Pod: NewPod(pod)}
 	if f.Resource != "" {
-		f.Shows = Usage
+		f.Shows, f.Trait = Usage, needs.trait(TraitController)
 		return f
 	}
-	if f.Shows, f.Trait = blame(f.Reason, message, needs); !needs.Has(f.Trait) {
-		f.Shows = OwnFault
+	if f.Shows, f.Trait = blame(f.Reason, message, needs); f.Shows == OwnFault || !needs.Has(f.Trait) {
+		// The node is not to blame, but a controller would make the same pod again.
+		f.Shows, f.Trait = OwnFault, needs.trait(TraitController)
 	}
 	if match := tooFewPattern.FindStringSubmatch(message); match != nil {
 		// The pod's earlier containers have taken their share already.
@@ -102,6 +104,14 @@ func (f *Failure) UsedOf(node *Node) int64 {
 	}
 	return min(f.Used, node.Allocatable(f.Resource))
 }
+
+// SawLess reports whether the kubelet's copy of its node had less allocatable than these books.
+func (f *Failure) SawLess(node *Node) bool {
+	return f.Shows == Usage && f.Reason != reasonUnexpected && f.Capacity < node.Allocatable(f.Resource)
+}
+
+// IsLate reports whether the rejection comes only after the pod was admitted.
+func (r *Rejection) IsLate() bool { return r.Reason == reasonVolumeLimit }
 
 func blame(reason, message string, needs *Needs) (Finding, Trait) {
 	switch reason {
@@ -130,7 +140,7 @@ func blame(reason, message string, needs *Needs) (Finding, Trait) {
 		return Lack, needs.trait(TraitHostPorts)
 	case reasonTopology, reasonSMT, reasonUnexpected, "EmptyPodSharedPoolError":
 		return blameManagers(reason, message, needs)
-	case "VolumeAttachmentLimitExceeded":
+	case reasonVolumeLimit:
 		return Crowding, needs.trait(TraitController)
 	case "NodeAffinity", "NodeName", "TaintToleration", "PodOSNotSupported", "PodOSSelectorNodeLabelDoesNotMatch",
 		"SupplementalGroupsPolicyNotSupported", "PodFeatureUnsupported":

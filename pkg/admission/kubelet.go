@@ -69,12 +69,23 @@ func (k *Kubelet) IsHealthy() bool { return len(k.pressure) == 0 && !k.shuttingD
 // settings answer for. Check gives them the benefit of the doubt.
 func (k *Kubelet) Unknown(needs *Needs) (unknown []Trait) {
 	for _, trait := range needs.capabilities {
-		if trait.Kind == TraitSysctl && k.AllowedUnsafeSysctls == nil && !k.isSafe(trait.Name) ||
-			trait.Kind == TraitAppArmor && k.AppArmor == nil && k.isLinux() {
+		if k.IsUnknown(trait) {
 			unknown = append(unknown, trait)
 		}
 	}
 	return unknown
+}
+
+// IsUnknown reports whether the trait depends on configuration that is neither shown nor declared.
+func (k *Kubelet) IsUnknown(trait Trait) bool {
+	switch trait.Kind {
+	case TraitSysctl:
+		return k.AllowedUnsafeSysctls == nil && !k.isSafe(trait.Name)
+	case TraitAppArmor:
+		return k.AppArmor == nil && k.isLinux()
+	default:
+		return trait.Kind == TraitPodLevelResources && k.isLinux()
+	}
 }
 
 func (k *Kubelet) isLinux() bool { return k.os == string(v1.Linux) }

@@ -63,7 +63,7 @@ func (t *Topology) Covers(pods []*Aligned) int {
 	left := slices.Clone(t.used)
 	for covered, pod := range pods {
 		for i, name := range t.names {
-			if left[i] -= pod.Total(name); left[i] < 0 {
+			if left[i] -= pod.lasting(name); left[i] < 0 {
 				return covered
 			}
 		}

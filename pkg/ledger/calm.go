@@ -46,7 +46,9 @@ func (l *Ledger) isNotable(a *account, now time.Time) bool {
 			return true
 		}
 	}
-	return len(l.claimsOn(a, nil, now))+len(a.staleViews(now)) > 0
+	// It would also evict pods for one that the node then refuses.
+	s := Statement{runs: a.runs, bans: a.bans(now), staleViews: a.staleViews(now)}
+	return len(l.claimsOn(a, nil, now)) > 0 || a.node != nil && s.concernsOrdinaryPods(now)
 }
 
 // roomOpened notes the kind of event that wakes every scheduler's parked pods.

@@ -27,8 +27,8 @@ type Failure struct {
 	Past bool
 }
 
-// Fail learns from a failed pod. For a past failure, call it once the nodes and
-// live pods are known.
+// Fail learns from a failed pod. Give it past failures oldest first, once the
+// nodes and live pods are known.
 func (l *Ledger) Fail(f Failure, now time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -69,12 +69,21 @@ func (l *Ledger) compareBooks(a *account, f Failure, d *departure) {
 			d.heldUntil = d.at.Add(l.args.MaxHold.Duration)
 		}
 	}
+	if f.Failure != nil && f.Shows == admission.Crowding && d != nil && slices.ContainsFunc(a.departures, func(other *departure) bool {
+		return other.uid != d.uid && other.admitted && other.leftIn > d.boundIn
+	}) {
+		a.easeCrowding(f.At) // what crowded it out may have left already
+	}
 	// A restarted kubelet judges its running pods again, and counts only some of them each time.
 	if f.Failure == nil || d != nil && d.admitted {
 		return
 	}
 	visible := a.booksBefore(d)
 	switch {
+	case f.SawLess(&visible):
+		stale := *f.Failure
+		stale.Shows, f.Failure = admission.Staleness, &stale
+		l.learn(a, f, f.At)
 	case f.Shows == admission.Usage:
 		l.oweUnseen(a, f, d, f.UsedOf(&visible)-visible.Used(f.Resource))
 	case f.Trait.Kind == admission.TraitHostPorts && !visible.HoldsPortOf(f.Pod):

@@ -19,25 +19,30 @@ import (
 )
 
 const (
-	// mostLessons bounds one node or pool. The one that ends first makes way.
+	// mostLessons bounds one node or pool. The one that ends first makes way, and a proof last.
 	mostLessons = 64
 	// staleBackoff starts the backoff for a cause that normally passes by itself.
 	staleBackoff = time.Second
+	// lateVerdictTimeout outlasts a kubelet's wait for volumes.
+	lateVerdictTimeout = 150 * time.Second
 )
 
-// backoff grows with how long failures have gone on, not with their number. So
-// a burst counts once, and the same failures in any order give the same end.
 type backoff struct {
-	first, last, until time.Time
-	probe              types.UID
+	last, until time.Time
+	length      time.Duration
+	probe       types.UID
 }
 
-func (b *backoff) fail(at time.Time, base, most time.Duration) {
-	if at.Sub(b.last) > 2*most {
-		b.first = at
+// fail doubles the length for a new round of failures. A burst counts once.
+func (b *backoff) fail(f Failure, base, most time.Duration) {
+	switch since := f.At.Sub(b.last); {
+	case b.length == 0 || since > 2*most:
+		b.length = base
+	case b.probe == f.UID || since >= b.length:
+		b.length *= 2
 	}
-	b.first, b.last, b.probe = earliest(b.first, at), latest(b.last, at), ""
-	b.until = b.last.Add(min(base+b.last.Sub(b.first), most))
+	b.length, b.last, b.probe = min(b.length, most), latest(b.last, f.At), ""
+	b.until = b.last.Add(b.length)
 }
 
 func (b *backoff) startProbe(uid types.UID, now time.Time) {
@@ -54,7 +59,7 @@ func (b *backoff) endProbe(uid types.UID, at time.Time) (ended bool) {
 
 // reset lets the next pod probe, and starts the backoff afresh.
 func (b *backoff) reset(at time.Time) {
-	if b.first = (time.Time{}); b.probe == "" {
+	if b.length = 0; b.probe == "" {
 		b.until = earliest(b.until, at)
 	}
 }
@@ -68,6 +73,13 @@ type lesson struct {
 	provenOn string
 }
 
+func (l *lesson) worthKeepingUntil() time.Time {
+	if l.provenOn != "" {
+		return l.last.AddDate(100, 0, 0)
+	}
+	return l.until
+}
+
 type lessons map[admission.Trait]*lesson
 
 func (ls *lessons) open(trait admission.Trait) *lesson {
@@ -76,7 +88,9 @@ func (ls *lessons) open(trait admission.Trait) *lesson {
 	}
 	if (*ls)[trait] == nil {
 		if len(*ls) == mostLessons {
-			delete(*ls, slices.MinFunc(ls.traits(), func(a, b admission.Trait) int { return (*ls)[a].until.Compare((*ls)[b].until) }))
+			delete(*ls, slices.MinFunc(ls.traits(), func(a, b admission.Trait) int {
+				return (*ls)[a].worthKeepingUntil().Compare((*ls)[b].worthKeepingUntil())
+			}))
 		}
 		(*ls)[trait] = &lesson{}
 	}
@@ -92,7 +106,7 @@ func (ls *lessons) traits() []admission.Trait {
 func (l *Ledger) learn(a *account, f Failure, now time.Time) {
 	base, most := l.args.RejectionBackoff.Duration, l.args.MaxRejectionBackoff.Duration
 	old := a.lessons[f.Trait]
-	if f.Shows == admission.OwnFault || base == 0 || old != nil && old.provenOn != "" && f.At.Before(old.last) {
+	if base == 0 || old != nil && old.provenOn != "" && f.At.Before(old.last) {
 		return
 	}
 	if f.Shows == admission.Staleness {
@@ -103,11 +117,11 @@ func (l *Ledger) learn(a *account, f Failure, now time.Time) {
 			lesson.backoff, lesson.provenOn = backoff{}, ""
 		}
 		lesson.rejection, lesson.crowding = f.Rejection, f.Shows == admission.Crowding
-		lesson.fail(f.At, base, most)
+		lesson.fail(f, base, most)
 	}
 	// Failing again and again on one node must not keep the others from their probe.
 	news := f.Past || old == nil || old.rejection == nil || !f.At.Before(old.until) || old.probe == f.UID
-	if p := a.pool; p != nil && f.Trait.IsConfigured() {
+	if p := a.pool; p != nil && a.runs.IsUnknown(f.Trait) {
 		shared := p.lessons.open(f.Trait)
 		if prover := p.members[shared.provenOn]; (prover == nil || prover == a) && (news || shared.probe == f.UID) {
 			teach(shared, base, most)
@@ -125,9 +139,13 @@ func (l *Ledger) noteAdmitted(a *account, entry *podEntry, at time.Time) {
 	proven := entry.capabilities()
 	for _, ls := range a.lessonsInScope() {
 		for trait, lesson := range ls {
-			if lesson.probe == entry.uid && trait.IsConfigured() {
+			switch {
+			case lesson.probe != entry.uid:
+			case trait.IsConfigured():
 				proven = append(proven, trait)
-			} else if lesson.probe == entry.uid {
+			case lesson.rejection.IsLate() && !entry.running:
+				lesson.until = at.Add(lateVerdictTimeout)
+			default:
 				delete(ls, trait)
 			}
 		}

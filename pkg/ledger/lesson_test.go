@@ -40,7 +40,7 @@ func (w *world) admit(pod *st.PodWrapper, node string) {
 
 func (w *world) failure(pod *st.PodWrapper, node, reason, message string) Failure {
 	failed := on(pod, node).Obj()
-	failed.Status = v1.PodStatus{Phase: v1.PodFailed, Reason: reason, Message: admission.RejectionPrefix + message}
+	failed.Status = v1.PodStatus{QOSClass: failed.Status.QOSClass, Phase: v1.PodFailed, Reason: reason, Message: admission.RejectionPrefix + message}
 	return Failure{UID: failed.UID, Node: node, Failure: admission.FailureOf(failed), At: w.now}
 }
 
@@ -130,8 +130,8 @@ func TestAChangeToTheNodeEndsALesson(t *testing.T) {
 	}
 }
 
-func TestLessonsAreRebuiltFromPastFailuresInAnyOrder(t *testing.T) {
-	for _, ages := range [][]time.Duration{{100, 70, 10}, {10, 100, 70}, {70, 10, 100, 86400}} {
+func TestLessonsAreRebuiltFromPastFailures(t *testing.T) {
+	for _, ages := range [][]time.Duration{{100, 70, 10}, {86400, 100, 100, 100, 70, 10}} {
 		w := poolOf(t, "a")
 		for i, age := range ages {
 			f := w.failure(sysctlPod(fmt.Sprint("old-", i), somaxconn), "a", "SysctlForbidden", forbidden(somaxconn))
@@ -172,4 +172,52 @@ func TestAPodIsWokenWhenAnyNodeComesToSupportIt(t *testing.T) {
 	w.join(upgraded)
 	w.expectWake(catchUpTime)
 	w.expect(pod, "a", admitted)
+}
+
+func TestAPoolsLessonSparesSiblingsThatAreKnownToDiffer(t *testing.T) {
+	const newlySafe = "net.ipv4.tcp_notsent_lowat"
+	w := newWorld(t, "")
+	for name, version := range map[string]string{"older": "v1.36.0", "also-older": "v1.36.0", "newer": "v1.37.0"} {
+		node := makeNode(name).Label(poolKey, "pool")
+		node.Status.NodeInfo.KubeletVersion = version
+		w.longUp(node)
+	}
+	w.reject(sysctlPod("failed", newlySafe), "older", "SysctlForbidden", forbidden(newlySafe))
+	w.expect(sysctlPod("next", newlySafe), "also-older", Learned)
+	w.expect(sysctlPod("next", newlySafe), "newer", admitted)
+}
+
+func TestEveryLoopIsSlowedEvenIfTheNodeIsNotToBlame(t *testing.T) {
+	replica := func(name string) *st.PodWrapper {
+		pod := makePod(name, 100)
+		pod.OwnerReferences = []metav1.OwnerReference{{Kind: "ReplicaSet", UID: "rs", Controller: new(true)}}
+		return pod
+	}
+	for reason, message := range map[string]string{
+		"AppArmor": "Cannot enforce AppArmor: invalid empty AppArmor profile name",
+		"OutOfcpu": "Node didn't have enough resource: cpu, requested: 100, used: 0, capacity: 0",
+	} {
+		w := poolOf(t, "a")
+		w.place(replica("first"), "a")
+		w.reject(replica("first"), "a", reason, message)
+		w.expect(replica("next"), "a", Learned)
+		w.expect(makePod("stranger", 1000), "a", admitted)
+		if w.StockSuffices(w.Begin(replica("new").Obj(), admission.NewPod(replica("new").Obj()), w.now)) {
+			t.Error("stock preemption may evict pods for one that the node refuses")
+		}
+	}
+}
+
+func TestCrowdingThatHasEndedClosesNothing(t *testing.T) {
+	w := poolOf(t, "a")
+	guaranteed := func(name string) *st.PodWrapper {
+		pod := makePod(name, 1000)
+		pod.Status.QOSClass = v1.PodQOSGuaranteed
+		return pod
+	}
+	w.admit(guaranteed("filler"), "a")
+	w.see(on(guaranteed("crowded"), "a"))
+	w.ForgetPod("filler", w.now)
+	w.reject(guaranteed("crowded"), "a", "TopologyAffinityError", "")
+	w.expect(guaranteed("next"), "a", admitted)
 }

@@ -18,7 +18,7 @@ type podEntry struct {
 	since time.Time
 	// placedAt is when it was first seen on its node or meant for it, and boundIn the revision of its binding.
 	placedAt time.Time
-	boundIn uint64
+	boundIn  uint64
 
 	account *account // the node it is bound to or meant for
 	flight  *flight  // its kind, if it is a rival that could land anywhere
@@ -128,6 +128,8 @@ func (l *Ledger) noteArrival(a *account, entry, old *podEntry, at time.Time) {
 		a.explainUnseen(entry)
 	case entry.staticPod == "" && entry.admitted && (arrived || !old.admitted):
 		a.explainUnseen(entry)
+		l.noteAdmitted(a, entry, at)
+	case entry.running && !arrived && !old.running:
 		l.noteAdmitted(a, entry, at)
 	}
 }

@@ -28,7 +28,7 @@ func (a *account) eachLesson(now time.Time, yield func(trait admission.Trait, le
 		}
 		for _, trait := range ls.traits() {
 			lesson, own, shared := ls[trait], a.lessons[trait], scope > 0
-			if lesson.provenOn != "" || own != nil && own.provenOn != "" {
+			if lesson.provenOn != "" || own != nil && own.provenOn != "" || shared && !a.runs.IsUnknown(trait) {
 				continue
 			}
 			// A node that has joined or changed since may be the pool's cure.

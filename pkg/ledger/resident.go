@@ -20,8 +20,8 @@ type Resident struct {
 	cost                  *admission.Pod
 	created               int64 // in Unix seconds
 	// admitted says that the kubelet has said yes, and restarts that the pod cannot finish by itself.
-	admitted, restarts bool
-	special            *specialNeeds // nil for most pods
+	admitted, running, restarts bool
+	special                     *specialNeeds // nil for most pods
 
 	staticPod             staticPodName // for a mirror pod
 	controller, daemonSet types.UID
@@ -42,7 +42,7 @@ func residentOf(pod *v1.Pod, cost *admission.Pod) *Resident {
 		uid: pod.UID, namespace: pod.Namespace, name: pod.Name, node: pod.Spec.NodeName, generation: pod.Generation,
 		cost: cost, staticPod: staticPodOf(pod), controller: controllerOf(pod), daemonSet: daemonSetOf(pod),
 		created: pod.CreationTimestamp.Unix(), restarts: pod.Spec.RestartPolicy == v1.RestartPolicyAlways,
-		admitted: pod.Status.StartTime != nil || pod.Status.Phase == v1.PodRunning,
+		admitted: pod.Status.StartTime != nil || pod.Status.Phase == v1.PodRunning, running: pod.Status.Phase == v1.PodRunning,
 	}
 	if cost != nil {
 		if capabilities, aligned := admission.CapabilitiesOf(pod), admission.AlignedOf(pod); capabilities != nil || aligned != nil {

@@ -150,6 +150,11 @@ func (s *Statement) finish(claims []claim, a *account, now time.Time) {
 	})
 	s.claims, s.parkedWakeUntil = claims, a.openedAt.Add(wakeWindow)
 	s.bans, s.staleViews, s.zones = a.bans(now), a.staleViews(now), a.zonesOf(s, now)
+	for _, c := range claims {
+		if c.kind == staticPodClaim && len(a.unseen) > 0 {
+			s.expires = earliest(s.expires, c.until) // an unseen debt then grows
+		}
+	}
 }
 
 // claimsOn returns the claims on a node that have not lapsed.
@@ -158,7 +163,7 @@ func (l *Ledger) claimsOn(a *account, early podSet, now time.Time) []claim {
 	if a.node != nil {
 		claims = l.staticPodClaims(claims, a, early)
 		claims = l.daemonSetClaims(claims, a, early)
-		claims = a.departureClaims(a.unseenClaims(claims), now)
+		claims = a.departureClaims(a.unseenClaims(claims, now), now)
 		if a.margin != nil {
 			claims = append(claims, claim{kind: marginClaim, holder: "the declared margin", pod: a.margin})
 		}

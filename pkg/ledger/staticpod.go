@@ -91,7 +91,7 @@ func (l *Ledger) noteLostMirror(a *account, entry *podEntry, at time.Time) {
 func (l *Ledger) staticPodClaims(claims []claim, a *account, early podSet) []claim {
 	first := len(claims)
 	owe := func(name staticPodName, cost *admission.Pod, since time.Time) {
-		if a.mirrors[name] != nil || a.measured(cost, since) || early.has(func(pod *Resident) bool { return pod.staticPod == name }) {
+		if a.mirrors[name] != nil || early.has(func(pod *Resident) bool { return pod.staticPod == name }) {
 			return
 		}
 		holder := "static pod " + string(name)

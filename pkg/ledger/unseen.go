@@ -34,7 +34,7 @@ func (l *Ledger) oweUnseen(a *account, f Failure, d *departure, amount int64) {
 	if !f.At.Before(debt.last) {
 		debt.amount, debt.rejected = amount, d
 	}
-	debt.fail(f.At, l.args.RejectionBackoff.Duration, l.args.MaxRejectionBackoff.Duration)
+	debt.fail(f, l.args.RejectionBackoff.Duration, l.args.MaxRejectionBackoff.Duration)
 	a.unseen[f.Resource] = debt
 }
 
@@ -52,24 +52,23 @@ func (a *account) explainUnseen(entry *podEntry) {
 	}
 }
 
-func (a *account) unseenClaims(claims []claim) []claim {
+// unseenClaims leaves out what the static pods among the claims are owed already.
+func (a *account) unseenClaims(claims []claim, now time.Time) []claim {
 	for name, debt := range a.unseen {
-		claims = append(claims, claim{
-			kind: unseenClaim, holder: "pods that only the kubelet sees, as a rejection for " + string(name) + " showed",
-			pod: admission.RoomOf(name, debt.amount), uid: debt.probe, until: debt.until,
-		})
-	}
-	return claims
-}
-
-// measured reports whether the kubelet's own count has taken the place of a guess at this static pod.
-func (a *account) measured(static *admission.Pod, since time.Time) bool {
-	for name, debt := range a.unseen {
-		if cost := a.empty.Cost(static, name); cost > 0 && debt.amount >= cost && debt.last.After(since) {
-			return true
+		amount := debt.amount
+		for _, c := range claims {
+			if c.kind == staticPodClaim && !c.lapsed(now) {
+				amount -= a.empty.Cost(c.pod, name)
+			}
+		}
+		if amount > 0 {
+			claims = append(claims, claim{
+				kind: unseenClaim, holder: "pods that only the kubelet sees, as a rejection for " + string(name) + " showed",
+				pod: admission.RoomOf(name, amount), uid: debt.probe, until: debt.until,
+			})
 		}
 	}
-	return false
+	return claims
 }
 
 // probeUnseen makes the first pod that needs a lapsed debt's room its probe.

@@ -17,7 +17,7 @@ const (
 	// delayPerWait spaces reviews further when many pods wait, since a review holds the lock.
 	delayPerWait = 100 * time.Microsecond
 	// watchedNodes bounds the memory and the review of one wait. Refusals
-	// from further nodes end it by their deadline alone.
+	// from further nodes end it by their deadline, or after recheckInterval.
 	watchedNodes = 8
 	// A pod that is woken in the middle of an attempt only goes into backoff.
 	// So it is woken again, until its next attempt begins or this many times.
@@ -74,9 +74,9 @@ func (l *Ledger) wait(c *Candidate, refusal *Refusal) {
 		w.nodes = append(w.nodes, refusal.Node)
 		w.reviewAt = earliest(w.reviewAt, refusal.retryAt)
 	} else {
-		w.wakeAt = earliest(w.wakeAt, refusal.retryAt)
+		w.wakeAt = earliest(w.wakeAt, earliest(refusal.retryAt, c.now.Add(recheckInterval)))
 	}
-	l.nextReview = earliest(l.nextReview, refusal.retryAt)
+	l.nextReview = earliest(l.nextReview, earliest(w.wakeAt, refusal.retryAt))
 	if c.revision != l.revision {
 		// The refusal may be out of date already.
 		l.nextReview = earliest(l.nextReview, c.now.Add(reviewDelay))
