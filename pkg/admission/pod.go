@@ -76,7 +76,11 @@ func (p *Pod) WithClaimable(hasDeviceClass func(v1.ResourceName) bool) *Pod {
 
 // Shape is equal for two pods exactly when they ask a kubelet for the same.
 func (p *Pod) Shape() string {
-	return fmt.Sprint(p.request, *p.cost(true), p.ports)
+	shape := p.cost(true).appendTo(p.request.appendTo(nil))
+	if len(p.ports) > 0 {
+		shape = fmt.Append(shape, p.ports)
+	}
+	return string(shape)
 }
 
 // Size returns the CPU and memory that the pod asks for.

@@ -3,6 +3,7 @@ package admission
 import (
 	"cmp"
 	"slices"
+	"strconv"
 
 	v1 "k8s.io/api/core/v1"
 	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
@@ -90,6 +91,16 @@ func (r *resources) scalar(name v1.ResourceName) (amount int64, listed bool) {
 		}
 	}
 	return 0, false
+}
+
+func (r *resources) appendTo(text []byte) []byte {
+	for _, amount := range r.core {
+		text = append(strconv.AppendInt(text, amount, 10), ' ')
+	}
+	for _, s := range r.scalars {
+		text = append(strconv.AppendInt(append(append(text, s.name...), '='), s.amount, 10), ' ')
+	}
+	return text
 }
 
 // merge folds other into r, resource by resource.

@@ -7,10 +7,14 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/kubernetes/pkg/apis/scheduling"
 )
+
+// smallSet is the most that a set may have held and still be quick to range over. A map never shrinks.
+const smallSet = 32
 
 // StockSuffices reports whether the ledger knows nothing that stock filters do
 // not, so that it is enough to judge the node that they choose. It is true only
@@ -25,11 +29,15 @@ func (l *Ledger) StockSuffices(c *Candidate) bool {
 	if l.withOverhead > 0 || l.holdClocks[c.pod.UID] != (holdClock{}) || len(c.rivals.parked) > 0 && c.now.Before(l.openedAt.Add(wakeWindow)) {
 		return false
 	}
+	checked := len(l.unchecked)
 	for a := range l.unchecked {
 		if l.isNotable(a, c.now) {
 			return false
 		}
 		delete(l.unchecked, a) // only a change can give it a claim, and that puts it back
+	}
+	if checked > smallSet {
+		l.unchecked = sets.New[*account]()
 	}
 	return true
 }

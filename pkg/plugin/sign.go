@@ -21,8 +21,9 @@ type signature struct {
 
 // SignPod keeps batching on, which one plugin without it ends for the whole profile.
 func (*kubeletAdmission) SignPod(_ context.Context, pod *v1.Pod) ([]fwk.SignFragment, *fwk.Status) {
-	return []fwk.SignFragment{{
-		Key:   "v1.Pod." + Name + "()",
-		Value: signature{admission.NewPod(pod).Shape(), admission.NeedsOf(pod).Shape(), corev1helpers.PodPriority(pod), ledger.Exempt(pod)},
-	}}, nil
+	s := signature{Priority: corev1helpers.PodPriority(pod), Exempt: ledger.Exempt(pod), Shape: admission.NewPod(pod).Shape()}
+	if needs := admission.NeedsOf(pod); !needs.IsOrdinary() {
+		s.Needs = needs.Shape()
+	}
+	return []fwk.SignFragment{{Key: "v1.Pod." + Name + "()", Value: s}}, nil
 }
