@@ -3,6 +3,7 @@ package simulator
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -65,15 +66,24 @@ func (c *cluster) start(ctx context.Context) error {
 
 	// Pods need their classes and their kubelets, and a booting node its watchers.
 	var later []trace.Step
+	var standing []*v1.Pod
 	for _, object := range c.trace.Objects {
-		_, isPod := object.(*v1.Pod)
-		if node, isNode := object.(*v1.Node); isPod || isNode && controllers.BootsItself(node) {
+		pod, isPod := object.(*v1.Pod)
+		if isPod && pod.UID != "" {
+			standing = append(standing, pod)
+		} else if node, isNode := object.(*v1.Node); isPod || isNode && controllers.BootsItself(node) {
 			later = append(later, trace.Step{Apply: object})
 		} else if err := c.api.Apply(c.longStanding(object)); err != nil {
 			return err
 		}
 	}
 	c.kubelets = kubelet.Start(ctx, c.engine, c.api, kubelets)
+	// Pods from a cluster are there before their controllers can miss them.
+	for _, pod := range standing {
+		if err := c.api.Apply(pod.DeepCopy()); err != nil {
+			return &trace.Error{Cause: fmt.Errorf("pod %s: %w", engine.KeyOf(pod), err)}
+		}
+	}
 	config := controllers.Config{Engine: c.engine, API: c.api, Timing: c.timing, Logger: klog.FromContext(ctx), Note: c.journal.Note}
 	config.JobFailed = func() { c.journal.run.FailedJobs++ }
 	controllers.StartNodes(config)

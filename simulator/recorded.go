@@ -11,10 +11,15 @@ import (
 	"github.com/preadmit/preadmit/simulator/trace"
 )
 
-// recordedVerdicts returns what the recorded kubelets reported.
-func recordedVerdicts(t *trace.Trace) *Verdicts {
+// RecordedVerdicts returns what the recorded kubelets reported.
+func RecordedVerdicts(t *trace.Trace) *Verdicts {
 	verdicts := newVerdicts()
 	nodes := map[types.NamespacedName]string{}
+	for _, object := range t.Objects {
+		if pod, ok := object.(*v1.Pod); ok {
+			nodes[engine.KeyOf(pod)] = pod.Spec.NodeName
+		}
+	}
 	for _, step := range inOrder(t.Steps) {
 		switch pod, _ := step.Apply.(*v1.Pod); {
 		case pod != nil:

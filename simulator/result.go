@@ -137,11 +137,11 @@ func (v *Verdicts) add(rejection Rejection) {
 func newResult(t *trace.Trace) *Result {
 	result := &Result{APIVersion: trace.APIVersion, Description: strings.TrimSpace(t.Description), Notes: slices.Clone(t.Notes)}
 	if slices.Contains(PoliciesFor(t), Recorded) {
-		result.Recording = recordedVerdicts(t)
+		result.Recording = RecordedVerdicts(t)
 	}
 	for object := range t.AllObjects() {
 		if _, spec := trace.PodOf(object); spec != nil && (len(spec.ResourceClaims) > 0 || slices.ContainsFunc(spec.Volumes, apiserver.IsClaim)) {
-			result.Notes = append(result.Notes, "volume claims and resource claims are not modelled; pods are placed as if they had none")
+			result.Notes = append(result.Notes, "resource claims are not modelled, and a volume claim only where its bound volume is in the trace and pins it to some nodes")
 			break
 		}
 	}

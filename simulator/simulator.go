@@ -47,7 +47,7 @@ type Options struct {
 
 // PoliciesFor returns the policies that a trace can be replayed under.
 func PoliciesFor(t *trace.Trace) []Policy {
-	if slices.ContainsFunc(t.Steps, func(step trace.Step) bool { return step.Bind != nil }) {
+	if slices.ContainsFunc(t.Steps, func(step trace.Step) bool { return step.Bind != nil || step.End != nil }) {
 		return []Policy{Recorded, Stock, Plugin, Gate}
 	}
 	return []Policy{Stock, Plugin, Gate}

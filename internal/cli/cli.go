@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"strings"
+	"syscall"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
@@ -27,11 +28,14 @@ const (
 	exitInterrupted = 130
 )
 
+// errCheckFailed ends a command that has already said what it found.
+var errCheckFailed = errors.New("a check failed")
+
 // Main runs the command and returns its exit status.
 func Main() int {
 	// Upstream's code logs as a server would.
 	klog.SetLogger(logr.Discard())
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	// The first interrupt ends a run. A second ends a read that nothing can cancel.
 	context.AfterFunc(ctx, stop)
@@ -42,6 +46,9 @@ func Main() int {
 	command, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return exitDone
+	}
+	if errors.Is(err, errCheckFailed) {
+		return exitFailed
 	}
 	if ctx.Err() != nil {
 		return exitInterrupted
@@ -71,7 +78,7 @@ func newRoot() *cobra.Command {
 	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl-") {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl preadmit"}
 	}
-	root.AddCommand(newReplay(), newScenarios())
+	root.AddCommand(newExplain(), newCheck(), newRecord(), newReplay(), newConvert(), newScenarios())
 	return root
 }
 
@@ -88,8 +95,7 @@ const (
 func addOutputFlag(command *cobra.Command) *outputFormat {
 	format := outputText
 	command.Flags().VarP(&format, "output", "o", "text or json")
-	cobra.CheckErr(command.RegisterFlagCompletionFunc("output",
-		cobra.FixedCompletions([]string{string(outputText), string(outputJSON)}, cobra.ShellCompDirectiveNoFileComp)))
+	completeWith(command, "output", string(outputText), string(outputJSON))
 	return &format
 }
 

@@ -1,48 +1,38 @@
 package cli
 
 import (
-	"fmt"
-	"io"
-	"os"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/preadmit/preadmit/simulator"
 	"github.com/preadmit/preadmit/simulator/report"
 	"github.com/preadmit/preadmit/simulator/scenarios"
 )
 
-const (
-	maxSeeds = 100000
-	// mostNotes keeps a large input from burying the result. JSON has them all.
-	mostNotes = 10
-)
+const maxSeeds = 100000
 
 type replayFlags struct {
-	output           *outputFormat
-	policies         []string
-	seed             int64
-	seeds            int
-	pluginIn         []string
-	schedulerConfigs []string
-	duration         time.Duration
-	everyRejection   bool
-	stockSchedulers  bool
+	output          *outputFormat
+	policies        []string
+	seed            int64
+	seeds           int
+	pluginIn        []string
+	sources         sourceFlags
+	duration        time.Duration
+	everyRejection  bool
+	stockSchedulers bool
 }
 
 func newReplay() *cobra.Command {
 	var flags replayFlags
 	command := &cobra.Command{
 		Use:   "replay [SOURCE...]",
-		Short: "Replay a trace or an audit log under each policy, and compare",
-		Long: `Replay a trace or an API server audit log, and compare what kubelets reject.
+		Short: "Replay a trace, a dump or a log under each policy, and compare",
+		Long: `Replay what a cluster did, and compare what kubelets reject.
 
-A SOURCE is a file, a folder, - for standard input, or a built-in scenario.
-Several make one trace. With none, the ` + scenarios.Default + ` scenario runs.
+` + sourceHelp + ` With none, the ` + scenarios.Default + ` scenario runs.
 
 Policies:
   recorded  the recorded bindings; only the kubelets' verdicts are computed
@@ -53,8 +43,7 @@ Policies:
   preadmit replay overhead --seeds 100
   preadmit replay audit.log.gz --policy recorded --all
   preadmit replay nodes.yaml app.yaml --scheduler-config scheduler.yaml -o json`,
-		ValidArgsFunction: cobra.FixedCompletions(scenarios.Names(), cobra.ShellCompDirectiveDefault),
-		RunE:              flags.run,
+		RunE: flags.run,
 	}
 	flags.output = addOutputFlag(command)
 	f := command.Flags()
@@ -63,7 +52,8 @@ Policies:
 	f.IntVar(&flags.seeds, "seeds", 1, "how many seeds to run")
 	f.StringSliceVar(&flags.pluginIn, "plugin-in", nil, "schedulers that get the plugin (default: all but default-scheduler, or that one if alone)")
 	f.BoolVar(&flags.stockSchedulers, "stock-schedulers", false, "run the gate policy with stock schedulers only")
-	f.StringArrayVar(&flags.schedulerConfigs, "scheduler-config", nil, "a KubeSchedulerConfiguration `file`; repeat it for each scheduler process")
+	flags.sources.addTo(command)
+	completeWith(command, "policy", "recorded", "stock", "plugin", "gate")
 	f.DurationVar(&flags.duration, "duration", 0, "simulated time after which a busy run is cut off (default: the trace's)")
 	f.BoolVar(&flags.everyRejection, "all", false, "explain every rejection, not one of each reason")
 	return command
@@ -76,24 +66,17 @@ func (f *replayFlags) run(command *cobra.Command, sources []string) error {
 	if len(sources) == 0 {
 		sources = []string{scenarios.Default}
 	}
-	t, err := simulator.Load(simulator.Sources{Names: sources, SchedulerConfigs: f.schedulerConfigs, Stdin: command.InOrStdin()})
+	t, err := f.sources.load(command, sources)
 	if err != nil {
 		return err
 	}
 	options := f.options(simulator.PoliciesFor(t))
-	step, finish := showProgress(command.ErrOrStderr(), len(options))
-	result, err := simulator.Replay(command.Context(), t, options, step)
-	finish()
+	bar := newBar(command, int64(len(options)), "runs")
+	result, err := simulator.Replay(command.Context(), t, options, func() { _ = bar.Add(1) })
 	if err != nil {
 		return err
 	}
-	notes := report.Notes(result)
-	if extra := len(notes) - mostNotes; extra > 0 {
-		notes = append(notes[:mostNotes], fmt.Sprintf("%d more are in the output of -o json", extra))
-	}
-	for _, note := range notes {
-		command.PrintErrln("note:", note)
-	}
+	printNotes(command, report.Notes(result))
 	if *f.output == outputJSON {
 		return report.JSON(command.OutOrStdout(), result)
 	}
@@ -116,21 +99,4 @@ func (f *replayFlags) options(policies []simulator.Policy) []simulator.Options {
 		}
 	}
 	return options
-}
-
-// showProgress counts finished runs on one line of a terminal, and is silent elsewhere.
-func showProgress(w io.Writer, total int) (step, finish func()) {
-	file, ok := w.(*os.File)
-	if !ok || !term.IsTerminal(int(file.Fd())) {
-		return nil, func() {}
-	}
-	var mu sync.Mutex
-	done := 0
-	step = func() {
-		mu.Lock()
-		defer mu.Unlock()
-		done++
-		_, _ = fmt.Fprintf(w, "\r%d of %d runs", done, total)
-	}
-	return step, func() { _, _ = fmt.Fprint(w, "\r\x1b[K") }
 }

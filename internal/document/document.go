@@ -2,6 +2,7 @@
 package document
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/json"
 	"errors"
@@ -12,35 +13,83 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-	utilerrors "k8s.io/apimachinery/pkg/util/errors"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 	kyaml "sigs.k8s.io/yaml"
-
-	"github.com/preadmit/preadmit/internal/strictjson"
 )
 
-// Limits on one YAML or JSON file.
+// Limits on a YAML file, and on one object in a JSON file.
 const (
 	MaxFileSize = 64 << 20
 	MaxNesting  = 100
 )
 
-// Document is a YAML value as JSON, which Kubernetes' types decode, together
-// with its parse tree, which knows the lines.
+// StartSize is how much of a file tells its format.
+const StartSize = 1 << 20
+
+var (
+	errTooLarge    = fmt.Errorf("larger than the limit of %d MiB", MaxFileSize>>20)
+	errTooDeep     = fmt.Errorf("nested deeper than the limit of %d", MaxNesting)
+	errNotAnObject = errors.New("want a Kubernetes object or a timeline step, as YAML or JSON, or an audit log")
+)
+
+// Document is a YAML or JSON value as JSON, which Kubernetes' types decode,
+// together with its place in the file.
 type Document struct {
 	file string
+	// node is the parse tree of YAML. JSON has only its first line, until a fault needs more.
 	node *yaml.Node
+	line int
 	JSON json.RawMessage
+	// ListKind is that of the list that held the document, whose items may not say their own.
+	ListKind string
 }
 
-// Each calls visit for every document that is not empty.
+// Each calls visit for every document that is not empty, and for each item in place of a list.
 func Each(file string, r io.Reader, visit func(Document) error) error {
+	buffered := bufio.NewReaderSize(r, StartSize)
+	start, err := buffered.Peek(StartSize)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return Position{File: file}.Errorf("%w", err)
+	}
+	if jsonStart.Match(start) && !yamlLine.Match(start) {
+		return EachJSON(file, buffered, []string{"items"}, func(doc Document) error { return doc.eachItem(visit) })
+	}
+	return eachYAML(file, buffered, func(doc Document) error { return doc.eachItem(visit) })
+}
+
+var (
+	jsonStart = regexp.MustCompile(`^\s*(\[\s*)?\{\s*"`)
+	// yamlLine cannot be in JSON, whose strings hold no line breaks.
+	yamlLine = regexp.MustCompile(`\n(---|[ \t]*#)`)
+)
+
+func (d Document) eachItem(visit func(Document) error) error {
+	if !bytes.Contains(d.JSON, []byte(`List"`)) {
+		return visit(d)
+	}
+	var list struct {
+		Kind  string            `json:"kind"`
+		Items []json.RawMessage `json:"items"`
+	}
+	if json.Unmarshal(d.JSON, &list) != nil || !strings.HasSuffix(list.Kind, "List") {
+		return visit(d)
+	}
+	for i, item := range list.Items {
+		child := d.Child(fmt.Sprintf("items[%d]", i), item)
+		child.ListKind = list.Kind
+		if err := child.eachItem(visit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func eachYAML(file string, r io.Reader, visit func(Document) error) error {
 	data, err := io.ReadAll(io.LimitReader(r, MaxFileSize+1))
 	if err != nil {
 		return Position{File: file}.Errorf("%w", err)
 	}
 	if len(data) > MaxFileSize {
-		return Position{File: file}.Errorf("larger than the limit of %d MiB", MaxFileSize>>20)
+		return Position{File: file}.Errorf("as YAML it is %w", errTooLarge)
 	}
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	for {
@@ -66,7 +115,7 @@ func Each(file string, r io.Reader, visit func(Document) error) error {
 func newDocument(file string, node *yaml.Node) (Document, error) {
 	doc := Document{file: file, node: node}
 	if node.Kind != yaml.MappingNode {
-		return doc, doc.Position().Errorf("want a Kubernetes object or a timeline step, as YAML or JSON, or an audit log")
+		return doc, doc.Position().Errorf("%w", errNotAnObject)
 	}
 	if err := checkTree(file, node, 1); err != nil {
 		return doc, err
@@ -86,7 +135,7 @@ func newDocument(file string, node *yaml.Node) (Document, error) {
 // missing --- and would otherwise drop an object in silence.
 func checkTree(file string, node *yaml.Node, depth int) error {
 	if depth > MaxNesting {
-		return Position{file, node.Line}.Errorf("nested deeper than the limit of %d", MaxNesting)
+		return Position{file, node.Line}.Errorf("%w", errTooDeep)
 	}
 	// Comments only get in the way of encoding the tree again.
 	node.HeadComment, node.LineComment, node.FootComment = "", "", ""
@@ -116,69 +165,4 @@ func syntaxError(file string, err error) error {
 		message = message[len(match[0]):]
 	}
 	return at.Errorf("not valid YAML: %s", message)
-}
-
-// Position returns where the document starts.
-func (d Document) Position() Position { return Position{d.file, d.node.Line} }
-
-// Child returns the part of the document at a path, whose JSON is known.
-func (d Document) Child(path string, data json.RawMessage) Document {
-	node, _ := d.find(path)
-	return Document{file: d.file, node: node, JSON: data}
-}
-
-// At returns the position of a field, or of the nearest one around it.
-func (d Document) At(path string) Position {
-	_, line := d.find(path)
-	return Position{d.file, line}
-}
-
-// find follows a path such as spec.containers[0].resources.limits[cpu] as far as it exists.
-func (d Document) find(path string) (node *yaml.Node, line int) {
-	node, line = d.node, d.node.Line
-	for path != "" {
-		path = strings.TrimPrefix(path, ".")
-		best, next := "", 0
-		for i, child := range node.Content {
-			var spellings []string
-			switch {
-			case node.Kind == yaml.SequenceNode:
-				spellings = []string{fmt.Sprintf("[%d]", i)}
-			case i%2 == 0:
-				spellings = []string{child.Value, "[" + child.Value + "]"}
-			}
-			for _, s := range spellings {
-				// Keys may hold dots, so take the longest that fits.
-				if rest, ok := strings.CutPrefix(path, s); ok && len(s) > len(best) && (rest == "" || rest[0] == '.' || rest[0] == '[') {
-					best, next = s, i
-				}
-			}
-		}
-		if best == "" {
-			break
-		}
-		path, line = path[len(best):], node.Content[next].Line
-		if node.Kind == yaml.MappingNode {
-			next++
-		}
-		node = node.Content[next]
-	}
-	return node, line
-}
-
-// Locate gives an error the position of the field that it names.
-func (d Document) Locate(err error) error {
-	if err == nil {
-		return nil
-	}
-	if list := utilerrors.Aggregate(nil); errors.As(err, &list) {
-		err = utilerrors.Flatten(list).Errors()[0]
-	}
-	path := ""
-	if invalid := (*field.Error)(nil); errors.As(err, &invalid) {
-		path = invalid.Field
-	} else if unreadable := (*strictjson.FieldError)(nil); errors.As(err, &unreadable) {
-		path = unreadable.Field
-	}
-	return &Error{Position: d.At(path), Cause: err}
 }

@@ -14,9 +14,11 @@ import (
 
 // JSON writes the whole result.
 func JSON(w io.Writer, result *simulator.Result) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(result)
+	data, err := json.MarshalIndent(result, "", "  ")
+	if err == nil {
+		_, err = fmt.Fprintf(w, "%s\n", terminal.EscapeJSON(data))
+	}
+	return err
 }
 
 // Text writes a table that compares the policies, and explains one rejection of

@@ -27,6 +27,8 @@ const (
 	AnnotationRunFor               = annotationPrefix + "run-for"
 	AnnotationRefuseCreation       = annotationPrefix + "refuse-creation"
 	AnnotationVolumes              = annotationPrefix + "volumes"
+	// AnnotationRevision tells apart templates that differed only in what a recording leaves out.
+	AnnotationRevision = annotationPrefix + "revision"
 )
 
 // MaxCopies limits AnnotationCopies.
@@ -93,6 +95,7 @@ func (b *Behaviour) set(key, value string) (err error) {
 		err = delay(&b.RunFor)
 	case AnnotationRefuseCreation:
 		b.RefuseCreation = value
+	case AnnotationRevision:
 	case AnnotationVolumes:
 		err = parseCount(&b.Volumes, value)
 	default:

@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"encoding/json"
 	"io"
 	"slices"
 
@@ -16,6 +17,8 @@ import (
 type SchedulerConfig struct {
 	*schedconfig.KubeSchedulerConfiguration
 	Origin Position
+	// given is the document as it was read.
+	given json.RawMessage
 }
 
 // ReadConfig adds a file that must hold a KubeSchedulerConfiguration. It takes
@@ -56,7 +59,7 @@ func (t *Trace) addConfig(doc document.Document) error {
 	if err != nil {
 		return err
 	}
-	config := SchedulerConfig{complete, doc.Position()}
+	config := SchedulerConfig{complete, doc.Position(), doc.JSON}
 	if i := slices.IndexFunc(t.Configs, config.overlaps); i >= 0 {
 		return config.Origin.Errorf("the configuration at %s serves one of these scheduler names already", t.Configs[i].Origin)
 	}

@@ -43,17 +43,19 @@ type kind struct {
 }
 
 var kinds = map[string]kind{
-	"Node":          {v1.SchemeGroupVersion, true, decodeAs[v1.Node], validator(corevalidation.ValidateNode)},
-	"Namespace":     {v1.SchemeGroupVersion, true, decodeAs[v1.Namespace], validator(corevalidation.ValidateNamespace)},
-	"LimitRange":    {v1.SchemeGroupVersion, false, decodeAs[v1.LimitRange], validator(corevalidation.ValidateLimitRange)},
-	"Pod":           {v1.SchemeGroupVersion, false, decodeAs[v1.Pod], validator(validatePod)},
-	"Deployment":    {appsv1.SchemeGroupVersion, false, decodeAs[appsv1.Deployment], validator(validateDeployment)},
-	"ReplicaSet":    {appsv1.SchemeGroupVersion, false, decodeAs[appsv1.ReplicaSet], validator(validateReplicaSet)},
-	"DaemonSet":     {appsv1.SchemeGroupVersion, false, decodeAs[appsv1.DaemonSet], validator(validateDaemonSet)},
-	"StatefulSet":   {appsv1.SchemeGroupVersion, false, decodeAs[appsv1.StatefulSet], validator(validateStatefulSet)},
-	"Job":           {batchv1.SchemeGroupVersion, false, decodeAs[batchv1.Job], validator(validateJob)},
-	"RuntimeClass":  {nodev1.SchemeGroupVersion, true, decodeAs[nodev1.RuntimeClass], validator[*node.RuntimeClass](nodevalidation.ValidateRuntimeClass)},
-	"PriorityClass": {schedulingv1.SchemeGroupVersion, true, decodeAs[schedulingv1.PriorityClass], validator[*scheduling.PriorityClass](schedulingvalidation.ValidatePriorityClass)},
+	"Node":                  {v1.SchemeGroupVersion, true, decodeAs[v1.Node], validator(corevalidation.ValidateNode)},
+	"Namespace":             {v1.SchemeGroupVersion, true, decodeAs[v1.Namespace], validator(corevalidation.ValidateNamespace)},
+	"LimitRange":            {v1.SchemeGroupVersion, false, decodeAs[v1.LimitRange], validator(corevalidation.ValidateLimitRange)},
+	"Pod":                   {v1.SchemeGroupVersion, false, decodeAs[v1.Pod], validator(validatePod)},
+	"Deployment":            {appsv1.SchemeGroupVersion, false, decodeAs[appsv1.Deployment], validator(validateDeployment)},
+	"ReplicaSet":            {appsv1.SchemeGroupVersion, false, decodeAs[appsv1.ReplicaSet], validator(validateReplicaSet)},
+	"DaemonSet":             {appsv1.SchemeGroupVersion, false, decodeAs[appsv1.DaemonSet], validator(validateDaemonSet)},
+	"StatefulSet":           {appsv1.SchemeGroupVersion, false, decodeAs[appsv1.StatefulSet], validator(validateStatefulSet)},
+	"Job":                   {batchv1.SchemeGroupVersion, false, decodeAs[batchv1.Job], validator(validateJob)},
+	"PersistentVolume":      {v1.SchemeGroupVersion, true, decodeAs[v1.PersistentVolume], validator(validateVolume)},
+	"PersistentVolumeClaim": {v1.SchemeGroupVersion, false, decodeAs[v1.PersistentVolumeClaim], validator(validateClaim)},
+	"RuntimeClass":          {nodev1.SchemeGroupVersion, true, decodeAs[nodev1.RuntimeClass], validator[*node.RuntimeClass](nodevalidation.ValidateRuntimeClass)},
+	"PriorityClass":         {schedulingv1.SchemeGroupVersion, true, decodeAs[schedulingv1.PriorityClass], validator[*scheduling.PriorityClass](schedulingvalidation.ValidatePriorityClass)},
 }
 
 func kindNames() []string { return slices.Sorted(maps.Keys(kinds)) }
@@ -100,4 +102,23 @@ func validateJob(job *batch.Job) field.ErrorList {
 	job.Spec.Selector, job.Spec.ManualSelector = nil, nil
 	return append(corevalidation.ValidateObjectMeta(&job.ObjectMeta, true, corevalidation.ValidatePodName, field.NewPath("metadata")),
 		batchvalidation.ValidateJobTemplateSpec(&batch.JobTemplateSpec{Spec: job.Spec}, nil, nil, podutil.GetValidationOptionsFromPodTemplate(&job.Spec.Template, nil))...)
+}
+
+// Of volumes, only the nodes that they pin pods to are modelled.
+func validateVolume(volume *core.PersistentVolume) field.ErrorList {
+	errs := corevalidation.ValidateObjectMeta(&volume.ObjectMeta, false, corevalidation.ValidatePersistentVolumeName, field.NewPath("metadata"))
+	if affinity := volume.Spec.NodeAffinity; affinity != nil && affinity.Required != nil {
+		errs = append(errs, corevalidation.ValidateNodeSelector(affinity.Required, true, field.NewPath("spec", "nodeAffinity", "required"))...)
+	}
+	return errs
+}
+
+func validateClaim(claim *core.PersistentVolumeClaim) field.ErrorList {
+	return corevalidation.ValidateObjectMeta(&claim.ObjectMeta, true, corevalidation.ValidatePersistentVolumeName, field.NewPath("metadata"))
+}
+
+// Models reports whether the simulator models a kind.
+func Models(kind string) bool {
+	_, modelled := kinds[kind]
+	return modelled
 }

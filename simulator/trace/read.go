@@ -18,26 +18,29 @@ import (
 // Read adds a file's YAML or JSON documents to the trace. name is for messages.
 // A fault in the file is an *Error.
 func (t *Trace) Read(name string, r io.Reader) error {
-	return document.Each(name, r, t.addDocument)
+	return document.Each(name, r, t.AddDocument)
 }
 
 // SetHeader sets the header, of which a trace has at most one.
 func (t *Trace) SetHeader(header Header, origin Position) error {
-	if t.headerOrigin != (Position{}) {
+	if t.HasHeader() {
 		return origin.Errorf("a second trace starts here, and the first at %s; replay them one at a time", t.headerOrigin)
 	}
 	t.Header, t.headerOrigin = header, origin
 	return nil
 }
 
+// HasHeader reports whether a document of kind Trace has been read.
+func (t *Trace) HasHeader() bool { return t.headerOrigin != (Position{}) }
+
 // envelope is enough of a document to tell what it is.
 type envelope struct {
 	metav1.TypeMeta
-	At    json.RawMessage   `json:"at"`
-	Items []json.RawMessage `json:"items"`
+	At json.RawMessage `json:"at"`
 }
 
-func (t *Trace) addDocument(doc document.Document) error {
+// AddDocument is Read for one document.
+func (t *Trace) AddDocument(doc document.Document) error {
 	var e envelope
 	if _, err := strictjson.Lenient(doc.JSON, &e); err != nil {
 		return doc.Locate(err)
@@ -51,13 +54,6 @@ func (t *Trace) addDocument(doc document.Document) error {
 		return t.addOwnKind(doc, e.TypeMeta)
 	case e.Kind == "KubeSchedulerConfiguration":
 		return t.addConfig(doc)
-	case strings.HasSuffix(e.Kind, "List"):
-		for i, item := range e.Items {
-			if err := t.addDocument(doc.Child(fmt.Sprintf("items[%d]", i), item)); err != nil {
-				return err
-			}
-		}
-		return nil
 	}
 	objects, err := t.decodeObjects(doc)
 	for _, object := range objects {
@@ -90,6 +86,7 @@ func (t *Trace) addHeader(doc document.Document) error {
 	var parsed struct {
 		metav1.TypeMeta
 		Header
+		Notes []string `json:"notes"`
 	}
 	if err := strictjson.Unmarshal(doc.JSON, &parsed); err != nil {
 		return doc.Locate(err)
@@ -105,6 +102,7 @@ func (t *Trace) addHeader(doc document.Document) error {
 			return doc.Locate(err)
 		}
 	}
+	t.Notes = append(t.Notes, parsed.Notes...)
 	return t.SetHeader(parsed.Header, doc.Position())
 }
 

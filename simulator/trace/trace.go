@@ -86,7 +86,7 @@ type Position = document.Position
 // Error is a fault in the user's input: a Position and its Cause.
 type Error = document.Error
 
-// Limits on one YAML or JSON file.
+// Limits on a YAML file, and on one object in a JSON file.
 const (
 	MaxFileSize = document.MaxFileSize
 	MaxNesting  = document.MaxNesting

@@ -1,7 +1,7 @@
-package audit
+package history
 
 import (
-	"fmt"
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -9,6 +9,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/preadmit/preadmit/simulator/trace"
@@ -22,11 +23,13 @@ const (
 )
 
 type builder struct {
-	*Importer
+	*History
 	trace *trace.Trace
-	known map[objectRef]bool
-	// older counts objects that were made before the log starts.
-	older int
+	// known holds every version of each object.
+	known        map[objectRef][]trace.Object
+	standingPods map[types.NamespacedName][]*Pod
+	// older counts objects that were made before the history starts and are in no snapshot.
+	older, injected int
 
 	registered map[string]time.Time
 	// firstAnswer is each kubelet's first pod status.
@@ -34,42 +37,59 @@ type builder struct {
 	sysctls     map[string]sets.Set[string]
 }
 
-// AddTo adds everything that was read to a trace, which must have no header yet.
-func (im *Importer) AddTo(t *trace.Trace) error {
-	if im.first.IsZero() {
-		return im.origin.Errorf("the log has no write to a pod or a node with its body; " +
-			"record nodes, pods, pods/binding, pods/status and workloads at the RequestResponse level")
-	}
-	if im.last.Sub(im.first)+overtime > trace.MaxDuration {
-		return im.origin.Errorf("the log spans %v to %v, which is more than a year", im.first, im.last)
+// AddTo adds the history to a trace, which must have no header yet unless nothing happens in the history.
+func (h *History) AddTo(t *trace.Trace) error {
+	if h.last.Sub(h.first)+overtime > trace.MaxDuration {
+		return h.origin.Errorf("it spans %v to %v, which is more than a year", h.first, h.last)
 	}
 	b := &builder{
-		Importer: im, trace: t, known: map[objectRef]bool{},
+		History: h, trace: t, known: map[objectRef][]trace.Object{}, standingPods: map[types.NamespacedName][]*Pod{},
 		registered: map[string]time.Time{}, firstAnswer: map[string]time.Time{}, sysctls: map[string]sets.Set[string]{},
 	}
-	seen := len(b.podOrder)
-	b.podOrder = slices.DeleteFunc(b.podOrder, func(h *podHistory) bool { return h.pod == nil })
-	slices.SortStableFunc(b.podOrder, func(x, y *podHistory) int { return x.creation.received.Compare(y.creation.received) })
+	b.sortPods()
+	b.groupStandingPods()
 	b.surveyKubelets()
 	b.addObjects()
+	b.addStandingSets()
 
 	paces := b.measureSchedulers()
-	header := trace.Header{RecordedFor: b.offset(im.last), Duration: b.offset(im.last.Add(overtime)), Timing: b.measureTiming(paces)}
-	for _, name := range slices.Sorted(maps.Keys(paces)) {
-		header.Schedulers = append(header.Schedulers, paces[name].settings(name))
+	header := trace.Header{RecordedFor: b.offset(h.last), Duration: b.offset(h.last.Add(overtime))}
+	if h.precision != Seconds {
+		header.Timing = b.measureTiming(paces)
+		for _, name := range slices.Sorted(maps.Keys(paces)) {
+			header.Schedulers = append(header.Schedulers, paces[name].settings(name))
+		}
 	}
 	b.addPods(paces)
 
-	t.Notes = append(t.Notes, im.notes...)
-	b.note(im.bodiless, "writes were logged without their bodies, and are left out")
-	b.note(seen-len(b.podOrder), "bindings are of pods that the log does not show, and are left out")
-	b.note(b.older, "objects are older than the log and are taken as first seen; any that it never touches are missing")
-	return t.SetHeader(header, im.origin)
+	h.Count(b.older, "objects are older than the log and are taken as first seen; add a snapshot for any that it never touches")
+	h.Count(h.tooLate, "objects of the snapshot were made after the log ends, and are left out")
+	h.Count(b.injected, "workloads have pods with containers that their templates lack; assumed a webhook that injects those")
+	t.Notes = append(t.Notes, h.notes...)
+	if h.still {
+		return nil
+	}
+	return t.SetHeader(header, h.origin)
 }
 
-func (b *builder) note(count int, text string) {
-	if count > 0 {
-		b.trace.Notes = append(b.trace.Notes, fmt.Sprintf("%s: %d %s", b.origin, count, text))
+func (b *builder) sortPods() {
+	seen := len(b.podOrder)
+	b.podOrder = slices.DeleteFunc(b.podOrder, func(p *Pod) bool { return p.pod == nil })
+	b.Count(seen-len(b.podOrder), "pods are written to but never shown whole, and are left out; add a snapshot that has them")
+	b.podOrder = slices.DeleteFunc(b.podOrder, (*Pod).wasDead)
+	slices.SortStableFunc(b.podOrder, func(x, y *Pod) int {
+		return cmp.Or(x.creation.Received.Compare(y.creation.Received), x.pod.CreationTimestamp.Compare(y.pod.CreationTimestamp.Time))
+	})
+	for _, p := range b.podOrder {
+		p.sortWrites()
+	}
+}
+
+func (b *builder) know(object trace.Object, c *change) {
+	ref := refOf(object)
+	b.known[ref] = append(b.known[ref], object)
+	if node, ok := object.(*v1.Node); ok {
+		b.annotateNode(node, c)
 	}
 }
 
@@ -82,19 +102,26 @@ func (b *builder) surveyKubelets() {
 		if first, ok := b.firstAnswer[node]; !h.answered.IsZero() && (!ok || h.answered.Before(first)) {
 			b.firstAnswer[node] = h.answered
 		}
-		if context := h.pod.Spec.SecurityContext; context != nil && !h.running.IsZero() {
+		if context := h.pod.Spec.SecurityContext; context != nil && (!h.running.IsZero() || h.phase == v1.PodRunning) {
 			for _, sysctl := range context.Sysctls {
-				b.sysctls[node] = b.sysctls[node].Union(sets.New(sysctl.Name))
+				// One that no kubelet can allow came from a forged status.
+				if _, err := trace.BehaviourOf(map[string]string{trace.AnnotationAllowedUnsafeSysctls: sysctl.Name}); err == nil {
+					b.sysctls[node] = b.sysctls[node].Union(sets.New(sysctl.Name))
+				}
 			}
 		}
 	}
 }
 
 // annotateNode records what the node's object does not show.
-func (b *builder) annotateNode(node *v1.Node, c change) {
+func (b *builder) annotateNode(node *v1.Node, c *change) {
 	if c.created {
 		b.registered[node.Name] = c.at
-		if wait := b.firstAnswer[node.Name].Sub(c.at); wait > 0 && wait < slowestKubeletStart {
+		if b.precision == Seconds {
+			// Its first pods are in the order that was assumed for them, and in no batch.
+			metav1.SetMetaDataAnnotation(&node.ObjectMeta, trace.AnnotationKubeletStart, "0s")
+		}
+		if wait := b.firstAnswer[node.Name].Sub(c.at); b.precision != Seconds && wait > 0 && wait < slowestKubeletStart {
 			// The status was written a moment after the pods were admitted.
 			const moment = 10 * time.Millisecond
 			metav1.SetMetaDataAnnotation(&node.ObjectMeta, trace.AnnotationKubeletStart, max(wait-moment, 0).String())

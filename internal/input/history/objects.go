@@ -1,7 +1,6 @@
-package audit
+package history
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -9,15 +8,12 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
-	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	v1 "k8s.io/api/core/v1"
-	nodev1 "k8s.io/api/node/v1"
-	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
-	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
 
+	"github.com/preadmit/preadmit/internal/input/scrub"
 	"github.com/preadmit/preadmit/simulator/trace"
 )
 
@@ -28,97 +24,102 @@ type change struct {
 	ref     objectRef
 	created bool
 	// One of these is set, or neither for a deletion.
-	object   trace.Object
-	replicas *int32
+	object trace.Object
+	patch  json.RawMessage
 }
 
 type objectRef struct{ kind, namespace, name string }
+
+func refOf(object trace.Object) objectRef {
+	return objectRef{trace.KindOf(object), object.GetNamespace(), object.GetName()}
+}
 
 func (r objectRef) toTrace() trace.Ref {
 	return trace.Ref{Kind: r.kind, Namespace: r.namespace, Name: r.name}
 }
 
-func newObject(ref *auditv1.ObjectReference) trace.Object {
-	switch ref.APIGroup + "/" + ref.Resource {
-	case "/nodes":
-		return &v1.Node{}
-	case "/namespaces":
-		return &v1.Namespace{}
-	case "/limitranges":
-		return &v1.LimitRange{}
-	case "apps/deployments":
-		return &appsv1.Deployment{}
-	case "apps/replicasets":
-		return &appsv1.ReplicaSet{}
-	case "apps/daemonsets":
-		return &appsv1.DaemonSet{}
-	case "node.k8s.io/runtimeclasses":
-		return &nodev1.RuntimeClass{}
-	case "scheduling.k8s.io/priorityclasses":
-		return &schedulingv1.PriorityClass{}
-	default:
-		return nil
+// keep returns the object as a trace holds it. It is nil for a ReplicaSet that
+// its Deployment makes again, and for a kind that is not modelled.
+func (h *History) keep(object trace.Object) (trace.Object, error) {
+	if object = scrub.Object(object); object == nil {
+		return nil, nil
 	}
+	object.SetDeletionTimestamp(nil)
+	if node, ok := object.(*v1.Node); ok && len(node.Status.Allocatable) == 0 {
+		node.Status.Allocatable = v1.ResourceList{v1.ResourcePods: {}} // its kubelet has yet to report
+	}
+	if err := trace.Prepare(object); err != nil {
+		return nil, fmt.Errorf("%s %s: %w", trace.KindOf(object), object.GetName(), err)
+	}
+	if rs, ok := object.(*appsv1.ReplicaSet); ok && deploymentOf(rs) != "" {
+		h.replicaSets[rs.UID] = rs
+		return nil, nil
+	}
+	return object, nil
 }
 
-func (im *Importer) addChange(e *event) error {
-	object := newObject(e.ObjectRef)
-	c := change{at: e.Done, origin: e.origin, created: e.creates()}
-	c.ref = objectRef{trace.KindOf(object), e.ObjectRef.Namespace, e.ObjectRef.Name}
-	switch sub := e.ObjectRef.Subresource; {
-	case e.Verb == "delete":
-	case sub == "scale":
-		var scale autoscalingv1.Scale
-		if err := decodeBody("responseObject", e.Response, &scale); err != nil {
-			return err
-		}
-		c.replicas = &scale.Spec.Replicas
-	case sub == "" || sub == "status" && c.ref.kind == "Node":
-		if err := json.Unmarshal(e.Response, object); err != nil {
-			return fmt.Errorf("responseObject: %w", err)
-		}
-		if owner := metav1.GetControllerOf(object); owner != nil && owner.Kind == "Deployment" {
-			return nil // the Deployment makes it again
-		}
-		if err := trace.Prepare(object); err != nil {
-			return fmt.Errorf("responseObject: %w", err)
-		}
-		c.object, c.ref.name = object, object.GetName()
-	default:
-		return nil
+func deploymentOf(rs *appsv1.ReplicaSet) string {
+	if owner := metav1.GetControllerOfNoCopy(rs); owner != nil && owner.Kind == "Deployment" {
+		return owner.Name
 	}
-	if c.ref.kind == "Namespace" {
-		c.ref.namespace = ""
+	return ""
+}
+
+// Wrote records a new version of anything but a pod.
+func (h *History) Wrote(span Span, object trace.Object, created bool) error {
+	object, err := h.keep(object)
+	if object == nil {
+		return err
 	}
-	im.changes = append(im.changes, c)
+	c := &change{at: span.Done, origin: span.Origin, ref: refOf(object), created: created, object: object}
+	// Most writes are heartbeats. Of a run of equal versions, only the earliest is kept.
+	if last := h.latest[c.ref]; last == nil || last.object == nil || differs(object, last.object) {
+		h.add(c)
+	} else if c.at.Before(last.at) || created {
+		*last = *c
+	}
 	return nil
 }
 
+// Patched records a strategic merge patch whose result is not known.
+func (h *History) Patched(span Span, ref trace.Ref, patch json.RawMessage) {
+	h.add(&change{at: span.Done, origin: span.Origin, ref: objectRef{ref.Kind, ref.Key().Namespace, ref.Name}, patch: patch})
+}
+
+// Removed records the deletion of anything but a pod.
+func (h *History) Removed(span Span, ref trace.Ref) { h.Patched(span, ref, nil) }
+
+func (h *History) add(c *change) { h.changes, h.latest[c.ref] = append(h.changes, c), c }
+
 // addObjects adds a step for each change that can matter to placement.
 func (b *builder) addObjects() {
-	slices.SortStableFunc(b.changes, func(x, y change) int { return x.at.Compare(y.at) })
-	live := map[objectRef]trace.Object{}
+	slices.SortStableFunc(b.changes, func(x, y *change) int { return x.at.Compare(y.at) })
+	live := b.addStandingObjects()
 	for _, c := range b.changes {
 		step, old := trace.Step{At: b.offset(c.at), Origin: c.origin}, live[c.ref]
+		if c.patch != nil && old != nil {
+			var err error
+			if c.object, err = b.patched(old, c); err != nil {
+				b.Notef("%s: a patch that does not apply is left out: %v", c.origin, err)
+				continue
+			}
+		}
 		switch {
 		case c.object == nil && old == nil:
 			continue
-		case c.replicas != nil:
-			step.Patch = &trace.Patch{Ref: c.ref.toTrace(), With: fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, *c.replicas)}
 		case c.object == nil:
 			step.Delete = &trace.Delete{Ref: c.ref.toTrace()}
 			delete(live, c.ref)
-		case old != nil && !supersedes(c.object, old):
+		case old != nil && c.patch == nil && isNoLater(c.object, old), old != nil && !differs(c.object, old):
 			continue
 		default:
-			live[c.ref], b.known[c.ref] = c.object, true
-			if node, ok := c.object.(*v1.Node); ok {
-				b.annotateNode(node, c)
-			}
+			live[c.ref] = c.object
+			b.know(c.object, c)
 			if old == nil && !c.created {
 				b.older++
-				b.trace.Objects = append(b.trace.Objects, c.object)
-				continue
+				if !b.standBefore(c.object) {
+					continue
+				}
 			}
 			step.Apply = c.object
 		}
@@ -126,19 +127,47 @@ func (b *builder) addObjects() {
 	}
 }
 
-// supersedes is false for a heartbeat, and for a write that was logged after a later one.
-func supersedes(object, old trace.Object) bool {
-	if order, err := resourceversion.CompareResourceVersion(object.GetResourceVersion(), old.GetResourceVersion()); err == nil && order <= 0 {
-		return false
+func (b *builder) patched(old trace.Object, c *change) (trace.Object, error) {
+	object, err := (&trace.Patch{With: c.patch}).Patched(old)
+	if err != nil {
+		return nil, err
 	}
-	if node, ok := object.(*v1.Node); ok {
+	return scrub.Object(object), nil
+}
+
+func isNoLater(object, other trace.Object) bool {
+	order, err := resourceversion.CompareResourceVersion(object.GetResourceVersion(), other.GetResourceVersion())
+	return err == nil && order <= 0 && object.GetUID() == other.GetUID()
+}
+
+// differs is false for a heartbeat, or a change of status that decides nothing.
+func differs(object, old trace.Object) bool {
+	same := equality.Semantic.DeepEqual
+	if object.GetUID() != old.GetUID() {
+		return true
+	}
+	switch o := object.(type) {
+	case *v1.Node:
 		was := old.(*v1.Node)
-		return !maps.Equal(node.Labels, was.Labels) ||
-			!equality.Semantic.DeepEqual(node.Spec, was.Spec) ||
-			!equality.Semantic.DeepEqual(node.Status.Allocatable, was.Status.Allocatable) ||
-			!slices.EqualFunc(node.Status.Conditions, was.Status.Conditions, func(a, b v1.NodeCondition) bool {
-				return cmp.Or(cmp.Compare(a.Type, b.Type), cmp.Compare(a.Status, b.Status)) == 0
+		return !maps.Equal(o.Labels, was.Labels) || !same(o.Spec, was.Spec) || !same(o.Status.Allocatable, was.Status.Allocatable) ||
+			!same(o.Status.Features, was.Status.Features) || o.Status.NodeInfo != was.Status.NodeInfo ||
+			!slices.EqualFunc(o.Status.Conditions, was.Status.Conditions, func(a, b v1.NodeCondition) bool {
+				return a.Type == b.Type && a.Status == b.Status && a.Message == b.Message
 			})
+	default:
+		return string(specOf(object)) != string(specOf(old)) || !maps.Equal(object.GetLabels(), old.GetLabels())
 	}
-	return object.GetGeneration() == 0 || object.GetGeneration() != old.GetGeneration()
+}
+
+// specOf returns all of an object but its metadata and status.
+func specOf(object trace.Object) []byte {
+	var fields map[string]json.RawMessage
+	// An API type always encodes, and decodes again.
+	text, _ := json.Marshal(object)
+	_ = json.Unmarshal(text, &fields)
+	for _, name := range []string{"apiVersion", "kind", "metadata", "status"} {
+		delete(fields, name)
+	}
+	text, _ = json.Marshal(fields)
+	return text
 }

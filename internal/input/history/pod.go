@@ -1,43 +1,39 @@
-package audit
+package history
 
 import (
 	"cmp"
-	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	kubeletevents "k8s.io/kubernetes/pkg/kubelet/events"
 
+	"github.com/preadmit/preadmit/internal/input/scrub"
 	"github.com/preadmit/preadmit/simulator/trace"
 )
 
-// span is one request.
-type span struct {
-	received, done time.Time
-	origin         trace.Position
-}
-
-func (s span) happened() bool { return !s.done.IsZero() }
-
-func (e *event) span() span { return span{e.Received, e.Done, e.origin} }
-
-// podHistory is what the log shows of one pod. Events are logged as they
-// complete, so a pod's binding can come before its creation.
-type podHistory struct {
-	pod      *v1.Pod // as created, or else as first seen; nil if only its binding was
-	creation span
-	binding  span
-	node     string
+// Pod is what is known of one pod.
+type Pod struct {
+	uid types.UID
+	// pod is its earliest version, without status, or nil if only writes to it were seen.
+	pod    *v1.Pod
+	seenAt time.Time
+	// phase is that of that version.
+	phase      v1.PodPhase
+	inSnapshot bool
+	creation   Span
+	binding    Span
+	node       string
 	// attempts are its scheduler's writes: status patches and the binding.
-	attempts []span
+	attempts []Span
 
 	// answered is the kubelet's first write, and reported its first with resources.
 	answered, reported, running time.Time
-	ending                      span
+	ending                      Span
 	end                         trace.End
 
 	resizes   []resize
@@ -45,110 +41,122 @@ type podHistory struct {
 }
 
 type resize struct {
-	span
+	Span
 	spec *v1.PodSpec
 }
 
+// Deleter is who deleted a pod.
+type Deleter int
+
+const (
+	// Outsider is a user, a descheduler or a drain.
+	Outsider Deleter = iota
+	// Preemption is a scheduler.
+	Preemption
+	// Controller is the pod's owner or the garbage collector.
+	Controller
+)
+
 type deletion struct {
-	span
+	Span
 	grace *int64
-	// byScheduler is preemption. byController is the pod's owner or the garbage collector.
-	byScheduler, byController bool
+	by    Deleter
+	// standing says that it was asked for before the history began.
+	standing bool
 }
 
-func (im *Importer) history(name types.NamespacedName, uid types.UID) *podHistory {
-	h := im.pods[uid]
-	if uid == "" {
-		h = im.podByName[name]
+// Pod returns the pod of a UID, or with none the last of a name.
+func (h *History) Pod(name types.NamespacedName, uid types.UID) *Pod {
+	p := h.pods[uid]
+	if named := h.podByName[name]; p == nil && named != nil && (uid == "" || named.uid == "") {
+		p = named
 	}
-	if h == nil {
-		h = &podHistory{}
-		im.podOrder = append(im.podOrder, h)
-		im.podByName[name] = h
-		if uid != "" {
-			im.pods[uid] = h
-		}
+	if p == nil {
+		p = &Pod{}
+		h.podOrder, h.podByName[name] = append(h.podOrder, p), p
 	}
-	return h
+	if uid != "" {
+		p.uid, h.pods[uid] = uid, p
+	}
+	return p
 }
 
-func (e *event) name() types.NamespacedName {
-	return types.NamespacedName{Namespace: e.ObjectRef.Namespace, Name: e.ObjectRef.Name}
+// See takes a version of a pod, and keeps the earliest.
+func (h *History) See(pod *v1.Pod, at time.Time) (*Pod, error) {
+	p := h.Pod(types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}, pod.UID)
+	if p.pod != nil && !at.Before(p.seenAt) {
+		return p, nil
+	}
+	kept := scrub.Object(pod).(*v1.Pod)
+	kept.Status, kept.DeletionTimestamp, kept.DeletionGracePeriodSeconds = v1.PodStatus{}, nil, nil
+	encoded, err := kept.Spec.Marshal()
+	if err != nil {
+		return nil, err
+	}
+	if spec := h.specs[string(encoded)]; spec != nil && kept.Name != "" {
+		kept.Spec = *spec
+		_, err = trace.BehaviourOf(kept.Annotations)
+	} else {
+		kept = kept.DeepCopy()
+		err, h.specs[string(encoded)] = trace.Prepare(kept), new(kept.Spec)
+	}
+	// A ReplicaSet that loops leaves a great many pods with the same labels.
+	if last := h.podOrder[max(len(h.podOrder)-2, 0)].pod; last != nil && maps.Equal(last.Labels, kept.Labels) {
+		kept.Labels = last.Labels
+	}
+	p.pod, p.seenAt, p.phase = kept, at, pod.Status.Phase
+	return p, err
 }
 
-func (im *Importer) addBinding(e *event) error {
-	var binding v1.Binding
-	if err := decodeBody("requestObject", e.Request, &binding); err != nil {
-		return err
-	}
-	h := im.history(types.NamespacedName{Namespace: e.ObjectRef.Namespace, Name: binding.Name}, binding.UID)
-	h.binding, h.node = e.span(), binding.Target.Name
-	h.attempts = append(h.attempts, e.span())
-	return nil
+// Created records the pod's creation.
+func (p *Pod) Created(span Span) { p.creation = span }
+
+// Attempted records a scheduler's failed attempt.
+func (p *Pod) Attempted(span Span) { p.attempts = append(p.attempts, span) }
+
+// Bound records the pod's binding.
+func (p *Pod) Bound(span Span, node string) {
+	p.binding, p.node, p.attempts = span, node, append(p.attempts, span)
 }
 
-func (im *Importer) addPodWrite(e *event) error {
-	var meta metav1.TypeMeta
-	if err := decodeBody("responseObject", e.Response, &meta); err != nil {
-		return err
-	}
-	if meta.Kind != "Pod" {
-		if h := im.podByName[e.name()]; h != nil && (e.Verb == "delete" || e.ObjectRef.Subresource == "eviction") {
-			h.addDeletion(e, nil)
-		}
-		return nil
-	}
-	pod := &v1.Pod{}
-	if err := decodeBody("responseObject", e.Response, pod); err != nil {
-		return err
-	}
-	h := im.history(types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}, pod.UID)
-	switch sub := e.ObjectRef.Subresource; {
-	case e.creates():
-		h.creation, h.pod = e.span(), nil
-	case e.Verb == "delete":
-		h.addDeletion(e, cmp.Or(pod.DeletionGracePeriodSeconds, new(int64(0))))
-	case sub == "resize":
-		h.resizes = append(h.resizes, resize{e.span(), &pod.Spec})
-	case sub == "status" && pod.Spec.NodeName == "":
-		h.attempts = append(h.attempts, e.span())
-	case sub == "status" && e.from("kubelet"):
-		h.addStatus(e, &pod.Status)
-	}
-	if h.pod == nil {
-		h.pod = pod.DeepCopy()
-		h.pod.Status, h.pod.DeletionTimestamp, h.pod.DeletionGracePeriodSeconds = v1.PodStatus{}, nil, nil
-		if err := trace.Prepare(h.pod); err != nil {
-			return fmt.Errorf("responseObject: %w", err)
-		}
-	}
-	return nil
+// Resized records a change to the pod's resources.
+func (p *Pod) Resized(span Span, pod *v1.Pod) {
+	p.resizes = append(p.resizes, resize{span, &scrub.Object(pod).(*v1.Pod).Spec})
 }
 
-func (h *podHistory) addDeletion(e *event, grace *int64) {
-	if !e.from("kubelet") { // that only confirms an earlier one
-		h.deletions = append(h.deletions, deletion{e.span(), grace, e.from("scheduler"), e.from("controller")})
-	}
+// Deleted records a deletion. A nil grace is the pod's own.
+func (p *Pod) Deleted(span Span, grace *int64, by Deleter) {
+	p.deletions = append(p.deletions, deletion{Span: span, grace: grace, by: by})
 }
 
-func (h *podHistory) addStatus(e *event, status *v1.PodStatus) {
+// Reported records a status that the kubelet wrote, or the part of one that changed.
+func (p *Pod) Reported(span Span, status *v1.PodStatus) {
 	first := func(t *time.Time, now bool) {
-		if now && t.IsZero() {
-			*t = e.Done
+		if now && (t.IsZero() || span.Done.Before(*t)) {
+			*t = span.Done
 		}
 	}
-	first(&h.answered, true)
-	first(&h.reported, status.AllocatedResources != nil)
-	first(&h.running, status.Phase == v1.PodRunning)
-	if !podutil.IsPodPhaseTerminal(status.Phase) || h.ending.happened() {
+	first(&p.answered, true)
+	first(&p.reported, status.AllocatedResources != nil)
+	first(&p.running, status.Phase == v1.PodRunning)
+	if !podutil.IsPodPhaseTerminal(status.Phase) || p.ending.happened() && !span.Done.Before(p.ending.Done) {
 		return
 	}
-	h.ending, h.end = e.span(), trace.End{Phase: status.Phase, Reason: status.Reason, Message: status.Message}
+	p.ending, p.end = span, trace.End{Phase: status.Phase, Reason: status.Reason, Message: status.Message}
 	// A victim whose containers exit cleanly ends as Succeeded, with no reason.
 	if _, c := podutil.GetPodCondition(status, v1.DisruptionTarget); c != nil &&
 		c.Reason == v1.PodReasonTerminationByKubelet && strings.Contains(c.Message, "critical pod") {
-		h.end.Reason = kubeletevents.PreemptContainer
+		p.end.Reason = kubeletevents.PreemptContainer
 	}
 }
 
-func (h *podHistory) nodeName() string { return cmp.Or(h.node, h.pod.Spec.NodeName) }
+func (p *Pod) sortWrites() {
+	slices.SortStableFunc(p.attempts, func(a, b Span) int { return a.Received.Compare(b.Received) })
+	slices.SortStableFunc(p.deletions, func(a, b deletion) int { return a.Done.Compare(b.Done) })
+	// The earliest version that was seen may be from after the binding.
+	if p.binding.happened() {
+		p.pod.Spec.NodeName = ""
+	}
+}
+
+func (p *Pod) nodeName() string { return cmp.Or(p.node, p.pod.Spec.NodeName) }

@@ -1,11 +1,9 @@
-package audit
+package history
 
 import (
 	"slices"
-	"strings"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -15,12 +13,9 @@ import (
 )
 
 func (b *builder) addPods(paces map[string]*pace) {
-	siblings := map[objectRef][]*podHistory{}
-	for _, h := range b.podOrder {
-		if workload, ok := b.workloadOf(h.pod); ok {
-			siblings[workload] = append(siblings[workload], h)
-		}
-	}
+	// elders holds, for each workload, its pods so far that may still be live.
+	all, elders := map[objectRef][]*Pod{}, map[objectRef][]*Pod{}
+	var workloads []objectRef
 	mirrored := sets.New[objectRef]()
 	unmodelled := 0
 	for _, h := range b.podOrder {
@@ -36,9 +31,28 @@ func (b *builder) addPods(paces map[string]*pace) {
 			unmodelled++
 		}
 		b.addLife(h, managed, paces[h.pod.Spec.SchedulerName])
-		b.addInterventions(h, workload, siblings[workload])
+		if !managed {
+			b.addInterventions(h, nil, nil)
+			continue
+		}
+		if all[workload] == nil {
+			workloads = append(workloads, workload)
+		}
+		// Sweeping only when the slice is full keeps this linear.
+		if live := elders[workload]; len(live) == cap(live) {
+			live = slices.DeleteFunc(live, func(p *Pod) bool { return !p.liveAt(h.creation.Received) })
+			elders[workload] = slices.Grow(live, len(live))
+		}
+		b.addInterventions(h, &workload, elders[workload])
+		all[workload], elders[workload] = append(all[workload], h), append(elders[workload], h)
 	}
-	b.note(unmodelled, "pods belong to controllers that are not modelled or not in the log; they are created as recorded, and not replaced")
+	for _, workload := range workloads {
+		pods := all[workload]
+		if b.inferSidecars(workload, pods[len(pods)-1].pod); workload.kind == "Job" {
+			b.inferRunTime(workload, pods)
+		}
+	}
+	b.Count(unmodelled, "pods belong to controllers that are missing or not modelled; they are created as recorded, and not replaced")
 }
 
 // workloadOf returns the workload that will make the pod again, if there is one.
@@ -48,54 +62,66 @@ func (b *builder) workloadOf(pod *v1.Pod) (objectRef, bool) {
 		return objectRef{}, false
 	}
 	workload := objectRef{owner.Kind, pod.Namespace, owner.Name}
-	if name, ok := strings.CutSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]); ok && owner.Kind == "ReplicaSet" {
+	if name := deploymentNameOf(pod); name != "" && b.known[workload] == nil {
 		workload.kind, workload.name = "Deployment", name
 	}
-	return workload, b.known[workload]
+	versions := b.known[workload]
+	if versions == nil {
+		return workload, false
+	}
+	meta, _ := trace.PodOf(versions[0])
+	return workload, meta != nil
 }
 
-func (b *builder) addStaticPod(h *podHistory) {
+func (b *builder) addStaticPod(h *Pod) {
 	static := trace.StaticPodOf(h.pod)
 	if registered, ok := b.registered[h.pod.Spec.NodeName]; ok && h.creation.happened() {
-		static.MirrorAfter = trace.Exactly(max(h.creation.done.Sub(registered), 0))
+		static.MirrorAfter = trace.Exactly(max(h.creation.Done.Sub(registered), 0))
 	}
 	b.trace.StaticPods = append(b.trace.StaticPods, static)
 }
 
 // addLife adds the pod's creation, binding and end.
-func (b *builder) addLife(h *podHistory, managed bool, p *pace) {
+func (b *builder) addLife(h *Pod, managed bool, p *pace) {
 	ref := h.ref()
+	if !managed && h.isStanding() && h.ending.happened() && !h.end.Rejected() {
+		h.running = b.first
+	}
 	if !managed && !h.running.IsZero() && h.ending.happened() && len(h.deletions) == 0 && !h.end.Preempted() {
-		metav1.SetMetaDataAnnotation(&h.pod.ObjectMeta, trace.AnnotationRunFor, max(h.ending.done.Sub(h.running), 0).String())
+		metav1.SetMetaDataAnnotation(&h.pod.ObjectMeta, trace.AnnotationRunFor, max(h.ending.Done.Sub(h.running), 0).String())
 	}
-	if !h.creation.happened() {
-		b.older++
+	if h.isStanding() {
+		b.trace.Objects = append(b.trace.Objects, h.asStanding())
+		if !h.inSnapshot {
+			b.older++
+		}
+	} else {
+		// Dating a creation by its start and the rest by their ends keeps each pod's steps in order.
+		b.addStep(h.creation.Received, h.creation.Origin, trace.Step{Outcome: managed, Apply: h.pod})
 	}
-	// Dating a creation by its start and the rest by their ends keeps each pod's steps in order.
-	b.addStep(h.creation.received, h.creation.origin, trace.Step{Outcome: managed, Apply: h.pod})
-	if h.binding.happened() && h.pod.Spec.NodeName == "" {
+	if h.binding.happened() {
 		bind := &trace.Bind{Ref: ref, Node: h.node, SeenUpTo: new(b.offset(p.seenUpTo(h)))}
 		if !h.reported.IsZero() {
 			bind.ReportedAt = new(b.offset(h.reported))
 		}
-		b.addStep(h.binding.done, h.binding.origin, trace.Step{Bind: bind})
+		b.addStep(h.binding.Done, h.binding.Origin, trace.Step{Bind: bind})
 	}
 	if h.ending.happened() {
 		// The kubelet frees the room before it says so.
 		h.end.Ref = ref
-		b.addStep(h.ending.received, h.ending.origin, trace.Step{End: &h.end})
+		b.addStep(h.ending.Received, h.ending.Origin, trace.Step{End: &h.end})
 	}
 }
 
 // addInterventions adds the pod's resizes and deletions.
-func (b *builder) addInterventions(h *podHistory, workload objectRef, siblings []*podHistory) {
+func (b *builder) addInterventions(h *Pod, workload *objectRef, elders []*Pod) {
 	// target names a pod that a workload makes by its place among its siblings.
 	target := func(at time.Time) trace.Ref {
-		if siblings == nil {
+		if workload == nil {
 			return h.ref()
 		}
 		older := 0
-		for _, sibling := range siblings[:slices.Index(siblings, h)] {
+		for _, sibling := range elders {
 			if sibling.liveAt(at) {
 				older++
 			}
@@ -105,20 +131,20 @@ func (b *builder) addInterventions(h *podHistory, workload objectRef, siblings [
 		return ref
 	}
 	for _, r := range h.resizes {
-		step := &trace.Resize{Ref: target(r.done), Resources: r.spec.Resources}
+		step := &trace.Resize{Ref: target(r.Done), Resources: r.spec.Resources}
 		for _, container := range slices.Concat(r.spec.InitContainers, r.spec.Containers) {
 			step.Containers = append(step.Containers, trace.ContainerResize{Name: container.Name, Resources: container.Resources})
 		}
-		b.addStep(r.done, r.origin, trace.Step{Resize: step})
+		b.addStep(r.Done, r.Origin, trace.Step{Resize: step})
 	}
 	for _, d := range h.deletions {
 		// Clearing away a pod that is already dead is no input either.
-		outcome := d.byScheduler || siblings != nil && (d.byController || !h.liveAt(d.received))
+		outcome := d.by == Preemption || workload != nil && !d.standing && (d.by == Controller || !h.liveAt(d.Received))
 		step := trace.Step{Outcome: outcome, Delete: &trace.Delete{Ref: h.ref(), GracePeriodSeconds: d.grace}}
-		if !outcome {
-			step.Delete.Ref = target(d.received)
+		if !outcome && !d.standing {
+			step.Delete.Ref = target(d.Received)
 		}
-		b.addStep(d.done, d.origin, step)
+		b.addStep(d.Done, d.Origin, step)
 	}
 }
 
@@ -127,9 +153,9 @@ func (b *builder) addStep(at time.Time, origin trace.Position, step trace.Step) 
 	b.trace.Steps = append(b.trace.Steps, step)
 }
 
-func (h *podHistory) ref() trace.Ref { return trace.Ref{Namespace: h.pod.Namespace, Name: h.pod.Name} }
+func (h *Pod) ref() trace.Ref { return trace.Ref{Namespace: h.pod.Namespace, Name: h.pod.Name} }
 
-func (h *podHistory) liveAt(t time.Time) bool {
-	ended := h.ending.happened() && h.ending.done.Before(t)
-	return !ended && (len(h.deletions) == 0 || !h.deletions[0].done.Before(t))
+func (h *Pod) liveAt(t time.Time) bool {
+	ended := h.ending.happened() && h.ending.Done.Before(t)
+	return !ended && (len(h.deletions) == 0 || !h.deletions[0].Done.Before(t))
 }

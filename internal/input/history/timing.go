@@ -1,4 +1,4 @@
-package audit
+package history
 
 import (
 	"math"
@@ -23,8 +23,8 @@ type pace struct {
 }
 
 type write struct {
-	span
-	pod *podHistory
+	Span
+	pod *Pod
 }
 
 func (b *builder) measureSchedulers() map[string]*pace {
@@ -39,9 +39,11 @@ func (b *builder) measureSchedulers() map[string]*pace {
 		}
 	}
 	for _, p := range paces {
-		slices.SortStableFunc(p.writes, func(x, y write) int { return x.received.Compare(y.received) })
-		p.measureRateLimit()
-		p.measureLags()
+		slices.SortStableFunc(p.writes, func(x, y write) int { return x.Received.Compare(y.Received) })
+		if b.precision != Seconds {
+			p.measureRateLimit()
+			p.measureLags()
+		}
 	}
 	return paces
 }
@@ -51,7 +53,7 @@ func (b *builder) measureSchedulers() map[string]*pace {
 func (p *pace) measureRateLimit() {
 	for start := 0; start+pacedRun < len(p.writes); start++ {
 		run := p.writes[start : start+pacedRun+1]
-		interval := run[pacedRun].received.Sub(run[0].received) / pacedRun
+		interval := run[pacedRun].Received.Sub(run[0].Received) / pacedRun
 		if isPaced(run, interval) {
 			p.interval, p.burst = interval, burstOf(p.writes, interval)
 			return
@@ -62,10 +64,10 @@ func (p *pace) measureRateLimit() {
 func isPaced(run []write, interval time.Duration) bool {
 	for i, w := range run[1:] {
 		previous := run[i]
-		even := (w.received.Sub(previous.received) - interval).Abs() <= interval/10
+		even := (w.Received.Sub(previous.Received) - interval).Abs() <= interval/10
 		// A scheduler that only waits for each answer also writes evenly.
-		idle := w.received.Sub(previous.done) > interval/2
-		if !even || !idle || w.pod.creation.done.After(run[0].received) {
+		idle := w.Received.Sub(previous.Done) > interval/2
+		if !even || !idle || w.pod.creation.Done.After(run[0].Received) {
 			return false
 		}
 	}
@@ -77,7 +79,7 @@ func burstOf(writes []write, interval time.Duration) int32 {
 	var owed, most float64
 	for i, w := range writes {
 		if i > 0 {
-			owed = max(owed-float64(w.received.Sub(writes[i-1].received))/float64(interval), 0)
+			owed = max(owed-float64(w.Received.Sub(writes[i-1].Received))/float64(interval), 0)
 		}
 		owed++
 		most = max(most, owed)
@@ -88,11 +90,11 @@ func burstOf(writes []write, interval time.Duration) int32 {
 func (p *pace) measureLags() {
 	for i, w := range p.writes {
 		created := w.pod.creation
-		if !created.happened() || w.span != w.pod.attempts[0] {
+		if !created.happened() || w.Span != w.pod.attempts[0] {
 			continue
 		}
-		if i == 0 || p.writes[i-1].done.Add(p.interval).Before(created.done) {
-			p.lags = append(p.lags, w.received.Sub(created.done))
+		if i == 0 || p.writes[i-1].Done.Add(p.interval).Before(created.Done) {
+			p.lags = append(p.lags, w.Received.Sub(created.Done))
 		}
 	}
 }
@@ -106,14 +108,14 @@ func (p *pace) settings(name string) trace.Scheduler {
 }
 
 // seenUpTo estimates how far the scheduler's watch had got when it placed a pod.
-func (p *pace) seenUpTo(h *podHistory) time.Time {
-	if p.interval > 0 && len(h.attempts) == 1 && h.creation.happened() {
-		return h.creation.done // it decided at once, and then queued for the rate limit
+func (p *pace) seenUpTo(h *Pod) time.Time {
+	if (p.interval > 0 || len(p.lags) == 0) && len(h.attempts) == 1 && h.creation.happened() {
+		return h.creation.Done // it decided at once, and then queued for the rate limit
 	}
 	if lag := p.lags.delay(); lag != nil {
-		return h.binding.received.Add(-(lag.Min + lag.Max) / 2)
+		return h.binding.Received.Add(-(lag.Min + lag.Max) / 2)
 	}
-	return h.binding.received
+	return h.binding.Received
 }
 
 func (b *builder) measureTiming(paces map[string]*pace) trace.Timing {
@@ -123,15 +125,15 @@ func (b *builder) measureTiming(paces map[string]*pace) trace.Timing {
 	}
 	for _, h := range b.podOrder {
 		if h.binding.happened() {
-			latencies = append(latencies, h.binding.done.Sub(h.binding.received))
-			if !h.answered.IsZero() && b.firstAnswer[h.node].Before(h.binding.done) {
-				reports = append(reports, h.answered.Sub(h.binding.done))
+			latencies = append(latencies, h.binding.Done.Sub(h.binding.Received))
+			if !h.answered.IsZero() && b.firstAnswer[h.node].Before(h.binding.Done) {
+				reports = append(reports, h.answered.Sub(h.binding.Done))
 			}
 		}
-		if !h.running.IsZero() {
+		if !h.running.IsZero() && !h.isStanding() {
 			starts = append(starts, h.running.Sub(h.answered))
 			if len(h.deletions) > 0 && h.ending.happened() {
-				stops = append(stops, h.ending.received.Sub(h.deletions[0].done))
+				stops = append(stops, h.ending.Received.Sub(h.deletions[0].Done))
 			}
 		}
 	}
@@ -140,6 +142,9 @@ func (b *builder) measureTiming(paces map[string]*pace) trace.Timing {
 	watchLag := lags.delay()
 	if report := reports.delay(); watchLag != nil && report != nil {
 		watchLag = &trace.Delay{Min: min(watchLag.Min, report.Min), Max: min(watchLag.Max, report.Max)}
+	}
+	if b.precision == Sightings {
+		latencies = nil // a watch does not show them
 	}
 	return trace.Timing{
 		WatchLag: watchLag, APILatency: latencies.delay(), StatusReport: reports.delay(),

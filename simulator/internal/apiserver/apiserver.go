@@ -32,6 +32,8 @@ type Server struct {
 	DaemonSets      engine.Table[*appsv1.DaemonSet]
 	StatefulSets    engine.Table[*appsv1.StatefulSet]
 	Jobs            engine.Table[*batchv1.Job]
+	Volumes         engine.Table[*v1.PersistentVolume]
+	Claims          engine.Table[*v1.PersistentVolumeClaim]
 	Topologies      engine.Table[*watches.Topology]
 	RuntimeClasses  engine.Table[*nodev1.RuntimeClass]
 	PriorityClasses engine.Table[*schedulingv1.PriorityClass]

@@ -46,6 +46,10 @@ func (s *Server) Apply(object trace.Object) error {
 		put(s, &s.StatefulSets, o)
 	case *batchv1.Job:
 		put(s, &s.Jobs, o)
+	case *v1.PersistentVolume:
+		put(s, &s.Volumes, o)
+	case *v1.PersistentVolumeClaim:
+		put(s, &s.Claims, o)
 	case *watches.Topology:
 		put(s, &s.Topologies, o)
 	default:
@@ -111,6 +115,10 @@ func (s *Server) tableOf(kind string) anyTable {
 		return erase(&s.DaemonSets)
 	case "StatefulSet":
 		return erase(&s.StatefulSets)
+	case "PersistentVolume":
+		return erase(&s.Volumes)
+	case "PersistentVolumeClaim":
+		return erase(&s.Claims)
 	case "Job":
 		return erase(&s.Jobs)
 	default:

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
-	"strconv"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -16,7 +14,6 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/preadmit/preadmit/simulator/internal/engine"
-	"github.com/preadmit/preadmit/simulator/trace"
 )
 
 // CreatePod admits and stores a pod that the caller gives up. One with a UID
@@ -40,22 +37,11 @@ func (s *Server) preparePod(pod *v1.Pod) error {
 		if err := s.admission.admit(pod); err != nil {
 			return err
 		}
-	} else if !podutil.IsPodTerminal(pod) {
+	} else if !podutil.IsPodTerminal(pod) && (pod.Status.Phase != v1.PodRunning || pod.Spec.NodeName == "") {
 		pod.Status = v1.PodStatus{Phase: v1.PodPending}
 	}
-	// Claims are not modelled, and the scheduler would wait for them for ever.
-	pod.Spec.ResourceClaims = nil
-	volumes := len(pod.Spec.Volumes)
-	pod.Spec.Volumes = slices.DeleteFunc(pod.Spec.Volumes, IsClaim)
-	if claims := volumes - len(pod.Spec.Volumes); claims > 0 && !metav1.HasAnnotation(pod.ObjectMeta, trace.AnnotationVolumes) {
-		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, trace.AnnotationVolumes, strconv.Itoa(claims))
-	}
+	s.resolveClaims(pod)
 	return nil
-}
-
-// IsClaim reports whether a volume needs a PersistentVolumeClaim.
-func IsClaim(volume v1.Volume) bool {
-	return volume.PersistentVolumeClaim != nil || volume.Ephemeral != nil
 }
 
 func (s *Server) randomSuffix() string {

@@ -134,6 +134,10 @@ func (k *kubelet) add(pod *v1.Pod) {
 	if podutil.IsPodTerminal(pod) {
 		return
 	}
+	if pod.Status.Phase == v1.PodRunning {
+		k.adopt(pod)
+		return
+	}
 	if !k.judge(pod, "") {
 		return
 	}
@@ -144,6 +148,16 @@ func (k *kubelet) add(pod *v1.Pod) {
 	if k.attachVolumes(p) {
 		k.after(cmp.Or(p.behaviour.StartAfter, k.Timing.PodStart), func() { k.run(p) })
 	}
+	k.update(p, pod)
+}
+
+// adopt takes a pod that was running before the trace began.
+func (k *kubelet) adopt(pod *v1.Pod) {
+	p := &admitted{latest: pod, allocated: &pod.Spec, actuated: &pod.Spec, attached: true}
+	p.behaviour, _ = trace.BehaviourOf(pod.Annotations) // checked when the trace was read
+	k.pods = append(k.pods, p)
+	k.cpuManager(&lifecycle.PodAdmitAttributes{Pod: pod, Operation: lifecycle.AddOperation})
+	k.run(p)
 	k.update(p, pod)
 }
 

@@ -11,6 +11,8 @@ import (
 
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
 
+	"github.com/preadmit/preadmit/internal/input/history"
+	"github.com/preadmit/preadmit/internal/input/inventory"
 	"github.com/preadmit/preadmit/internal/strictjson"
 	"github.com/preadmit/preadmit/simulator/trace"
 )
@@ -42,32 +44,37 @@ func (im *Importer) add(e *event) error {
 	if !e.isStoredWrite() {
 		return nil
 	}
-	var add func(*event) error
-	body := e.Response
-	switch ref := e.ObjectRef; {
-	case ref.APIGroup == "" && (ref.Resource == "bindings" || ref.Resource == "pods" && ref.Subresource == "binding"):
-		add, body = im.addBinding, e.Request
-	case ref.APIGroup == "" && ref.Resource == "pods":
-		add = im.addPodWrite
-	case newObject(ref) != nil:
-		add = im.addChange
-	default:
+	ref := e.ObjectRef
+	kind := slices.IndexFunc(inventory.Kinds, func(k inventory.Kind) bool {
+		return k.Resource.Group == ref.APIGroup && k.Resource.Resource == ref.Resource && trace.Models(k.Name)
+	})
+	binds := ref.APIGroup == "" && (ref.Resource == "bindings" || ref.Resource == "pods" && ref.Subresource == "binding")
+	if kind < 0 && !binds {
 		return nil
 	}
-	if len(body) == 0 {
+	if !isObject(e.Request) && !isObject(e.Response) {
 		im.bodiless++
 		return nil
 	}
 	if e.Received.IsZero() || e.Done.Before(e.Received) {
 		return errors.New("requestReceivedTimestamp and stageTimestamp must be set, and in that order")
 	}
-	if im.first.IsZero() || e.Received.Before(im.first) {
-		im.first = e.Received
+	im.history.Cover(e.span())
+	switch {
+	case binds:
+		return im.addBinding(e)
+	case ref.Resource == "pods":
+		return im.addPodWrite(e)
+	default:
+		return im.addChange(e, inventory.Kinds[kind])
 	}
-	if e.Done.After(im.last) {
-		im.last = e.Done
-	}
-	return add(e)
+}
+
+// isObject is false for a body that is missing, a JSON patch, or the string that AKS puts in place of a large one.
+func isObject(body json.RawMessage) bool { return len(body) > 0 && body[0] == '{' }
+
+func (e *event) span() history.Span {
+	return history.Span{Received: e.Received, Done: e.Done, Origin: e.origin}
 }
 
 func (e *event) isStoredWrite() bool {

@@ -1,0 +1,184 @@
+package diagnose
+
+// Pastes come with prompts, borders, quotes and folded lines, so they are
+// searched and not parsed.
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"sort"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+)
+
+// paste is a text, cleaned but with every line where it was.
+type paste struct {
+	name, text string
+	lines      []string
+	starts     []int
+	// subjects says which pod each line is about, where a block around it tells.
+	subjects  []*Sighting
+	sightings []Sighting
+	hidden    int
+	// pods are those that are described.
+	pods []*v1.Pod
+}
+
+var (
+	colours = regexp.MustCompile(`\x1b\[[0-9;]*m`)
+	// margins are a quotation's marks, and the sides of a box.
+	margins = regexp.MustCompile(`(?m)^(?:[ \t]*> ?)+|^[ \t]*[│┃║|]|[│┃║|][ \t]*$`)
+	unquote = strings.NewReplacer("\r", "", "’", "'", "‘", "'", "“", `"`, "”", `"`, `\"`, `"`, `\u0027`, "'", `\'`, "'", "&#39;", "'", "&quot;", `"`, "\u00a0", " ", "│", " ", "┃", " ", " | ", "   ")
+)
+
+// ReadPaste finds what a text reports. name is for the findings' sources.
+func ReadPaste(name, text string) (sightings []Sighting, notes []string) {
+	p := &paste{name: name, text: unquote.Replace(margins.ReplaceAllString(colours.ReplaceAllString(strings.ReplaceAll(text, "\r", ""), ""), ""))}
+	p.lines = strings.Split(p.text, "\n")
+	p.subjects = make([]*Sighting, len(p.lines))
+	offset := 0
+	for _, line := range p.lines {
+		p.starts, offset = append(p.starts, offset), offset+len(line)+1
+	}
+	p.readDescriptions()
+	p.readFragments()
+	p.readTables()
+	p.readMessages()
+	onNode := map[string][]*v1.Pod{}
+	for _, pod := range p.pods {
+		if pod.Status.Phase == v1.PodRunning {
+			onNode[pod.Spec.NodeName] = append(onNode[pod.Spec.NodeName], pod)
+		}
+	}
+	for i := range p.sightings {
+		p.sightings[i].Neighbours = onNode[p.sightings[i].Node]
+	}
+	if p.hidden > 0 {
+		notes = append(notes, fmt.Sprintf("%s: %s with the STATUS Error or ContainerStatusUnknown, which can hide a rejection; kubectl get pods -A -o json | preadmit explain - would tell",
+			name, plural(p.hidden, "pod")))
+	}
+	if strings.Contains(p.text, "Non-terminated Pods:") && len(p.sightings) == 0 {
+		notes = append(notes, name+": descriptions of nodes leave out rejected pods; kubectl describe pods -A has them")
+	}
+	return p.sightings, notes
+}
+
+func (p *paste) report(s Sighting, line int) {
+	s.Source = fmt.Sprintf("%s:%d", p.name, line+1)
+	p.sightings = append(p.sightings, s)
+}
+
+// How a log line or an event's row names its pod and its node.
+var (
+	podMentions = []*regexp.Regexp{
+		regexp.MustCompile(`pod="?(?P<namespace>[a-z0-9-]+)/(?P<pod>[a-z0-9.-]+)`),
+		regexp.MustCompile(`"pod":\s*\{"name":\s*"(?P<pod>[^"]+)",\s*"namespace":\s*"(?P<namespace>[^"]+)"`),
+		regexp.MustCompile(`(?P<pod>[a-z0-9.-]+)_(?P<namespace>[a-z0-9-]+)\([0-9a-f-]+\)`),
+		regexp.MustCompile(`^\s*(?P<namespace>[a-z][a-z0-9-]*)\s+\S*\d\S*\s.*\s(?i:pod|replicaset|job|statefulset|daemonset)/(?P<pod>[a-z0-9.-]+)\s`),
+		regexp.MustCompile(`(?:^|\s)(?i:pod|replicaset|job|statefulset|daemonset)/(?P<pod>[a-z0-9.-]*[a-z0-9])`),
+		regexp.MustCompile(`pods "(?P<pod>[a-z0-9.-]+)" is forbidden`),
+	}
+	nodeMention = regexp.MustCompile(`([a-z0-9.-]+) (?:kubelet|k3s|hyperkube)(?:\[\d+\])?:|kubelet, ([a-z0-9.-]+)`)
+)
+
+// longestLine bounds the search around one message.
+const longestLine = 8 << 10
+
+func (p *paste) subjectOf(line int) (s Sighting) {
+	if p.subjects[line] != nil {
+		return *p.subjects[line]
+	}
+	text := p.lines[line][:min(len(p.lines[line]), longestLine)]
+	for _, mention := range podMentions {
+		if match := mention.FindStringSubmatch(text); match != nil {
+			if s.Pod = match[mention.SubexpIndex("pod")]; mention.SubexpIndex("namespace") > 0 {
+				s.Namespace = match[mention.SubexpIndex("namespace")]
+			}
+			break
+		}
+	}
+	if match := nodeMention.FindStringSubmatch(text); match != nil {
+		s.Node = cmp.Or(match[1], match[2])
+	}
+	return s
+}
+
+var warningRow = regexp.MustCompile(`\bWarning\s+(\S+)|reason="(\w+)"`)
+
+func (p *paste) readMessages() {
+	text := lower(p.text)
+	taken := make([]bool, len(p.lines))
+	for i := range phrases {
+		onLine := slices.Clone(taken)
+		for _, match := range phrases[i].pattern.FindAllStringIndex(text, -1) {
+			line := sort.SearchInts(p.starts, match[0]+1) - 1
+			s := p.subjectOf(line)
+			// A described pod's events of failed scheduling are over unless it is still waiting.
+			if onLine[line] || phrases[i].cause == Unschedulable && s.Node != "" {
+				continue
+			}
+			s.Reason, s.Message = "", strings.Join(strings.Fields(p.text[match[0]:match[1]]), " ")
+			if phrases[i].pattern == outOf {
+				s.Message = "Node " + strings.ReplaceAll(s.Message, "''", "'")
+			}
+			taken[line] = true
+			p.report(s, line)
+		}
+	}
+	// A row whose message is cut off still has its reason.
+	for line, text := range p.lines {
+		if taken[line] || !strings.Contains(text, "Warning") && !strings.Contains(text, "reason=") {
+			continue
+		}
+		if match := warningRow.FindStringSubmatch(text); match != nil {
+			s := p.subjectOf(line)
+			if s.Reason, s.Message = cmp.Or(match[1], match[2]), ""; phraseFor(s.Reason) != nil && phraseFor(s.Reason).admission {
+				p.report(s, line)
+			}
+		}
+	}
+}
+
+var fragmentField = regexp.MustCompile(`^(\s*)(?:- )?"?(metadata|involvedObject|name|namespace|nodeName|reason)"?\s*:\s*["']?([^"',]*)`)
+
+// readFragments follows the names in YAML or JSON that is not whole, and takes its bare reasons.
+func (p *paste) readFragments() {
+	var subject *Sighting
+	namesAt := -1
+	for line, text := range p.lines {
+		if p.subjects[line] != nil {
+			subject = nil
+			continue
+		}
+		match := fragmentField.FindStringSubmatch(text)
+		if match != nil {
+			switch indent, value := len(match[1]), strings.TrimSpace(match[3]); match[2] {
+			case "metadata", "involvedObject":
+				subject, namesAt = &Sighting{}, indent
+			case "name", "namespace":
+				// Only the first of each, one level in, is the object's own.
+				if subject != nil && indent > namesAt && indent <= namesAt+4 && match[2] == "name" {
+					subject.Pod = cmp.Or(subject.Pod, value)
+				} else if subject != nil && match[2] == "namespace" {
+					subject.Namespace = cmp.Or(subject.Namespace, value)
+				}
+			case "nodeName":
+				subject = cmp.Or(subject, &Sighting{})
+				subject.Node = value
+			default:
+				if found := phraseFor(value); found != nil && found.cause != Unschedulable {
+					s := *cmp.Or(subject, &Sighting{})
+					s.Reason = value
+					p.report(s, line)
+				}
+			}
+		}
+		if strings.HasPrefix(text, "---") || strings.HasPrefix(text, "```") || strings.TrimSpace(text) == "" {
+			subject = nil
+		}
+		p.subjects[line] = subject
+	}
+}

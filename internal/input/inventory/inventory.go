@@ -1,0 +1,148 @@
+// Package inventory holds a cluster's objects as they were at one moment, from
+// a dump or from the cluster itself.
+package inventory
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+
+	"github.com/preadmit/preadmit/internal/document"
+	"github.com/preadmit/preadmit/internal/strictjson"
+	"github.com/preadmit/preadmit/simulator/trace"
+)
+
+// Item is an object, and where it was read.
+type Item struct {
+	trace.Object
+	Origin document.Position
+}
+
+type key struct{ kind, namespace, name string }
+
+// Inventory keeps the latest version of each object. The zero value is empty.
+type Inventory struct {
+	items   []Item
+	index   map[key]int
+	skipped map[string]int
+	notes   []string
+}
+
+// Head is enough of a document to tell what it is.
+type Head struct {
+	metav1.TypeMeta
+	Metadata struct {
+		UID               string  `json:"uid"`
+		CreationTimestamp *string `json:"creationTimestamp"`
+	} `json:"metadata"`
+}
+
+// HeadOf takes the kind of an item that gives none from its list.
+func HeadOf(doc document.Document) Head {
+	var head Head
+	_ = json.Unmarshal(doc.JSON, &head) // whoever decodes the rest reports a fault
+	head.Kind = cmp.Or(head.Kind, strings.TrimSuffix(doc.ListKind, "List"))
+	return head
+}
+
+// IsStored reports whether the object was read back from a cluster, and not written by hand.
+func (h Head) IsStored() bool { return h.Metadata.UID != "" && h.Metadata.CreationTimestamp != nil }
+
+// Decode returns a document's object, or nil for a kind that is of no use here.
+// Fields from a newer Kubernetes are ignored.
+func Decode(doc document.Document) (trace.Object, error) {
+	head := HeadOf(doc)
+	version, _ := schema.ParseGroupVersion(head.APIVersion) // one that is malformed matches no group
+	// An item of a list may give no version.
+	i := slices.IndexFunc(Kinds, func(k Kind) bool {
+		return k.Name == head.Kind && (head.APIVersion == "" || k.Resource.Group == version.Group)
+	})
+	if i < 0 {
+		return nil, nil
+	}
+	object, err := Kinds[i].decode(doc.JSON)
+	if err != nil {
+		return nil, doc.Locate(err)
+	}
+	object.SetManagedFields(nil)
+	object.GetObjectKind().SetGroupVersionKind(Kinds[i].Resource.GroupVersion().WithKind(head.Kind))
+	return object, nil
+}
+
+func decodeAs[T any, P interface {
+	*T
+	trace.Object
+}](data []byte) (trace.Object, error) {
+	object := new(T)
+	_, err := strictjson.Lenient(data, object)
+	return P(object), err
+}
+
+// AddDocument adds an object, or counts it as skipped.
+func (in *Inventory) AddDocument(doc document.Document) error {
+	object, err := Decode(doc)
+	if object != nil {
+		in.Add(object, doc.Position())
+	} else if err == nil {
+		in.Skip(HeadOf(doc).Kind)
+	}
+	return err
+}
+
+// Add keeps the later of two versions, since bundles often hold an object twice.
+func (in *Inventory) Add(object trace.Object, origin document.Position) {
+	k := key{object.GetObjectKind().GroupVersionKind().Kind, object.GetNamespace(), cmp.Or(object.GetName(), origin.String())}
+	i, known := in.index[k]
+	if !known {
+		if in.index == nil {
+			in.index = map[key]int{}
+		}
+		in.index[k], in.items = len(in.items), append(in.items, Item{object, origin})
+	} else if order, err := resourceversion.CompareResourceVersion(object.GetResourceVersion(), in.items[i].GetResourceVersion()); err != nil || order > 0 {
+		in.items[i] = Item{object, origin}
+	}
+}
+
+// Skip counts an object that is left out.
+func (in *Inventory) Skip(kind string) {
+	if in.skipped == nil {
+		in.skipped = map[string]int{}
+	}
+	in.skipped[cmp.Or(kind, "without a kind")]++
+}
+
+// Items returns the objects in the order that they were read.
+func (in *Inventory) Items() []Item { return in.items }
+
+// All returns the objects of one type.
+func All[T trace.Object](in *Inventory) (objects []T) {
+	for _, item := range in.items {
+		if object, ok := item.Object.(T); ok {
+			objects = append(objects, object)
+		}
+	}
+	return objects
+}
+
+// Notes say what was left out.
+func (in *Inventory) Notes() []string {
+	var counts []string
+	for _, kind := range slices.Sorted(maps.Keys(in.skipped)) {
+		counts = append(counts, fmt.Sprint(in.skipped[kind], " ", kind))
+	}
+	const mostKinds = 8
+	if extra := len(counts) - mostKinds; extra > 0 {
+		counts = append(counts[:mostKinds], fmt.Sprintf("those of %d more kinds", extra))
+	}
+	if len(counts) == 0 {
+		return in.notes
+	}
+	return append(slices.Clone(in.notes), "skipped objects that are not modelled: "+strings.Join(counts, ", "))
+}

@@ -1,0 +1,47 @@
+package inventory
+
+import (
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	v1 "k8s.io/api/core/v1"
+	eventsv1 "k8s.io/api/events/v1"
+	nodev1 "k8s.io/api/node/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/preadmit/preadmit/simulator/trace"
+)
+
+// Kind is one that some command reads.
+type Kind struct {
+	Name       string
+	Resource   schema.GroupVersionResource
+	Namespaced bool
+	decode     func([]byte) (trace.Object, error)
+}
+
+// Kinds lists them, each before those that refer to it.
+var Kinds = []Kind{
+	{"Namespace", v1.SchemeGroupVersion.WithResource("namespaces"), false, decodeAs[v1.Namespace]},
+	{"PriorityClass", schedulingv1.SchemeGroupVersion.WithResource("priorityclasses"), false, decodeAs[schedulingv1.PriorityClass]},
+	{"RuntimeClass", nodev1.SchemeGroupVersion.WithResource("runtimeclasses"), false, decodeAs[nodev1.RuntimeClass]},
+	{"LimitRange", v1.SchemeGroupVersion.WithResource("limitranges"), true, decodeAs[v1.LimitRange]},
+	{"PersistentVolume", v1.SchemeGroupVersion.WithResource("persistentvolumes"), false, decodeAs[v1.PersistentVolume]},
+	{"PersistentVolumeClaim", v1.SchemeGroupVersion.WithResource("persistentvolumeclaims"), true, decodeAs[v1.PersistentVolumeClaim]},
+	{"Node", v1.SchemeGroupVersion.WithResource("nodes"), false, decodeAs[v1.Node]},
+	{"Deployment", appsv1.SchemeGroupVersion.WithResource("deployments"), true, decodeAs[appsv1.Deployment]},
+	{"ReplicaSet", appsv1.SchemeGroupVersion.WithResource("replicasets"), true, decodeAs[appsv1.ReplicaSet]},
+	{"DaemonSet", appsv1.SchemeGroupVersion.WithResource("daemonsets"), true, decodeAs[appsv1.DaemonSet]},
+	{"StatefulSet", appsv1.SchemeGroupVersion.WithResource("statefulsets"), true, decodeAs[appsv1.StatefulSet]},
+	{"CronJob", batchv1.SchemeGroupVersion.WithResource("cronjobs"), true, decodeAs[batchv1.CronJob]},
+	{"Job", batchv1.SchemeGroupVersion.WithResource("jobs"), true, decodeAs[batchv1.Job]},
+	{"Pod", v1.SchemeGroupVersion.WithResource("pods"), true, decodeAs[v1.Pod]},
+	{"Event", v1.SchemeGroupVersion.WithResource("events"), true, decodeAs[v1.Event]},
+	{"Event", eventsv1.SchemeGroupVersion.WithResource("events"), true, decodeAs[eventsv1.Event]},
+	{"MutatingWebhookConfiguration", admissionv1.SchemeGroupVersion.WithResource("mutatingwebhookconfigurations"), false, decodeAs[admissionv1.MutatingWebhookConfiguration]},
+	{"ValidatingWebhookConfiguration", admissionv1.SchemeGroupVersion.WithResource("validatingwebhookconfigurations"), false, decodeAs[admissionv1.ValidatingWebhookConfiguration]},
+}
+
+// Decode reads an object that is known to be of this kind.
+func (k Kind) Decode(data []byte) (trace.Object, error) { return k.decode(data) }

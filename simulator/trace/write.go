@@ -1,0 +1,53 @@
+package trace
+
+import (
+	"encoding/json"
+	"iter"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Documents yields the trace as JSON documents which, read in this order, give it back.
+func (t *Trace) Documents() iter.Seq2[json.RawMessage, error] {
+	return func(yield func(json.RawMessage, error) bool) {
+		more := true
+		emit := func(document []byte, err error) {
+			more = more && yield(document, err)
+		}
+		emit(json.Marshal(struct {
+			metav1.TypeMeta
+			Header
+			Notes []string `json:"notes,omitempty"`
+		}{ownKind("Trace"), t.Header, t.Notes}))
+		for _, config := range t.Configs {
+			emit(config.given, nil)
+		}
+		for _, webhook := range t.Webhooks {
+			webhook.TypeMeta = ownKind("MutatingWebhook")
+			emit(json.Marshal(webhook))
+		}
+		for _, static := range t.StaticPods {
+			static.TypeMeta = ownKind("StaticPod")
+			emit(json.Marshal(static))
+		}
+		for i := 0; more && i < len(t.Objects); i++ {
+			emit(json.Marshal(withKind(t.Objects[i])))
+		}
+		for i := 0; more && i < len(t.Steps); i++ {
+			step := t.Steps[i]
+			if step.Apply != nil {
+				step.Apply = withKind(step.Apply)
+			}
+			emit(json.Marshal(step))
+		}
+	}
+}
+
+func ownKind(kind string) metav1.TypeMeta { return metav1.TypeMeta{APIVersion: APIVersion, Kind: kind} }
+
+func withKind(object Object) Object {
+	kind := KindOf(object)
+	object = object.DeepCopyObject().(Object)
+	object.GetObjectKind().SetGroupVersionKind(kinds[kind].version.WithKind(kind))
+	return object
+}
