@@ -12,6 +12,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/preadmit/preadmit/simulator/internal/apiserver"
+	"github.com/preadmit/preadmit/simulator/internal/autoscaler"
 	"github.com/preadmit/preadmit/simulator/internal/controllers"
 	"github.com/preadmit/preadmit/simulator/internal/engine"
 	"github.com/preadmit/preadmit/simulator/internal/kubelet"
@@ -22,6 +23,8 @@ import (
 const (
 	// defaultOvertime follows the last step. It outlasts every default bound of the plugin.
 	defaultOvertime = 5 * time.Minute
+	// poolOvertime takes its place where an autoscaler needs time to scale down.
+	poolOvertime = 30 * time.Minute
 	// nodeAge is how long the nodes at the start of a trace have been up.
 	nodeAge = 24 * time.Hour
 )
@@ -35,6 +38,8 @@ type cluster struct {
 	api        *apiserver.Server
 	kubelets   *kubelet.Fleet
 	schedulers []*scheduler.Scheduler
+	// autoscaler is nil without pools.
+	autoscaler *autoscaler.Autoscaler
 	journal    *journal
 }
 
@@ -45,15 +50,30 @@ func replayOnce(ctx context.Context, t *trace.Trace, options Options) (Run, erro
 	c.api = apiserver.New(c.engine)
 	c.api.Mutators, c.api.RequestDeadline = t.Webhooks, cmp.Or(time.Duration(t.RequestDeadline), trace.DefaultRequestDeadline)
 	c.journal = newJournal(c.engine, c.api)
+	if c.journal.run.Policy = c.Policy; c.Detail {
+		c.journal.keepDetail()
+	}
+	start, rolled := t.Rollout()
+	if c.StopOnRejection {
+		c.journal.stopFrom = new(time.Duration(start))
+	}
+	end := c.end()
+	nodes := &usage{trace: t, engine: c.engine, end: end, byPool: make([]float64, len(t.Pools))}
+	c.api.Nodes.Observe(nodes.onNode)
 	if err := c.start(ctx); err != nil {
 		return Run{}, err
 	}
-	quiet, err := c.engine.Run(ctx, c.end())
+	quiet, err := c.engine.Run(ctx, end)
 	if err != nil {
 		return Run{}, err
 	}
-	run := c.journal.summarise(c.fitsSomewhere)
-	run.Policy, run.Seed, run.CutOff = c.Policy, c.Seed, !quiet && c.Policy != Recorded
+	run := c.journal.summarise(end, c.fitsSomewhere)
+	run.Seed, run.Placement, run.CutOff = c.Seed, c.Placement, !quiet && c.Policy != Recorded
+	nodes.summarise(&run)
+	run.timeRollout(time.Duration(start), rolled)
+	if a := c.autoscaler; a != nil {
+		run.Autoscaling = &Autoscaling{NodesAdded: a.Added, NodesRemoved: a.Removed, Stranded: len(a.Overlooked)}
+	}
 	return run, nil
 }
 
@@ -77,6 +97,13 @@ func (c *cluster) start(ctx context.Context) error {
 			return err
 		}
 	}
+	if len(c.trace.Pools) > 0 && c.Policy != Recorded {
+		c.autoscaler = autoscaler.New(autoscaler.Config{
+			Engine: c.engine, API: c.api, Trace: c.trace,
+			Register:    func(node *v1.Node) { c.engine.Fail(c.apply(node, trace.Step{})) },
+			AddStanding: func(node *v1.Node) { c.engine.Fail(c.api.Apply(c.longStanding(node))) },
+		})
+	}
 	c.kubelets = kubelet.Start(ctx, c.engine, c.api, kubelets)
 	// Pods from a cluster are there before their controllers can miss them.
 	for _, pod := range standing {
@@ -99,6 +126,9 @@ func (c *cluster) start(ctx context.Context) error {
 		}
 	}
 	c.scheduleSteps(append(later, c.trace.Steps...))
+	if c.autoscaler != nil {
+		return c.autoscaler.Start(ctx, c.timing)
+	}
 	return nil
 }
 
@@ -124,7 +154,11 @@ func (c *cluster) end() time.Duration {
 	for _, step := range c.trace.Steps {
 		last = max(last, step.At)
 	}
-	end := cmp.Or(c.Duration, time.Duration(c.trace.Duration), time.Duration(last)+defaultOvertime)
+	overtime := defaultOvertime
+	if len(c.trace.Pools) > 0 {
+		overtime = poolOvertime
+	}
+	end := cmp.Or(c.Duration, time.Duration(c.trace.Duration), time.Duration(last)+overtime)
 	if c.Policy == Recorded && c.trace.RecordedFor > 0 {
 		// A verdict that came later is not in the recording to compare with.
 		end = min(end, time.Duration(c.trace.RecordedFor))
@@ -135,10 +169,8 @@ func (c *cluster) end() time.Duration {
 // fitsSomewhere asks stock filters and the kubelets, and not the plugin.
 func (c *cluster) fitsSomewhere(pod *v1.Pod) bool {
 	for _, s := range c.schedulers {
-		for _, node := range s.StockFeasibleNodes(pod) {
-			if c.kubelets.WouldAdmit(pod, node) {
-				return true
-			}
+		if sketch := s.Sketch(pod.Spec.SchedulerName); sketch != nil {
+			return sketch.FirstFit(pod, nil, func(node string) bool { return c.kubelets.WouldAdmit(pod, node) }) != ""
 		}
 	}
 	return false

@@ -37,8 +37,32 @@ func (j *journal) explain(pod *v1.Pod, rejection *Rejection, saw *view, others [
 		}
 		unseen = append(unseen, entry)
 	}
+	if len(unseen) == 0 && saw.estimated && rejection.Resource != "" {
+		if earlier := j.rewind(saw, pod); earlier != nil {
+			return j.explain(pod, rejection, earlier, others)
+		}
+	}
 	slices.SortFunc(unseen, func(a, b Unseen) int { return cmp.Or(cmp.Compare(b.Amount, a.Amount), cmp.Compare(a.Pod, b.Pod)) })
 	return unseen
+}
+
+// rewind takes out the last pod that came some other way than through this one's
+// scheduler, which would not have chosen the node had it seen them all. It returns nil if there is none.
+func (j *journal) rewind(saw *view, pod *v1.Pod) *view {
+	foreign := slices.DeleteFunc(slices.Clone(saw.pods), func(other *v1.Pod) bool {
+		return j.lifeOf(engine.KeyOf(other)).scheduled && other.Spec.SchedulerName == pod.Spec.SchedulerName
+	})
+	if len(foreign) == 0 {
+		return nil
+	}
+	last := slices.MaxFunc(foreign, func(a, b *v1.Pod) int {
+		return cmp.Or(cmp.Compare(j.lifeOf(engine.KeyOf(a)).bound, j.lifeOf(engine.KeyOf(b)).bound), cmp.Compare(a.Name, b.Name))
+	})
+	const longestLag = 10 * time.Second
+	if saw.at-j.lifeOf(engine.KeyOf(last)).bound > longestLag {
+		return nil
+	}
+	return &view{at: saw.at, pods: slices.DeleteFunc(slices.Clone(saw.pods), func(other *v1.Pod) bool { return other == last })}
 }
 
 // asSeen returns the other pod as the scheduler of pod knew it, or nil.
@@ -94,12 +118,15 @@ func amountOf(pod *v1.Pod, name v1.ResourceName) int64 {
 		UseStatusResources: true,
 		InPlacePodLevelResourcesVerticalScalingEnabled: true,
 	})
-	switch quantity := requests[name]; name {
-	case v1.ResourcePods:
+	if name == v1.ResourcePods {
 		return 1
-	case v1.ResourceCPU:
-		return quantity.MilliValue()
-	default:
-		return quantity.Value()
 	}
+	return inMessageUnits(requests, name)
+}
+
+func inMessageUnits(list v1.ResourceList, name v1.ResourceName) int64 {
+	if name == v1.ResourceCPU {
+		return list.Cpu().MilliValue()
+	}
+	return list.Name(name, "").Value()
 }

@@ -3,12 +3,9 @@ package simulator
 import (
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
@@ -32,6 +29,11 @@ type journal struct {
 	onNode        map[string]map[types.UID]*v1.Pod
 	bindTimes     []time.Duration
 	held, evicted sets.Set[types.UID]
+	progress      map[string]*progress
+	// chronicle is nil unless detail is kept.
+	chronicle *chronicle
+	// stopFrom, if set, is the time from which a rejection ends the run.
+	stopFrom *time.Duration
 }
 
 // life is the times in one pod's life, since the start of the run.
@@ -46,13 +48,15 @@ type life struct {
 type view struct {
 	at   time.Duration
 	pods []*v1.Pod
+	// estimated is for a recorded scheduler, whose lag is only known roughly.
+	estimated bool
 }
 
 func newJournal(e *engine.Engine, api *apiserver.Server) *journal {
 	j := &journal{
 		engine: e, api: api, run: Run{Verdicts: newVerdicts(), Workloads: []Workload{}},
 		lives: map[types.NamespacedName]*life{}, onNode: map[string]map[types.UID]*v1.Pod{},
-		held: sets.New[types.UID](), evicted: sets.New[types.UID](),
+		held: sets.New[types.UID](), evicted: sets.New[types.UID](), progress: map[string]*progress{},
 	}
 	api.Pods.Observe(j.onPod)
 	return j
@@ -82,6 +86,9 @@ func (j *journal) onPod(change engine.Change[*v1.Pod]) {
 	case old.Status.Phase != v1.PodSucceeded && pod.Status.Phase == v1.PodSucceeded && pod.DeletionTimestamp == nil:
 		j.run.Succeeded++
 	}
+	if old != nil && change.New != nil && podutil.IsPodReady(pod) && !podutil.IsPodReady(old) {
+		j.progressOf(pod).lastReady = &now
+	}
 	if change.New == nil || podutil.IsPodTerminal(pod) {
 		delete(j.onNode[node], pod.UID)
 	} else if node != "" {
@@ -94,12 +101,12 @@ func (j *journal) onPod(change engine.Change[*v1.Pod]) {
 
 // Placed implements scheduler.Witness.
 func (j *journal) Placed(pod *v1.Pod, saw []*v1.Pod) {
-	j.lifeOf(engine.KeyOf(pod)).view = &view{j.engine.Elapsed(), saw}
+	j.lifeOf(engine.KeyOf(pod)).view = &view{j.engine.Elapsed(), saw, false}
 }
 
 // sawRecorded stands in for Placed where the scheduler is only a recording.
 func (j *journal) sawRecorded(pod types.NamespacedName, node string) {
-	j.lifeOf(pod).view = &view{j.engine.Elapsed(), slices.Collect(maps.Values(j.onNode[node]))}
+	j.lifeOf(pod).view = &view{j.engine.Elapsed(), slices.Collect(maps.Values(j.onNode[node])), true}
 }
 
 // HeldBack implements scheduler.Witness.
@@ -121,17 +128,20 @@ func (j *journal) Rejected(pod *v1.Pod, verdict lifecycle.PodAdmitResult, others
 		Reason: verdict.Reason, Message: trace.RejectionPrefix + verdict.Message, AtSeconds: seconds(j.engine.Elapsed()),
 		Unpreventable: string(excuse),
 	})
+	rejection, l := &j.run.Rejections[len(j.run.Rejections)-1], j.lifeOf(engine.KeyOf(pod))
 	switch excuse {
 	case kubelet.Readmission:
 		j.run.RejectedOnReadmission++
-		return
+		l.view = nil
 	case kubelet.UnpublishedPressure:
 		j.run.RejectedUnderUnpublishedPressure++
 	}
-	if l := j.lifeOf(engine.KeyOf(pod)); l.view != nil {
-		rejection := &j.run.Rejections[len(j.run.Rejections)-1]
+	if l.view != nil {
 		rejection.Scheduler, rejection.Unseen = pod.Spec.SchedulerName, j.explain(pod, rejection, l.view, others)
-		l.view = nil
+	}
+	j.noteRejection(pod, rejection, l.view, others)
+	if l.view = nil; j.stopFrom != nil && j.engine.Elapsed() >= *j.stopFrom {
+		j.engine.Stop()
 	}
 }
 
@@ -142,55 +152,14 @@ func (j *journal) Note(text string) {
 	}
 }
 
-func (j *journal) summarise(fitsSomewhere func(*v1.Pod) bool) Run {
+func (j *journal) summarise(end time.Duration, fitsSomewhere func(*v1.Pod) bool) Run {
 	run := j.run
 	run.HeldPods, run.SchedulerPreempted = len(j.held), len(j.evicted)
 	slices.Sort(j.bindTimes)
 	run.BindP50Seconds, run.BindP99Seconds = percentile(j.bindTimes, 50), percentile(j.bindTimes, 99)
 
-	workloads := map[string]Workload{}
-	for _, pod := range j.api.Pods.List() {
-		if kubetypes.IsMirrorPod(pod) || podutil.IsPodTerminal(pod) || pod.DeletionTimestamp != nil {
-			continue
-		}
-		w := workloads[workloadOf(pod)]
-		w.Name = workloadOf(pod)
-		if pod.Status.Phase == v1.PodRunning {
-			run.Running++
-			w.Running++
-		} else {
-			run.Pending++
-			w.Pending++
-			if isDaemonSetPod(pod) {
-				run.PendingDaemonSetPods++
-			}
-			if pod.Spec.NodeName == "" && len(pod.Spec.SchedulingGates) == 0 && fitsSomewhere(pod) {
-				run.PendingThatFit++
-			}
-		}
-		workloads[w.Name] = w
-	}
-	for _, name := range slices.Sorted(maps.Keys(workloads)) {
-		run.Workloads = append(run.Workloads, workloads[name])
-	}
+	j.judgeWorkloads(&run, j.countPods(&run, fitsSomewhere), end)
 	return run
-}
-
-// workloadOf names a pod's controller. Pods without one are counted together.
-func workloadOf(pod *v1.Pod) string {
-	owner := metav1.GetControllerOfNoCopy(pod)
-	if owner == nil {
-		return "Pod/" + pod.Namespace + "/*"
-	}
-	if name, ok := strings.CutSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]); ok {
-		return "Deployment/" + pod.Namespace + "/" + name
-	}
-	return owner.Kind + "/" + pod.Namespace + "/" + owner.Name
-}
-
-func isDaemonSetPod(pod *v1.Pod) bool {
-	owner := metav1.GetControllerOfNoCopy(pod)
-	return owner != nil && owner.Kind == "DaemonSet"
 }
 
 // percentile is by nearest rank.

@@ -36,6 +36,8 @@ type Verdicts struct {
 type Run struct {
 	Policy Policy `json:"policy"`
 	Seed   int64  `json:"seed"`
+	// Placement is empty for the schedulers' own scoring.
+	Placement string `json:"placement,omitempty"`
 	Verdicts
 	// Of the rejections, these two kinds cannot be prevented at binding.
 	RejectedOnReadmission            int `json:"rejectedOnReadmission"`
@@ -57,6 +59,10 @@ type Run struct {
 	BindP99Seconds float64 `json:"bindP99Seconds"`
 	// FinishSeconds is when the last pod started to run.
 	FinishSeconds float64 `json:"finishSeconds"`
+	// Finished says that every workload has. RolloutSeconds is from the start of
+	// the trace's Rollout until the last of its pods became available.
+	Finished       bool    `json:"finished"`
+	RolloutSeconds float64 `json:"rolloutSeconds"`
 	// HeldPods counts pods that failed an attempt with a node that only the plugin refused.
 	HeldPods int `json:"heldPods"`
 	// HeldBackMilliCPU is the most CPU that looked free on such nodes in one attempt.
@@ -65,9 +71,28 @@ type Run struct {
 	// Denied counts the bindings that the gate denied.
 	Denied int `json:"denied"`
 
+	// NodeHours and Cost are over the run's whole duration. Cost is that of the
+	// pools' nodes, and is set if each pool has a price.
+	PeakNodes int      `json:"peakNodes"`
+	NodeHours float64  `json:"nodeHours"`
+	Cost      *float64 `json:"cost,omitempty"`
+	// Autoscaling is set for a trace with pools.
+	Autoscaling *Autoscaling `json:"autoscaling,omitempty"`
+
 	// CutOff says that the cluster was still busy when the run's time was up.
 	CutOff bool     `json:"cutOff"`
 	Notes  []string `json:"notes,omitempty"`
+	// Detail is set if the Options ask for it.
+	Detail *Detail `json:"-"`
+}
+
+// Autoscaling is what the autoscaler did.
+type Autoscaling struct {
+	NodesAdded   int `json:"nodesAdded"`
+	NodesRemoved int `json:"nodesRemoved"`
+	// Stranded counts pods that are Pending at the end and get no new node,
+	// because stock filters see a place for them that the plugin refuses.
+	Stranded int `json:"stranded"`
 }
 
 // Workload is the pods of one controller, such as Deployment/default/web.
@@ -75,6 +100,14 @@ type Workload struct {
 	Name    string `json:"name"`
 	Running int    `json:"running"`
 	Pending int    `json:"pending"`
+	// InRollout says that a step creates or changes it, or that no step does so to any.
+	InRollout bool `json:"inRollout"`
+	// Finished says that all its replicas are up to date and available.
+	Finished bool `json:"finished"`
+	// AvailableSeconds is when the last of its pods became available.
+	AvailableSeconds float64 `json:"availableSeconds"`
+	// LimitedBy is the resource, or else the reason, that last kept one of its pods off most nodes.
+	LimitedBy string `json:"limitedBy,omitempty"`
 }
 
 // Rejection is one pod that failed admission.

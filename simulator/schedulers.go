@@ -47,11 +47,16 @@ func (c *cluster) startSchedulers(ctx context.Context) error {
 		}
 	}
 	withPlugin := c.pluginProfiles(names)
+	placement, err := c.placementPlugin()
+	if err != nil {
+		return err
+	}
+	ctx = c.withPlacementEnvironment(ctx)
 	for _, given := range configs {
 		if !slices.ContainsFunc(names, given.Serves) {
 			c.journal.Note(given.Origin.String() + ": no pod asks for a scheduler of this configuration")
 		}
-		config := scheduler.Config{KubeSchedulerConfiguration: given.DeepCopy(), Timing: c.timing, Witness: c.journal}
+		config := scheduler.Config{KubeSchedulerConfiguration: given.DeepCopy(), Timing: c.timing, Witness: c.journal, Plugins: placement, Plain: c.plain}
 		if i := slices.IndexFunc(c.trace.Schedulers, func(s trace.Scheduler) bool { return given.Serves(s.Name) }); i >= 0 {
 			if c.trace.Schedulers[i].Down {
 				continue
@@ -60,6 +65,9 @@ func (c *cluster) startSchedulers(ctx context.Context) error {
 		}
 		for _, profile := range config.Profiles {
 			setPlugin(profile.Plugins, slices.Contains(withPlugin, profile.SchedulerName))
+			if c.Placement != "" {
+				scoreOnlyWith(profile.Plugins, c.Placement)
+			}
 		}
 		s, err := scheduler.Start(ctx, c.engine, c.api, config)
 		if err != nil {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
 	"github.com/preadmit/preadmit/simulator/trace"
 )
@@ -43,6 +44,17 @@ type Options struct {
 	StockSchedulers bool
 	// Duration, if set, takes the place of the trace's.
 	Duration time.Duration
+	// Placement, if set, is the one score plugin of every scheduler. It is a name
+	// in Registry, which defaults to placement.Registry().
+	Placement string
+	Registry  frameworkruntime.Registry
+	// Detail fills the Run's Detail.
+	Detail bool
+	// StopOnRejection ends the run at the first one since the trace's Rollout started.
+	StopOnRejection bool
+
+	// plain turns the shortcuts off, for the tests that compare them.
+	plain bool
 }
 
 // PoliciesFor returns the policies that a trace can be replayed under.
@@ -95,5 +107,6 @@ func (o Options) check(t *trace.Trace) error {
 			return fmt.Errorf("no pod asks for a scheduler called %q; the trace uses %q", name, used)
 		}
 	}
-	return nil
+	_, err := o.placementPlugin()
+	return err
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"k8s.io/klog/v2"
 
 	"github.com/preadmit/preadmit/simulator"
@@ -99,8 +100,8 @@ func TestAVersion1TraceReplays(t *testing.T) {
 	if len(saved.Notes) > 0 {
 		t.Errorf("parts were skipped: %q", saved.Notes)
 	}
-	want := []simulator.Workload{{Name: "DaemonSet/kube-system/agent", Running: 2}, {Name: "Deployment/default/web", Running: 3}}
-	if diff := cmp.Diff(want, replay(t, saved, simulator.Plugin, 1)[0].Workloads); diff != "" {
+	want := []simulator.Workload{{Name: "DaemonSet/kube-system/agent", Running: 2, Finished: true}, {Name: "Deployment/default/web", Running: 3, Finished: true}}
+	if diff := cmp.Diff(want, replay(t, saved, simulator.Plugin, 1)[0].Workloads, cmpopts.IgnoreFields(simulator.Workload{}, "InRollout", "AvailableSeconds", "LimitedBy")); diff != "" {
 		t.Error(diff)
 	}
 	if got := replay(t, saved, simulator.Recorded, 1)[0].RejectedByReason; !cmp.Equal(got, map[string]int{"OutOfcpu": 1}) {

@@ -78,34 +78,8 @@ func newRoot() *cobra.Command {
 	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl-") {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl preadmit"}
 	}
-	root.AddCommand(newExplain(), newCheck(), newRecord(), newReplay(), newConvert(), newScenarios())
+	root.AddCommand(newExplain(), newCheck(), newRecord(), newReplay(), newConvert(), newScenarios(), newPlan(), newSweep(), newMerge(), newGenerate(), newBench())
 	return root
 }
 
 func badUsage(format string, args ...any) error { return trace.Position{}.Errorf(format, args...) }
-
-// outputFormat is the -o flag.
-type outputFormat string
-
-const (
-	outputText outputFormat = "text"
-	outputJSON outputFormat = "json"
-)
-
-func addOutputFlag(command *cobra.Command) *outputFormat {
-	format := outputText
-	command.Flags().VarP(&format, "output", "o", "text or json")
-	completeWith(command, "output", string(outputText), string(outputJSON))
-	return &format
-}
-
-func (f *outputFormat) String() string { return string(*f) }
-func (f *outputFormat) Type() string   { return "format" }
-
-func (f *outputFormat) Set(value string) error {
-	if format := outputFormat(value); format != outputText && format != outputJSON {
-		return errors.New("want text or json")
-	}
-	*f = outputFormat(value)
-	return nil
-}

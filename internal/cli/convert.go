@@ -60,8 +60,8 @@ func (f *convertFlags) run(command *cobra.Command, sources []string) error {
 	if err != nil {
 		return err
 	}
-	if f.anonymize && (len(t.Configs) > 0 || !isScrubbed(t)) {
-		return badUsage("--anonymize is for what came from a cluster, and would miss names in manifests, patches and scheduler configurations")
+	if f.anonymize && (len(t.Configs)+len(t.Pools) > 0 || !isScrubbed(t)) {
+		return badUsage("--anonymize is for what came from a cluster, and would miss names in manifests, patches, pools and scheduler configurations")
 	}
 	printNotes(command, t.Notes)
 	return writeFile(command, f.file, func(w io.Writer) error { return writeTrace(command, w, t, *f.output, f.anonymize) })

@@ -1,7 +1,9 @@
 package cli
 
 import (
-	"slices"
+	"cmp"
+	"io"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -11,13 +13,13 @@ import (
 	"github.com/preadmit/preadmit/simulator/scenarios"
 )
 
-const maxSeeds = 100000
-
 type replayFlags struct {
 	output          *outputFormat
 	policies        []string
-	seed            int64
-	seeds           int
+	seeds           seedFlags
+	placement       string
+	failOn          []string
+	report, podsCSV string
 	pluginIn        []string
 	sources         sourceFlags
 	duration        time.Duration
@@ -41,27 +43,35 @@ Policies:
   gate      as plugin, with the gate on every binding`,
 		Example: `  preadmit replay
   preadmit replay overhead --seeds 100
+  preadmit replay rollout --report rollout.html
+  preadmit replay cluster.json app.yaml --policy plugin --seeds 20 --fail-on rejections
   preadmit replay audit.log.gz --policy recorded --all
   preadmit replay nodes.yaml app.yaml --scheduler-config scheduler.yaml -o json`,
 		RunE: flags.run,
 	}
-	flags.output = addOutputFlag(command)
+	flags.output = addOutputFlag(command, outputCSV)
 	f := command.Flags()
 	f.StringSliceVar(&flags.policies, "policy", nil, "policies to compare (default: all that the source allows)")
-	f.Int64Var(&flags.seed, "seed", 1, "the first seed")
-	f.IntVar(&flags.seeds, "seeds", 1, "how many seeds to run")
+	flags.seeds.addTo(command, 1, 1)
 	f.StringSliceVar(&flags.pluginIn, "plugin-in", nil, "schedulers that get the plugin (default: all but default-scheduler, or that one if alone)")
 	f.BoolVar(&flags.stockSchedulers, "stock-schedulers", false, "run the gate policy with stock schedulers only")
 	flags.sources.addTo(command)
 	completeWith(command, "policy", "recorded", "stock", "plugin", "gate")
 	f.DurationVar(&flags.duration, "duration", 0, "simulated time after which a busy run is cut off (default: the trace's)")
 	f.BoolVar(&flags.everyRejection, "all", false, "explain every rejection, not one of each reason")
+	f.StringVar(&flags.placement, "placement", "", "score nodes with only this placement, as preadmit bench names them")
+	f.StringSliceVar(&flags.failOn, "fail-on", nil, "exit with 1 if any run has any of: "+strings.Join(failureNames(), ", "))
+	f.StringVar(&flags.report, "report", "", "also write an HTML report to this `file`")
+	f.StringVar(&flags.podsCSV, "pods-csv", "", "also write each pod's times, for each policy and seed, to this `file`")
+	completeWith(command, "placement", placementNames()...)
+	completeWith(command, "fail-on", failureNames()...)
 	return command
 }
 
 func (f *replayFlags) run(command *cobra.Command, sources []string) error {
-	if f.seeds < 1 || f.seeds > maxSeeds {
-		return badUsage("--seeds must be between 1 and %d", maxSeeds)
+	seeds, err := f.seeds.list()
+	if err = cmp.Or(err, checkFailOn(f.failOn), checkWritable(f.report, f.podsCSV)); err != nil {
+		return err
 	}
 	if len(sources) == 0 {
 		sources = []string{scenarios.Default}
@@ -70,32 +80,44 @@ func (f *replayFlags) run(command *cobra.Command, sources []string) error {
 	if err != nil {
 		return err
 	}
-	options := f.options(simulator.PoliciesFor(t))
+	options := f.options(simulator.PoliciesFor(t), seeds)
 	bar := newBar(command, int64(len(options)), "runs")
 	result, err := simulator.Replay(command.Context(), t, options, func() { _ = bar.Add(1) })
 	if err != nil {
 		return err
 	}
 	printNotes(command, report.Notes(result))
-	if *f.output == outputJSON {
-		return report.JSON(command.OutOrStdout(), result)
-	}
-	return report.Text(command.OutOrStdout(), result, f.everyRejection)
+	return cmp.Or(f.write(command, result), failOn(command, f.failOn, result.Runs))
 }
 
-func (f *replayFlags) options(policies []simulator.Policy) []simulator.Options {
+func (f *replayFlags) write(command *cobra.Command, result *simulator.Result) error {
+	if err := writeIfNamed(command, f.report, func(w io.Writer) error { return report.HTML(w, result) }); err != nil {
+		return err
+	}
+	if err := writeIfNamed(command, f.podsCSV, func(w io.Writer) error { return report.PodsCSV(w, result) }); err != nil {
+		return err
+	}
+	switch *f.output {
+	case outputJSON:
+		return report.JSON(command.OutOrStdout(), result)
+	case outputCSV:
+		return report.CSV(command.OutOrStdout(), result)
+	default:
+		return report.Text(command.OutOrStdout(), result, f.everyRejection)
+	}
+}
+
+func (f *replayFlags) options(policies []simulator.Policy, seeds []int64) []simulator.Options {
 	if len(f.policies) > 0 {
-		policies = nil
-		for _, name := range f.policies {
-			if policy := simulator.Policy(name); !slices.Contains(policies, policy) {
-				policies = append(policies, policy)
-			}
-		}
+		policies = policiesNamed(f.policies)
 	}
 	var options []simulator.Options
 	for _, policy := range policies {
-		for i := range int64(f.seeds) {
-			options = append(options, simulator.Options{Policy: policy, Seed: f.seed + i, PluginIn: f.pluginIn, StockSchedulers: f.stockSchedulers, Duration: f.duration})
+		for i, seed := range seeds {
+			options = append(options, simulator.Options{
+				Policy: policy, Seed: seed, PluginIn: f.pluginIn, StockSchedulers: f.stockSchedulers, Duration: f.duration,
+				Placement: f.placement, Detail: f.podsCSV != "" || f.report != "" && i == 0,
+			})
 		}
 	}
 	return options

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -66,4 +67,27 @@ func readAll(f source.File) (string, error) {
 		return "", trace.Position{File: f.Name}.Errorf("larger than the limit of %d MiB for text", trace.MaxFileSize>>20)
 	}
 	return text.String(), nil
+}
+
+func addManifestsFlag(command *cobra.Command, names *[]string) {
+	command.Flags().StringArrayVarP(names, "filename", "f", nil, "changed manifests to roll out: a `file`, a folder or -; repeat it")
+}
+
+// readChanges reads manifests, and adds what was skipped to a trace's notes.
+func readChanges(command *cobra.Command, names []string, t *trace.Trace) ([]trace.Object, error) {
+	var read trace.Trace
+	walker := walkerFor(command)
+	for _, name := range names {
+		if err := walker.Walk(name, func(f source.File) error { return input.ReadObjects(f, read.AddDocument) }); err != nil {
+			return nil, err
+		}
+	}
+	at := trace.Position{File: strings.Join(names, ", ")}
+	if read.HasHeader() || len(read.Steps)+len(read.Pools)+len(read.Webhooks)+len(read.StaticPods)+len(read.Configs) > 0 {
+		return nil, at.Errorf("-f takes only Kubernetes objects; pass a trace's own kinds without it")
+	} else if len(names) > 0 && len(read.Objects) == 0 {
+		return nil, at.Errorf("holds no object that is modelled")
+	}
+	t.Notes = slices.Concat(t.Notes, walker.Notes, read.Notes)
+	return read.Objects, nil
 }

@@ -21,7 +21,7 @@ type description struct {
 	// container is the last that was named, and section the part of it being read.
 	container, section string
 	previous           string
-	inInit, exited bool
+	inInit, exited     bool
 }
 
 // readDescriptions makes a pod of each description, or of the part of one that was pasted.

@@ -89,7 +89,7 @@ func eachYAML(file string, r io.Reader, visit func(Document) error) error {
 		return Position{File: file}.Errorf("%w", err)
 	}
 	if len(data) > MaxFileSize {
-		return Position{File: file}.Errorf("as YAML it is %w", errTooLarge)
+		return Position{File: file}.Errorf("%w for YAML; JSON has none", errTooLarge)
 	}
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	for {

@@ -13,6 +13,7 @@ import (
 	"github.com/preadmit/preadmit/internal/input/history"
 	"github.com/preadmit/preadmit/internal/input/inventory"
 	"github.com/preadmit/preadmit/internal/input/recording"
+	"github.com/preadmit/preadmit/internal/input/scrub"
 	"github.com/preadmit/preadmit/internal/input/simkube"
 	"github.com/preadmit/preadmit/internal/input/source"
 	"github.com/preadmit/preadmit/simulator/trace"
@@ -23,6 +24,7 @@ import (
 type Loader struct {
 	source.Walker
 	// AsItStands takes a dump as the present, and does not rebuild its past.
+	// Without a header, its timestamps give the delays.
 	AsItStands bool
 	// Dump holds the objects that were read back from a cluster.
 	Dump inventory.Inventory
@@ -62,7 +64,7 @@ func HasNodes(t *trace.Trace) bool {
 			return true
 		}
 	}
-	return false
+	return len(t.Pools) > 0
 }
 
 // Add reads one file.
@@ -154,7 +156,10 @@ func (l *Loader) Trace() (*trace.Trace, error) {
 	case l.recording != nil:
 		past = l.recording
 	case len(dump) == 0:
-	case l.AsItStands || t.HasHeader() || len(t.Steps) > 0 || slices.ContainsFunc(manifests, hasPods):
+	case l.AsItStands && !t.HasHeader():
+		t.Timing = history.TimingOf(dump)
+		fallthrough
+	case t.HasHeader() || len(t.Steps) > 0 || slices.ContainsFunc(manifests, hasPods):
 		past, err = history.FromSnapshot(dump)
 	default:
 		past, err = history.FromDump(dump)
@@ -170,6 +175,7 @@ func (l *Loader) Trace() (*trace.Trace, error) {
 	if l.imported || fromCluster {
 		history.InferClasses(t)
 	}
+	ShareStaticPods(t)
 	t.Notes = slices.Concat(l.Notes, l.Dump.Notes(), t.Notes)
 	return t, nil
 }
@@ -195,15 +201,25 @@ func Apply(t *trace.Trace, manifests []trace.Object, at trace.Duration) {
 	name := func(object trace.Object) string {
 		return fmt.Sprint(trace.KindOf(object), "/", object.GetNamespace(), "/", object.GetName())
 	}
-	present := map[string]bool{}
+	present := map[string]trace.Object{}
 	for _, object := range t.Objects {
-		present[name(object)] = true
+		present[name(object)] = object
 	}
 	for _, manifest := range manifests {
-		if present[name(manifest)] || at > 0 {
-			t.Steps = append(t.Steps, trace.Step{At: at, Apply: manifest})
+		if old := present[name(manifest)]; old != nil || at > 0 {
+			t.Steps = append(t.Steps, trace.Step{At: at, Apply: comparableTo(old, manifest)})
 		} else {
 			t.Objects = append(t.Objects, manifest)
 		}
 	}
+}
+
+// comparableTo scrubs a manifest if its workload was scrubbed, so that an unchanged template starts no rollout.
+func comparableTo(old, manifest trace.Object) trace.Object {
+	if meta, _ := trace.PodOf(old); meta != nil && meta.Annotations[trace.AnnotationRevision] != "" {
+		if scrubbed := scrub.Object(manifest.DeepCopyObject().(trace.Object)); trace.Prepare(scrubbed) == nil {
+			return scrubbed
+		}
+	}
+	return manifest
 }

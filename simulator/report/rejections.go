@@ -7,6 +7,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/preadmit/preadmit/internal/table"
 	"github.com/preadmit/preadmit/internal/terminal"
 	"github.com/preadmit/preadmit/simulator"
 	"github.com/preadmit/preadmit/simulator/trace"
@@ -41,7 +42,7 @@ func writeRejections(out *strings.Builder, runs policyRuns, all bool) {
 func writeRejection(out *strings.Builder, heading string, r simulator.Rejection) {
 	line := func(format string, args ...any) { fmt.Fprintln(out, terminal.Escape(fmt.Sprintf(format, args...))) }
 	line("")
-	line("%s: %s rejected %s/%s at %ss with %s", heading, r.Node, r.Namespace, r.Pod, number(r.AtSeconds), r.Reason)
+	line("%s: %s rejected %s/%s at %ss with %s", heading, r.Node, r.Namespace, r.Pod, table.Number(r.AtSeconds), r.Reason)
 	line("  %s", strings.TrimPrefix(r.Message, trace.RejectionPrefix))
 	switch {
 	case r.Unpreventable == "Readmission":

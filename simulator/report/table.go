@@ -3,12 +3,13 @@ package report
 import (
 	"fmt"
 	"maps"
-	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 
+	"k8s.io/utils/ptr"
+
+	"github.com/preadmit/preadmit/internal/table"
 	"github.com/preadmit/preadmit/simulator"
 )
 
@@ -32,37 +33,49 @@ var rows = []struct {
 	{"Time to bind, p99", func(r simulator.Run) float64 { return r.BindP99Seconds }, "s", false},
 	{"Last pod started at", func(r simulator.Run) float64 { return r.FinishSeconds }, "s", false},
 	{"CPUs held back, peak", func(r simulator.Run) float64 { return float64(r.HeldBackMilliCPU) / 1000 }, "", false},
+	{"Nodes, peak", autoscaled(func(r simulator.Run) float64 { return float64(r.PeakNodes) }), "", true},
+	{"Node-hours", autoscaled(func(r simulator.Run) float64 { return r.NodeHours }), "", true},
+	{"Cost", func(r simulator.Run) float64 { return ptr.Deref(r.Cost, 0) }, "", true},
 }
 
-func writeTable(out *strings.Builder, policies []policyRuns) {
-	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', tabwriter.AlignRight)
-	line := func(label string, cell func(policyRuns) string) {
-		cells := make([]string, len(policies))
-		for i, runs := range policies {
-			cells[i] = cell(runs) + "\t"
+// summary has a heading, and a row for each figure with a column for each policy.
+func summary(policies []policyRuns) [][]string {
+	line := func(label string, cell func(policyRuns) string) []string {
+		cells := []string{label}
+		for _, runs := range policies {
+			cells = append(cells, cell(runs))
 		}
-		_, _ = fmt.Fprintf(table, "%-24s\t%s\n", label, strings.Join(cells, "")) // a Builder takes every write
+		return cells
 	}
 	corner := ""
 	if len(policies) > 0 && len(policies[len(policies)-1]) > 1 {
 		corner = fmt.Sprintf("Mean of %d seeds", len(policies[len(policies)-1]))
 	}
-	line(corner, func(runs policyRuns) string { return string(runs[0].Policy) })
+	lines := [][]string{line(corner, func(runs policyRuns) string { return string(runs[0].Policy) })}
 	for _, row := range rows {
-		if row.rare && !slices.ContainsFunc(policies, func(runs policyRuns) bool { return mean(runs, row.figure) > 0 }) {
-			continue
+		if !row.rare || slices.ContainsFunc(policies, func(runs policyRuns) bool { return mean(runs, row.figure) > 0 }) {
+			lines = append(lines, line(row.label, func(runs policyRuns) string { return table.Number(mean(runs, row.figure)) + row.unit }))
 		}
-		line(row.label, func(runs policyRuns) string { return number(mean(runs, row.figure)) + row.unit })
 	}
-	_ = table.Flush()
+	return lines
 }
 
-// number has two decimals at most, but never shows a rare event as none.
-func number(value float64) string {
-	if value > 0 && value < 0.005 {
-		return "<0.01"
+// autoscaled is zero for a trace without pools.
+func autoscaled(figure func(simulator.Run) float64) func(simulator.Run) float64 {
+	return func(r simulator.Run) float64 {
+		if r.Autoscaling == nil {
+			return 0
+		}
+		return figure(r)
 	}
-	return strconv.FormatFloat(math.Round(value*100)/100, 'f', -1, 64)
+}
+
+func writeTable(out *strings.Builder, policies []policyRuns) {
+	aligned := tabwriter.NewWriter(out, 0, 0, 3, ' ', tabwriter.AlignRight)
+	for _, line := range summary(policies) {
+		_, _ = fmt.Fprintf(aligned, "%-24s\t%s\t\n", line[0], strings.Join(line[1:], "\t")) // a Builder takes every write
+	}
+	_ = aligned.Flush()
 }
 
 // writeRemarks says what the table alone would hide.
@@ -78,13 +91,16 @@ func writeRemarks(out *strings.Builder, runs policyRuns, recording *simulator.Ve
 		}
 	}
 	if n := mean(runs, func(r simulator.Run) int { return r.Denied }); n > 0 {
-		remark("bindings denied and tried again: %s.", number(n))
+		remark("bindings denied and tried again: %s.", table.Number(n))
 	}
 	if n := mean(runs, func(r simulator.Run) int { return r.PendingDaemonSetPods }); n > 0 {
-		remark("DaemonSet pods left Pending: %s.", number(n))
+		remark("DaemonSet pods left Pending: %s.", table.Number(n))
 	}
 	if n := mean(runs, func(r simulator.Run) int { return r.PendingThatFit }); n > 0 {
-		remark("Pending pods that would fit on some node: %s.", number(n))
+		remark("Pending pods that would fit on some node: %s.", table.Number(n))
+	}
+	if n := mean(runs, autoscaled(func(r simulator.Run) float64 { return float64(r.Autoscaling.Stranded) })); n > 0 {
+		remark("Pending pods that the autoscaler adds no node for, since stock filters see room: %s.", table.Number(n))
 	}
 	if slices.ContainsFunc(runs, func(r simulator.Run) bool { return r.CutOff }) {
 		remark("the cluster was still busy when the time was up; --duration gives it longer.")

@@ -39,7 +39,7 @@ type Behaviour struct {
 	// Copies makes that many objects of one, named NAME-0, NAME-1 and so on.
 	Copies int
 
-	// ReadyAfter is how long a node takes to report Ready.
+	// ReadyAfter is how long a node takes to report Ready, or a running pod to pass its probes.
 	ReadyAfter *Delay
 	// ReadyWhen keeps a node NotReady until a pod with these labels runs on it.
 	ReadyWhen            labels.Selector

@@ -77,8 +77,10 @@ func (t *Trace) addOwnKind(doc document.Document, meta metav1.TypeMeta) error {
 		return t.addStaticPod(doc)
 	case "MutatingWebhook":
 		return t.addWebhook(doc)
+	case "NodePool":
+		return t.addPool(doc)
 	default:
-		return doc.Locate(field.NotSupported(field.NewPath("kind"), meta.Kind, []string{"Trace", "StaticPod", "MutatingWebhook"}))
+		return doc.Locate(field.NotSupported(field.NewPath("kind"), meta.Kind, []string{"Trace", "StaticPod", "MutatingWebhook", "NodePool"}))
 	}
 }
 

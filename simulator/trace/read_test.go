@@ -53,7 +53,7 @@ func (endless) Read(p []byte) (int, error) { return len(p), nil }
 
 func TestAnEndlessFileIsRefused(t *testing.T) {
 	err := new(trace.Trace).Read("f.yaml", io.MultiReader(strings.NewReader(node), endless{}))
-	if err == nil || err.Error() != "f.yaml: larger than the limit of 64 MiB" {
+	if err == nil || err.Error() != "f.yaml: larger than the limit of 64 MiB for YAML; JSON has none" {
 		t.Errorf("got %v", err)
 	}
 }

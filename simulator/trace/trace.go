@@ -3,12 +3,14 @@
 package trace
 
 import (
+	"cmp"
 	"iter"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/preadmit/preadmit/internal/document"
@@ -26,6 +28,8 @@ type Trace struct {
 	// Webhooks are called in this order.
 	Webhooks []MutatingWebhook
 	Configs  []SchedulerConfig
+	// Pools, if there are any, have an autoscaler.
+	Pools []NodePool
 	// Steps are replayed in order of time, and within one moment as listed.
 	Steps []Step
 	// Notes say what was skipped or assumed in reading the trace.
@@ -41,6 +45,8 @@ type Header struct {
 	Duration Duration `json:"duration,omitzero"`
 	// RecordedFor is the length of the recording that the outcome steps come from.
 	RecordedFor Duration `json:"recordedFor,omitzero"`
+	// RolloutAt is when the rollout that is timed begins; see Trace.Rollout.
+	RolloutAt *Duration `json:"rolloutAt,omitempty"`
 	// RequestDeadline replaces DefaultRequestDeadline.
 	RequestDeadline Duration    `json:"requestDeadline,omitzero"`
 	Timing          Timing      `json:"timing,omitzero"`
@@ -72,6 +78,11 @@ type StaticPod struct {
 	// AddedAt and RemovedAt are when the manifest comes and goes, if it is not there throughout.
 	AddedAt   Duration `json:"addedAt,omitzero"`
 	RemovedAt Duration `json:"removedAt,omitzero"`
+}
+
+// RunsOn reports whether a node has the manifest.
+func (s *StaticPod) RunsOn(node *v1.Node) bool {
+	return cmp.Or(s.Spec.NodeName, node.Name) == node.Name && labels.SelectorFromSet(s.Spec.NodeSelector).Matches(labels.Set(node.Labels))
 }
 
 // Object is a Kubernetes object of a kind that the simulator models.

@@ -3,6 +3,7 @@ package trace
 import (
 	"encoding/json"
 	"iter"
+	"reflect"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -14,17 +15,23 @@ func (t *Trace) Documents() iter.Seq2[json.RawMessage, error] {
 		emit := func(document []byte, err error) {
 			more = more && yield(document, err)
 		}
-		emit(json.Marshal(struct {
-			metav1.TypeMeta
-			Header
-			Notes []string `json:"notes,omitempty"`
-		}{ownKind("Trace"), t.Header, t.Notes}))
+		if t.HasHeader() || len(t.Notes) > 0 || !reflect.ValueOf(t.Header).IsZero() {
+			emit(json.Marshal(struct {
+				metav1.TypeMeta
+				Header
+				Notes []string `json:"notes,omitempty"`
+			}{ownKind("Trace"), t.Header, t.Notes}))
+		}
 		for _, config := range t.Configs {
 			emit(config.given, nil)
 		}
 		for _, webhook := range t.Webhooks {
 			webhook.TypeMeta = ownKind("MutatingWebhook")
 			emit(json.Marshal(webhook))
+		}
+		for _, pool := range t.Pools {
+			pool.TypeMeta = ownKind("NodePool")
+			emit(json.Marshal(pool))
 		}
 		for _, static := range t.StaticPods {
 			static.TypeMeta = ownKind("StaticPod")

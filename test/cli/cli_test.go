@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -21,7 +22,20 @@ func TestMain(m *testing.M) {
 }
 
 func TestScripts(t *testing.T) {
-	testscript.Run(t, testscript.Params{Dir: "testdata", Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits}})
+	checkout, err := filepath.Abs("../..")
+	if err != nil {
+		t.Fatal(err)
+	}
+	testscript.Run(t, testscript.Params{
+		Dir: "testdata", Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits},
+		Setup: func(env *testscript.Env) error {
+			env.Setenv("CHECKOUT", checkout)
+			env.Setenv("DUMP", filepath.Join(checkout, "test/cli/testdata/dump.yaml"))
+			env.Setenv("DATA", os.Getenv("PREADMIT_DATA"))
+			return nil
+		},
+		Condition: func(name string) (bool, error) { return name == "data" && os.Getenv("PREADMIT_DATA") != "", nil },
+	})
 }
 
 // exits STATUS COMMAND... is exec for a command that must fail with that status.
@@ -44,5 +58,22 @@ func TestTheReadmeShowsTheDemosRealOutput(t *testing.T) {
 	shown := regexp.MustCompile("(?s)```text\n(.*?)```").FindSubmatch(readme)
 	if shown == nil || strings.TrimSpace(string(shown[1])) != strings.TrimSpace(string(output)) {
 		t.Errorf("the README's first text block should be:\n%s", output)
+	}
+}
+
+func TestEveryCommandHasExamples(t *testing.T) {
+	listed, err := exec.CommandContext(t.Context(), "preadmit", "__complete", "").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	commands := regexp.MustCompile(`(?m)^(\w+)\t`).FindAllStringSubmatch(string(listed), -1)
+	for _, command := range commands {
+		help, err := exec.CommandContext(t.Context(), "preadmit", command[1], "--help").Output()
+		if own := command[1] != "help" && command[1] != "completion"; err != nil || own && !strings.Contains(string(help), "Examples:") {
+			t.Errorf("%s: %v\n%s", command[1], err, help)
+		}
+	}
+	if len(commands) < 8 {
+		t.Errorf("completion lists only %s", listed)
 	}
 }

@@ -88,7 +88,9 @@ func (b *builder) inferSidecars(workload objectRef, newest *v1.Pod) {
 			stable[key] = value
 		}
 	}
-	if webhook.Selector = stable.String(); len(webhook.Inject) > 0 && len(stable) > 0 {
+	if webhook.Selector = stable.String(); len(webhook.Inject) > 0 && len(stable) > 0 && !slices.ContainsFunc(b.trace.Webhooks, func(given trace.MutatingWebhook) bool {
+		return given.Namespace == webhook.Namespace && given.Name == webhook.Name
+	}) {
 		b.trace.Webhooks = append(b.trace.Webhooks, webhook)
 		b.injected++
 	}

@@ -5,6 +5,12 @@ import (
 	"slices"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	nodeutil "k8s.io/component-helpers/node/util"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+
+	"github.com/preadmit/preadmit/internal/input/inventory"
 	"github.com/preadmit/preadmit/simulator/trace"
 )
 
@@ -150,6 +156,31 @@ func (b *builder) measureTiming(paces map[string]*pace) trace.Timing {
 		WatchLag: watchLag, APILatency: latencies.delay(), StatusReport: reports.delay(),
 		PodStart: starts.delay(), PodStop: stops.delay(),
 	}
+}
+
+// TimingOf returns the delays that a dump's timestamps show.
+func TimingOf(items []inventory.Item) trace.Timing {
+	var boots, starts samples
+	hasProbe := func(c v1.Container) bool { return c.ReadinessProbe != nil || c.StartupProbe != nil }
+	add := func(to *samples, from, until metav1.Time) {
+		if took := until.Sub(from.Time); took >= 0 && took < longestBoot {
+			*to = append(*to, took)
+		}
+	}
+	for _, item := range items {
+		switch o := item.Object.(type) {
+		case *v1.Node:
+			if _, ready := nodeutil.GetNodeCondition(&o.Status, v1.NodeReady); ready != nil && ready.Status == v1.ConditionTrue {
+				add(&boots, o.CreationTimestamp, ready.LastTransitionTime)
+			}
+		case *v1.Pod:
+			// A probe's delay is added for each pod that has one.
+			if podutil.IsPodReady(o) && o.Status.StartTime != nil && !slices.ContainsFunc(o.Spec.Containers, hasProbe) {
+				add(&starts, *o.Status.StartTime, podutil.GetPodReadyCondition(o.Status).LastTransitionTime)
+			}
+		}
+	}
+	return trace.Timing{NodeReady: boots.delay(), PodStart: starts.delay()}
 }
 
 type samples []time.Duration

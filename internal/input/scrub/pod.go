@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
 func podSpec(s *v1.PodSpec) v1.PodSpec {
@@ -29,6 +30,7 @@ func podSpec(s *v1.PodSpec) v1.PodSpec {
 func containers(all []v1.Container) (kept []v1.Container) {
 	for _, c := range all {
 		k := v1.Container{Name: c.Name, Image: c.Image, Resources: c.Resources, RestartPolicy: c.RestartPolicy, RestartPolicyRules: c.RestartPolicyRules}
+		k.StartupProbe, k.ReadinessProbe = probeDelay(c.StartupProbe), probeDelay(c.ReadinessProbe)
 		for _, port := range c.Ports {
 			k.Ports = append(k.Ports, v1.ContainerPort{ContainerPort: port.ContainerPort, HostPort: port.HostPort, HostIP: port.HostIP, Protocol: port.Protocol})
 		}
@@ -38,6 +40,14 @@ func containers(all []v1.Container) (kept []v1.Container) {
 		kept = append(kept, k)
 	}
 	return kept
+}
+
+// probeDelay keeps when a probe begins, with a stand-in for what it does.
+func probeDelay(probe *v1.Probe) *v1.Probe {
+	if probe == nil || probe.InitialDelaySeconds == 0 {
+		return nil
+	}
+	return &v1.Probe{InitialDelaySeconds: probe.InitialDelaySeconds, ProbeHandler: v1.ProbeHandler{TCPSocket: &v1.TCPSocketAction{Port: intstr.FromInt32(1)}}}
 }
 
 func podStatus(s *v1.PodStatus) v1.PodStatus {

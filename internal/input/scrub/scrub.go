@@ -1,6 +1,6 @@
 // Package scrub keeps of an object only what decides where pods go and whether
 // they are admitted. It copies what is listed, so a new field is left out.
-// Environment values, commands, arguments, probes and mounts never get through.
+// Environment values, commands, arguments, probes' actions and mounts never get through.
 package scrub
 
 import (
@@ -88,7 +88,8 @@ func claimSpec(spec v1.PersistentVolumeClaimSpec) v1.PersistentVolumeClaimSpec {
 // neededAnnotations are those that a scheduler, a kubelet, a controller or an autoscaler reads.
 var neededAnnotations = []string{
 	v1.MirrorPodAnnotationKey, kubetypes.ConfigSourceAnnotationKey, v1.PodDeletionCost, appsv1.DeprecatedTemplateGeneration,
-	"cluster-autoscaler.kubernetes.io/safe-to-evict", "target.workload.openshift.io/management", "workload.openshift.io/allowed",
+	"cluster-autoscaler.kubernetes.io/safe-to-evict", "cluster-autoscaler.kubernetes.io/scale-down-disabled",
+	"target.workload.openshift.io/management", "workload.openshift.io/allowed",
 }
 
 func meta(m metav1.ObjectMeta) metav1.ObjectMeta {

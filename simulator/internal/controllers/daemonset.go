@@ -84,7 +84,7 @@ func (c daemonSets) syncDaemonSet(key types.NamespacedName, done func(ok bool)) 
 	}
 	plan.remove = append(plan.remove, c.waitingForDeletedNodes(ds)...)
 	if ds.Spec.UpdateStrategy.Type == appsv1.RollingUpdateDaemonSetStrategyType && len(plan.remove) == 0 {
-		c.Engine.Fail(plan.roll(ds, generation, wanted, byNode))
+		c.Engine.Fail(plan.roll(ds, generation, wanted, byNode, c.availability(ds)))
 	}
 
 	template := daemonutil.CreatePodTemplate(ds.Spec.Template, generation, "")
@@ -115,9 +115,20 @@ func (c daemonSets) mayReplace(ds *appsv1.DaemonSet, node string) bool {
 	return true
 }
 
+// availability asks for another sync while a pod waits out minReadySeconds.
+func (c daemonSets) availability(ds *appsv1.DaemonSet) func(*v1.Pod) bool {
+	return func(pod *v1.Pod) bool {
+		available := podutil.IsPodAvailable(pod, ds.Spec.MinReadySeconds, c.API.Now())
+		if !available && podutil.IsPodReady(pod) {
+			c.enqueueAfter(engine.KeyOf(ds), time.Second)
+		}
+		return available
+	}
+}
+
 // roll replaces outdated pods. Without surge a pod is deleted first, which
 // leaves a gap on its node until the next one is created and bound.
-func (p *daemonPlan) roll(ds *appsv1.DaemonSet, generation *int64, nodes []string, byNode map[string][]*v1.Pod) error {
+func (p *daemonPlan) roll(ds *appsv1.DaemonSet, generation *int64, nodes []string, byNode map[string][]*v1.Pod, isAvailable func(*v1.Pod) bool) error {
 	surge := daemonutil.AllowsSurge(ds)
 	budget, err := daemonutil.UnavailableCount(ds, len(nodes))
 	if surge {
@@ -137,7 +148,7 @@ func (p *daemonPlan) roll(ds *appsv1.DaemonSet, generation *int64, nodes []strin
 			}
 		}
 		switch {
-		case current != nil && podutil.IsPodReady(current):
+		case current != nil && isAvailable(current):
 			if old != nil {
 				p.remove = append(p.remove, old)
 			}

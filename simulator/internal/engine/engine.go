@@ -19,6 +19,7 @@ type Engine struct {
 	events  eventHeap
 	count   uint64
 	err     error
+	stopped bool
 }
 
 // New returns an engine at the start of a run.
@@ -57,9 +58,15 @@ func (e *Engine) Fail(err error) {
 	}
 }
 
+// Stop ends the run after this event.
+func (e *Engine) Stop() { e.stopped = true }
+
 // Run runs events up to a time since the start. quiet says that only idle ones are left.
 func (e *Engine) Run(ctx context.Context, until time.Duration) (quiet bool, err error) {
 	for len(e.events) > 0 && e.err == nil {
+		if e.stopped {
+			return false, nil
+		}
 		event := e.events[0]
 		if event.run != nil && event.at > until {
 			e.elapsed = until

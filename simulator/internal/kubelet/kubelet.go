@@ -54,8 +54,8 @@ type admitted struct {
 	// resizeBlocked is Deferred or Infeasible while a resize is not granted.
 	resizeBlocked string
 
-	behaviour                   trace.Behaviour
-	running, stopping, attached bool
+	behaviour                          trace.Behaviour
+	running, ready, stopping, attached bool
 }
 
 func newKubelet(f *Fleet, node *v1.Node) *kubelet {
@@ -153,7 +153,7 @@ func (k *kubelet) add(pod *v1.Pod) {
 
 // adopt takes a pod that was running before the trace began.
 func (k *kubelet) adopt(pod *v1.Pod) {
-	p := &admitted{latest: pod, allocated: &pod.Spec, actuated: &pod.Spec, attached: true}
+	p := &admitted{latest: pod, allocated: &pod.Spec, actuated: &pod.Spec, attached: true, ready: podutil.IsPodReady(pod)}
 	p.behaviour, _ = trace.BehaviourOf(pod.Annotations) // checked when the trace was read
 	k.pods = append(k.pods, p)
 	k.cpuManager(&lifecycle.PodAdmitAttributes{Pod: pod, Operation: lifecycle.AddOperation})
@@ -189,6 +189,7 @@ func (k *kubelet) run(p *admitted) {
 		return
 	}
 	p.running = true
+	k.probe(p)
 	k.report(p)
 	k.checkNetwork(p.latest)
 	if p.behaviour.RunFor != nil && k.Recording == nil {

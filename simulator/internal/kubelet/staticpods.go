@@ -8,19 +8,17 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
 
 	"github.com/preadmit/preadmit/simulator/internal/engine"
-	"github.com/preadmit/preadmit/simulator/trace"
 )
 
 // startStaticPods gives static pods their room at once. The API learns of each
 // only when its mirror pod is created.
 func (k *kubelet) startStaticPods(longUp bool) {
 	for _, manifest := range k.StaticPods {
-		if !runsOn(manifest, k.node) {
+		if !manifest.RunsOn(k.node) {
 			continue
 		}
 		pod := (&v1.Pod{ObjectMeta: manifest.ObjectMeta, Spec: manifest.Spec}).DeepCopy()
@@ -53,11 +51,6 @@ func (k *kubelet) startStaticPods(longUp bool) {
 			}))
 		}
 	}
-}
-
-func runsOn(manifest trace.StaticPod, node *v1.Node) bool {
-	return cmp.Or(manifest.Spec.NodeName, node.Name) == node.Name &&
-		labels.SelectorFromSet(manifest.Spec.NodeSelector).Matches(labels.Set(node.Labels))
 }
 
 func (k *kubelet) createMirror(static *v1.Pod) {

@@ -40,8 +40,10 @@ func (k *kubelet) writeStatus(p *admitted) {
 		if status.StartTime == nil {
 			status.StartTime = new(k.api.Now())
 		}
-		if p.running && status.Phase != v1.PodRunning {
+		if p.running {
 			status.Phase = v1.PodRunning
+		}
+		if p.ready && !podutil.IsPodReadyConditionTrue(*status) {
 			status.Conditions = append(status.Conditions, v1.PodCondition{Type: v1.PodReady, Status: v1.ConditionTrue, LastTransitionTime: k.api.Now()})
 		}
 		status.Conditions = slices.DeleteFunc(status.Conditions, func(c v1.PodCondition) bool { return c.Type == v1.PodResizePending })

@@ -9,7 +9,7 @@ import (
 	upstream "k8s.io/kubernetes/pkg/scheduler"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
-	"github.com/preadmit/preadmit/pkg/plugin"
+	"github.com/preadmit/preadmit/simulator/internal/shortcut"
 )
 
 // attempt is one pod's way through a scheduling and a binding cycle.
@@ -66,20 +66,28 @@ func (s *Scheduler) place(a *attempt) (*fwk.NominatingInfo, *fwk.Status) {
 	}
 	a.info.PodSignature = nil // batches expire by the wall clock
 	a.state.Write(framework.PodsToActivateKey, framework.NewPodsToActivate())
-	result, err := s.upstream.SchedulePod(s.ctx, seededTies{a.profile, s.dice.Uint64()}, a.state, a.info)
+	node, err := s.choose(a, shortcut.Ties(s.dice.Uint64()))
 	fitErr := (*framework.FitError)(nil)
 	switch {
 	case err == nil:
-		a.node = result.SuggestedHost
+		a.node = node
 		return clearNomination(), s.reserve(a)
 	case errors.Is(err, upstream.ErrNoNodesAvailable):
 		return clearNomination(), fwk.NewStatus(fwk.UnschedulableAndUnresolvable).WithError(err)
 	case errors.As(err, &fitErr):
-		s.noteHeldBack(fitErr)
+		s.noteFailure(fitErr)
 		return s.postFilter(a, fitErr), fwk.NewStatus(fwk.Unschedulable).WithError(err)
 	default:
 		return clearNomination(), fwk.AsStatus(err)
 	}
+}
+
+func (s *Scheduler) choose(a *attempt, ties shortcut.Ties) (string, error) {
+	if s.shortcut != nil {
+		return s.shortcut.Choose(s.ctx, a.state, a.info.Pod, ties)
+	}
+	result, err := s.upstream.SchedulePod(s.ctx, seededTies{a.profile, ties}, a.state, a.info)
+	return result.SuggestedHost, err
 }
 
 func (s *Scheduler) postFilter(a *attempt, fitErr *framework.FitError) *fwk.NominatingInfo {
@@ -133,42 +141,4 @@ func (s *Scheduler) podsOn(nodeName string) []*v1.Pod {
 		pods = append(pods, info.GetPod())
 	}
 	return pods
-}
-
-func (s *Scheduler) noteHeldBack(fitErr *framework.FitError) {
-	if !fitErr.Diagnosis.UnschedulablePlugins.Has(plugin.Name) {
-		return
-	}
-	var free int64
-	fitErr.Diagnosis.NodeToStatus.ForEachExplicitNode(func(name string, status *fwk.Status) {
-		if node, err := s.snapshot.Get(name); err == nil && status.Plugin() == plugin.Name {
-			free += max(node.GetAllocatable().GetMilliCPU()-node.GetRequested().GetMilliCPU(), 0)
-		}
-	})
-	s.Witness.HeldBack(fitErr.Pod, free)
-}
-
-// StockFeasibleNodes returns the nodes that the pod's profile allows without
-// the plugin. It is for the end of a run, and returns nothing for a pod that
-// this scheduler does not serve.
-func (s *Scheduler) StockFeasibleNodes(pod *v1.Pod) []string {
-	profile, ok := s.upstream.Profiles[pod.Spec.SchedulerName]
-	if !ok || s.upstream.Cache.UpdateSnapshot(s.logger, s.snapshot) != nil {
-		return nil
-	}
-	state := framework.NewCycleState()
-	subset, status, _ := profile.RunPreFilterPlugins(s.ctx, state, pod)
-	if !status.IsSuccess() {
-		return nil
-	}
-	state.GetSkipFilterPlugins().Insert(plugin.Name)
-	nodes, _ := s.snapshot.List() // it cannot fail
-	var feasible []string
-	for _, node := range nodes {
-		name := node.Node().Name
-		if (subset.AllNodes() || subset.NodeNames.Has(name)) && profile.RunFilterPluginsWithNominatedPods(s.ctx, state, pod, node).IsSuccess() {
-			feasible = append(feasible, name)
-		}
-	}
-	return feasible
 }

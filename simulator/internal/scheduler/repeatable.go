@@ -18,18 +18,20 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/defaultpreemption"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/feature"
 	"k8s.io/kubernetes/pkg/scheduler/framework/preemption"
+
+	"github.com/preadmit/preadmit/simulator/internal/shortcut"
 )
 
 // seededTies breaks ties between equally scored nodes by the seed.
 type seededTies struct {
 	framework.Framework
-	salt uint64
+	ties shortcut.Ties
 }
 
 func (f seededTies) RunScorePlugins(ctx context.Context, state fwk.CycleState, pod *v1.Pod, nodes []fwk.NodeInfo) ([]fwk.NodePluginScores, *fwk.Status) {
 	scores, status := f.Framework.RunScorePlugins(ctx, state, pod, nodes)
 	for i := range scores {
-		scores[i].Randomizer = int(int32((xxhash.Sum64String(scores[i].Name) ^ f.salt) >> 33))
+		scores[i].Randomizer = f.ties.Rank(scores[i].Name)
 	}
 	return scores, status
 }

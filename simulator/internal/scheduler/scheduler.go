@@ -22,6 +22,7 @@ import (
 	"github.com/preadmit/preadmit/pkg/plugin"
 	"github.com/preadmit/preadmit/simulator/internal/apiserver"
 	"github.com/preadmit/preadmit/simulator/internal/engine"
+	"github.com/preadmit/preadmit/simulator/internal/shortcut"
 	"github.com/preadmit/preadmit/simulator/trace"
 )
 
@@ -31,6 +32,8 @@ type Witness interface {
 	Placed(pod *v1.Pod, saw []*v1.Pod)
 	// HeldBack is given the CPU that looked free on the nodes that only the plugin refused.
 	HeldBack(pod *v1.Pod, milliCPU int64)
+	// Limited is given the resource, or else the reason, that kept a pod off most nodes.
+	Limited(pod *v1.Pod, by string)
 	Evicted(victim *v1.Pod)
 }
 
@@ -39,6 +42,10 @@ type Config struct {
 	*schedconfig.KubeSchedulerConfiguration
 	Timing  trace.Timing
 	Witness Witness
+	// Plugins are there for its profiles beside the stock ones and KubeletAdmission.
+	Plugins frameworkruntime.Registry
+	// Plain has upstream choose each node, with no shortcut.
+	Plain bool
 }
 
 // Scheduler is one scheduler process.
@@ -53,6 +60,7 @@ type Scheduler struct {
 	client   *client
 	upstream *upstream.Scheduler
 	snapshot *internalcache.Snapshot
+	shortcut *shortcut.Chooser
 
 	// busy is set while a cycle runs or is due.
 	busy bool
@@ -80,14 +88,15 @@ func Start(ctx context.Context, e *engine.Engine, api *apiserver.Server, config 
 		s.wake()
 	})
 	clock := simulatedClock{scheduler: s}
-	var err error
+	registry := frameworkruntime.Registry{plugin.Name: plugin.NewFactory(plugin.WithClock(clock)), stableQueueName: newStableQueue}
+	err := registry.Merge(config.Plugins)
+	if err != nil {
+		return nil, err
+	}
 	s.upstream, err = upstream.New(ctx, s.client.clientset, factory, nil,
 		func(string) events.EventRecorderLogger { return &events.FakeRecorder{} },
 		upstream.WithProfiles(withStableQueue(config.Profiles)...),
-		upstream.WithFrameworkOutOfTreeRegistry(frameworkruntime.Registry{
-			plugin.Name:     plugin.NewFactory(plugin.WithClock(clock)),
-			stableQueueName: newStableQueue,
-		}),
+		upstream.WithFrameworkOutOfTreeRegistry(registry),
 		upstream.WithClock(clock),
 		upstream.WithParallelism(1),
 		upstream.WithNodeInfoSnapshot(s.snapshot),
@@ -100,6 +109,11 @@ func Start(ctx context.Context, e *engine.Engine, api *apiserver.Server, config 
 	}
 	for _, profile := range s.upstream.Profiles {
 		makePreemptionRepeatable(profile, e.Now().Add(trace.MaxDuration+time.Hour))
+	}
+	if !config.Plain {
+		if s.shortcut, err = shortcut.New(ctx, s.upstream, config.KubeSchedulerConfiguration, s.snapshot); err != nil {
+			return nil, err
+		}
 	}
 	startWatches()
 	return s, nil

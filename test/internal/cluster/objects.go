@@ -70,7 +70,9 @@ func (c *Cluster) WaitForKind(groupVersion string) {
 	c.Helper()
 	c.WaitFor(groupVersion, func() bool {
 		_, lists, _ := c.Client.Discovery().ServerGroupsAndResources() // a part may fail while it settles
-		return slices.ContainsFunc(lists, func(list *metav1.APIResourceList) bool { return list.GroupVersion == groupVersion && len(list.APIResources) > 0 })
+		return slices.ContainsFunc(lists, func(list *metav1.APIResourceList) bool {
+			return list.GroupVersion == groupVersion && len(list.APIResources) > 0
+		})
 	})
 	c.mapper = nil
 }

@@ -47,6 +47,16 @@ func (s *Server) expectEnoughRights() {
 	})
 }
 
+// KubeconfigFor returns the path of a ServiceAccount's kubeconfig.
+func (c *Cluster) KubeconfigFor(namespace, serviceAccount string) string {
+	return c.kubeconfig(c.admin.Host, c.Token(namespace, serviceAccount))
+}
+
+// RunCLI starts the preadmit command.
+func (c *Cluster) RunCLI(args ...string) *Process {
+	return c.runProgram(InCheckout("bin/preadmit"), append([]string{"preadmit"}, args...), nil)
+}
+
 // Token returns a ServiceAccount's token.
 func (c *Cluster) Token(namespace, serviceAccount string) string {
 	c.Helper()

@@ -48,19 +48,51 @@ func writeFile(command *cobra.Command, name string, write func(io.Writer) error)
 	if name == "" || name == "-" {
 		return write(command.OutOrStdout())
 	}
-	// Renaming onto a device or a pipe would replace it.
-	if info, err := os.Stat(name); err == nil && !info.Mode().IsRegular() {
-		return trace.Position{File: name}.Errorf("not a regular file; redirect standard output instead")
-	}
-	file, err := renameio.NewPendingFile(name, renameio.WithPermissions(0o644), renameio.WithExistingPermissions())
+	file, err := pendingFile(name)
 	if err != nil {
-		return trace.Position{File: name}.Errorf("cannot be written: %w", err)
+		return err
 	}
 	defer func() { _ = file.Cleanup() }() // it has nothing to do after a success
 	if err := write(file); err != nil {
 		return err
 	}
 	return file.CloseAtomicallyReplace()
+}
+
+func writeIfNamed(command *cobra.Command, name string, write func(io.Writer) error) error {
+	if name == "" {
+		return nil
+	}
+	return writeFile(command, name, write)
+}
+
+// checkWritable finds a bad name for a further output before a long run, and not after it.
+func checkWritable(names ...string) error {
+	for _, name := range names {
+		if name == "-" {
+			return badUsage("standard output carries the result; name a file")
+		} else if name == "" {
+			continue
+		}
+		file, err := pendingFile(name)
+		if err != nil {
+			return err
+		}
+		_ = file.Cleanup() // at worst an empty file stays
+	}
+	return nil
+}
+
+func pendingFile(name string) (*renameio.PendingFile, error) {
+	// Renaming onto a device or a pipe would replace it.
+	if info, err := os.Stat(name); err == nil && !info.Mode().IsRegular() {
+		return nil, trace.Position{File: name}.Errorf("not a regular file; redirect standard output instead")
+	}
+	file, err := renameio.NewPendingFile(name, renameio.WithPermissions(0o644), renameio.WithExistingPermissions())
+	if err != nil {
+		return nil, trace.Position{File: name}.Errorf("cannot be written: %w", err)
+	}
+	return file, nil
 }
 
 // newBar draws progress on a terminal, and is silent elsewhere. total is -1 if unknown.
@@ -81,8 +113,4 @@ func walkerFor(command *cobra.Command) source.Walker {
 		}
 		return io.TeeReader(r, newBar(command, size, name, progressbar.OptionShowBytes(true)))
 	}}
-}
-
-func completeWith(command *cobra.Command, flag string, choices ...string) {
-	cobra.CheckErr(command.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
 }

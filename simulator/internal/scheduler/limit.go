@@ -1,0 +1,48 @@
+package scheduler
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+
+	"github.com/preadmit/preadmit/pkg/plugin"
+)
+
+// noteFailure tells the witness what kept a pod off the nodes.
+func (s *Scheduler) noteFailure(fitErr *framework.FitError) {
+	var free int64
+	shortages, others := map[string]int{}, map[string]int{}
+	fitErr.Diagnosis.NodeToStatus.ForEachExplicitNode(func(name string, status *fwk.Status) {
+		counts := others
+		switch status.Plugin() {
+		case names.NodeResourcesFit:
+			counts = shortages
+		case plugin.Name:
+			if node, err := s.snapshot.Get(name); err == nil {
+				free += max(node.GetAllocatable().GetMilliCPU()-node.GetRequested().GetMilliCPU(), 0)
+			}
+		}
+		for _, reason := range status.Reasons() {
+			counts[reason]++
+		}
+	})
+	if fitErr.Diagnosis.UnschedulablePlugins.Has(plugin.Name) {
+		s.Witness.HeldBack(fitErr.Pod, free)
+	}
+	// A node is short of a resource only if it would otherwise do, so that says most.
+	shortage := strings.NewReplacer("Insufficient ", "", "Too many pods", string(v1.ResourcePods)).Replace(commonest(shortages))
+	s.Witness.Limited(fitErr.Pod, cmp.Or(shortage, commonest(others), fitErr.Diagnosis.PreFilterMsg))
+}
+
+func commonest(counts map[string]int) string {
+	if len(counts) == 0 {
+		return ""
+	}
+	return slices.MinFunc(slices.Collect(maps.Keys(counts)), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
+}

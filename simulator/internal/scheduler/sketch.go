@@ -1,0 +1,87 @@
+package scheduler
+
+import (
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"github.com/preadmit/preadmit/pkg/plugin"
+)
+
+// Sketch tries out changes on a scheduler's picture of the cluster, and judges
+// them by stock filters. Undo them all before the engine goes on.
+type Sketch struct {
+	scheduler *Scheduler
+	profile   framework.Framework
+	undo      []func() error
+}
+
+// Sketch returns nil unless the scheduler has a profile of this name.
+func (s *Scheduler) Sketch(profileName string) *Sketch {
+	if profile, ok := s.upstream.Profiles[profileName]; ok {
+		return &Sketch{scheduler: s, profile: profile}
+	}
+	return nil
+}
+
+// Nodes lists the nodes as they are now.
+func (k *Sketch) Nodes() []fwk.NodeInfo {
+	s := k.scheduler
+	s.engine.Fail(s.upstream.Cache.UpdateSnapshot(s.logger, s.snapshot))
+	nodes, _ := s.snapshot.List() // it cannot fail
+	return nodes
+}
+
+// FirstFit returns the first node that stock filters allow and accept takes, or "".
+func (k *Sketch) FirstFit(pod *v1.Pod, consider, accept func(nodeName string) bool) string {
+	ctx, nodes, state := k.scheduler.ctx, k.Nodes(), framework.NewCycleState()
+	subset, status, _ := k.profile.RunPreFilterPlugins(ctx, state, pod)
+	if !status.IsSuccess() {
+		return ""
+	}
+	state.GetSkipFilterPlugins().Insert(plugin.Name)
+	for _, node := range nodes {
+		name := node.Node().Name
+		if (consider == nil || consider(name)) && (subset.AllNodes() || subset.NodeNames.Has(name)) &&
+			k.profile.RunFilterPluginsWithNominatedPods(ctx, state, pod, node).IsSuccess() && (accept == nil || accept(name)) {
+			return name
+		}
+	}
+	return ""
+}
+
+// AddNode adds a node that does not exist.
+func (k *Sketch) AddNode(node *v1.Node) {
+	s := k.scheduler
+	s.upstream.Cache.AddNode(s.logger, node)
+	k.undo = append(k.undo, func() error { return s.upstream.Cache.RemoveNode(s.logger, node) })
+}
+
+// Put places a copy of a pod on a node.
+func (k *Sketch) Put(pod *v1.Pod, nodeName string) {
+	s, placed := k.scheduler, *pod
+	placed.UID, placed.Spec.NodeName = "sketch/"+pod.UID, nodeName
+	s.engine.Fail(s.upstream.Cache.AddPod(s.logger, &placed))
+	k.undo = append(k.undo, func() error { return s.upstream.Cache.RemovePod(s.logger, &placed) })
+}
+
+// Lift takes a pod off its node.
+func (k *Sketch) Lift(pod *v1.Pod) {
+	s := k.scheduler
+	s.engine.Fail(s.upstream.Cache.RemovePod(s.logger, pod))
+	k.undo = append(k.undo, func() error { return s.upstream.Cache.AddPod(s.logger, pod) })
+}
+
+// Mark returns a function that undoes every later change.
+func (k *Sketch) Mark() (undo func()) {
+	mark := len(k.undo)
+	return func() {
+		for _, revert := range slices.Backward(k.undo[mark:]) {
+			k.scheduler.engine.Fail(revert())
+		}
+		k.undo = k.undo[:mark]
+		k.Nodes() // the snapshot notices a removed node only by their number
+	}
+}

@@ -1,0 +1,87 @@
+package shortcut
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	fwk "k8s.io/kube-scheduler/framework"
+	schedconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+	"k8s.io/utils/lru"
+)
+
+// The node-local plugins read only a pod's shape and one node.
+var (
+	localFilters = []string{names.NodeName, names.NodeUnschedulable, names.TaintToleration, names.NodeAffinity, names.NodePorts, names.NodeResourcesFit}
+	localScorers = [...]string{names.TaintToleration, names.NodeAffinity, names.NodeResourcesFit, names.NodeResourcesBalancedAllocation}
+)
+
+// profile is a framework with its plugins in hand. Where one is out of reach,
+// the framework runs that whole phase.
+type profile struct {
+	framework.Framework
+	percentage int
+	memos      *lru.Cache
+
+	hasFilters, hasScorers bool
+	// first are the filters up to the first that is not node-local.
+	first, later []fwk.FilterPlugin
+	preScorers   []fwk.PreScorePlugin
+	scorers      []scorer
+	// spreadsByDefault says that PodTopologySpread has its built-in constraints.
+	spreadsByDefault bool
+}
+
+type scorer struct {
+	fwk.ScorePlugin
+	name   string
+	weight int64
+	// local is its index in localScorers, or -1.
+	local int
+}
+
+func newProfile(ctx context.Context, f framework.Framework, configs []schedconfig.PluginConfig) (*profile, error) {
+	p := &profile{Framework: f, memos: lru.New(mostShapes), hasFilters: true, hasScorers: true}
+	args := map[string]runtime.Object{}
+	for _, config := range configs {
+		args[config.Name] = config.Args
+	}
+	spread, _ := args[names.PodTopologySpread].(*schedconfig.PodTopologySpreadArgs)
+	p.spreadsByDefault = spread != nil && spread.DefaultingType == schedconfig.SystemDefaulting
+
+	inHand, listed := map[string]fwk.Plugin{}, f.ListPlugins()
+	for _, plugin := range f.EnqueueExtensions() {
+		inHand[plugin.Name()] = plugin
+	}
+	// The framework does not hand these out. They keep no state, so a twin will do.
+	for _, name := range []string{names.NodeResourcesBalancedAllocation, names.ImageLocality} {
+		if slices.ContainsFunc(listed.Score.Enabled, func(p schedconfig.Plugin) bool { return p.Name == name }) {
+			twin, err := plugins.NewInTreeRegistry()[name](ctx, args[name], f)
+			if err != nil {
+				return nil, err
+			}
+			inHand[name] = twin
+		}
+	}
+	for _, enabled := range listed.Filter.Enabled {
+		filter, ok := inHand[enabled.Name].(fwk.FilterPlugin)
+		if p.hasFilters = p.hasFilters && ok; len(p.later) == 0 && slices.Contains(localFilters, enabled.Name) {
+			p.first = append(p.first, filter)
+		} else {
+			p.later = append(p.later, filter)
+		}
+	}
+	for _, enabled := range listed.PreScore.Enabled {
+		plugin, ok := inHand[enabled.Name].(fwk.PreScorePlugin)
+		p.hasScorers, p.preScorers = p.hasScorers && ok, append(p.preScorers, plugin)
+	}
+	for _, enabled := range listed.Score.Enabled {
+		plugin, ok := inHand[enabled.Name].(fwk.ScorePlugin)
+		p.hasScorers = p.hasScorers && ok
+		p.scorers = append(p.scorers, scorer{plugin, enabled.Name, int64(enabled.Weight), slices.Index(localScorers[:], enabled.Name)})
+	}
+	return p, nil
+}

@@ -1,0 +1,162 @@
+// Package shortcut chooses the node that upstream's SchedulePod would, for less.
+//
+// It calls the same plugins on the same nodes in the same order, but remembers
+// what node-local ones said of a pod's shape until the node changes, and keeps
+// running counts for the default spreading. Tests compare it with the plain path.
+package shortcut
+
+import (
+	"context"
+	"fmt"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	fwk "k8s.io/kube-scheduler/framework"
+	upstream "k8s.io/kubernetes/pkg/scheduler"
+	schedconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
+	internalcache "k8s.io/kubernetes/pkg/scheduler/backend/cache"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/utils/ptr"
+)
+
+// Chooser serves the profiles of one scheduler.
+type Chooser struct {
+	profiles map[string]*profile
+	census   *census
+	// next is where the search starts, which moves on so that every node gets a turn.
+	next int
+
+	// These are kept for their memory.
+	feasible []*node
+	failures []failure
+	infos    []fwk.NodeInfo
+	scores   fwk.NodeScoreList
+	totals   []int64
+}
+
+type failure struct {
+	node   *node
+	status *fwk.Status
+}
+
+// New returns a Chooser for a scheduler that was made from this configuration and snapshot.
+func New(ctx context.Context, s *upstream.Scheduler, config *schedconfig.KubeSchedulerConfiguration, snapshot *internalcache.Snapshot) (*Chooser, error) {
+	c := &Chooser{profiles: map[string]*profile{}, census: newCensus(snapshot)}
+	for _, given := range config.Profiles {
+		p, err := newProfile(ctx, s.Profiles[given.SchedulerName], given.PluginConfig)
+		if err != nil {
+			return nil, err
+		}
+		p.percentage = int(ptr.Deref(given.PercentageOfNodesToScore, ptr.Deref(config.PercentageOfNodesToScore, 0)))
+		c.profiles[given.SchedulerName] = p
+	}
+	return c, nil
+}
+
+// cycle is one pod's attempt.
+type cycle struct {
+	*Chooser
+	*profile
+	ctx   context.Context
+	state fwk.CycleState
+	pod   *v1.Pod
+	// memo is nil for a pod that names its nodes.
+	memo []verdict
+	// laterFilters are the active ones that are not remembered.
+	laterFilters []fwk.FilterPlugin
+}
+
+// Choose returns a node's name, or upstream's error. The snapshot must be up to date.
+func (c *Chooser) Choose(ctx context.Context, state fwk.CycleState, pod *v1.Pod, ties Ties) (string, error) {
+	if c.census.refresh(); len(c.census.nodes) == 0 {
+		return "", upstream.ErrNoNodesAvailable
+	}
+	y := &cycle{Chooser: c, profile: c.profiles[pod.Spec.SchedulerName], ctx: ctx, state: state, pod: pod}
+	diagnosis := framework.Diagnosis{NodeToStatus: framework.NewDefaultNodeToStatus()}
+	c.feasible, c.failures = c.feasible[:0], c.failures[:0]
+	switch err := y.findFeasible(&diagnosis); {
+	case err != nil:
+		return "", err
+	case len(c.feasible) == 1:
+		return c.feasible[0].name, nil
+	case len(c.feasible) > 1:
+		return y.best(ties)
+	}
+	for _, f := range c.failures {
+		diagnosis.NodeToStatus.Set(f.node.name, f.status)
+		diagnosis.AddPluginStatus(f.status)
+	}
+	return "", &framework.FitError{Pod: pod, NumAllNodes: len(c.census.nodes), Diagnosis: diagnosis}
+}
+
+func (y *cycle) findFeasible(diagnosis *framework.Diagnosis) error {
+	subset, status, narrowing := y.RunPreFilterPlugins(y.ctx, y.state, y.pod)
+	if diagnosis.UnschedulablePlugins = narrowing; status.IsRejected() {
+		diagnosis.NodeToStatus.SetAbsentNodesStatus(status)
+		diagnosis.PreFilterMsg = status.Message()
+		diagnosis.AddPluginStatus(status)
+		return nil
+	} else if !status.IsSuccess() {
+		return status.AsError()
+	}
+	if nominated := y.census.byName[y.pod.Status.NominatedNodeName]; nominated != nil {
+		if err := y.search([]*node{nominated}); err != nil || len(y.feasible) > 0 {
+			return err
+		}
+	}
+	nodes := y.census.nodes
+	if subset.AllNodes() {
+		y.recall()
+	} else {
+		nodes = y.census.named(sets.List(subset.NodeNames))
+		diagnosis.NodeToStatus.SetAbsentNodesStatus(fwk.NewStatus(fwk.UnschedulableAndUnresolvable, fmt.Sprintf("node(s) didn't satisfy plugin(s) %v", sets.List(narrowing))))
+	}
+	nominatedFailed := len(y.failures) > 0
+	err := y.search(nodes)
+	y.next = (y.next + len(y.feasible) + y.distinctFailures(nominatedFailed)) % len(y.census.nodes)
+	return err
+}
+
+// distinctFailures counts a nominated node, which is the first, once.
+func (y *cycle) distinctFailures(nominatedFailed bool) int {
+	for i := 1; nominatedFailed && i < len(y.failures); i++ {
+		if y.failures[i].node == y.failures[0].node {
+			return len(y.failures) - 1
+		}
+	}
+	return len(y.failures)
+}
+
+// search stops, as upstream's does, at the first feasible node that it does not need.
+func (y *cycle) search(nodes []*node) error {
+	enough := y.enough(len(nodes))
+	for i := range nodes {
+		n := nodes[(y.next+i)%len(nodes)]
+		switch status := y.filter(n); {
+		case status.IsSuccess() && len(y.feasible) == enough:
+			return nil
+		case status.IsSuccess():
+			y.feasible = append(y.feasible, n)
+		case status.IsRejected():
+			y.failures = append(y.failures, failure{n, status})
+		default:
+			return status.AsError()
+		}
+	}
+	return nil
+}
+
+// enough is how many feasible nodes upstream looks for.
+func (p *profile) enough(nodes int) int {
+	const fewest, lowestPercentage = 100, 5
+	percentage := p.percentage
+	switch {
+	case !p.HasScorePlugins():
+		return 1
+	case nodes < fewest:
+		return nodes
+	case percentage == 0:
+		percentage = max(50-nodes/125, lowestPercentage)
+	}
+	return max(nodes*percentage/100, fewest)
+}

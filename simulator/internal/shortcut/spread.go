@@ -1,0 +1,57 @@
+package shortcut
+
+// PodTopologySpread's built-in constraints apply to every pod of a ReplicaSet or
+// a StatefulSet, and upstream reads every pod in the cluster to score each. This
+// is the same arithmetic on the census.
+
+import (
+	"math"
+
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/helper"
+)
+
+const hostSkew, zoneSkew = 3, 5
+
+func (y *cycle) addSpreading(weight int64) {
+	core, apps := y.SharedInformerFactory().Core().V1(), y.SharedInformerFactory().Apps().V1()
+	selector := helper.DefaultSelector(y.pod, core.Services().Lister(), core.ReplicationControllers().Lister(), apps.ReplicaSets().Lister(), apps.StatefulSets().Lister())
+	if selector.Empty() {
+		return
+	}
+	inZone, feasibleZone, zones := make([]int, len(y.census.zones)), make([]bool, len(y.census.zones)), 0
+	for _, n := range y.feasible {
+		if n.siblings = 0; !feasibleZone[n.zone] {
+			feasibleZone[n.zone], zones = true, zones+1
+		}
+	}
+	required := nodeaffinity.GetRequiredNodeAffinity(y.pod)
+	for _, siblings := range y.census.matching(y.pod.Namespace, selector) {
+		for n, count := range siblings.on {
+			n.siblings += count
+			if counts, _ := required.Match(n.info.Node()); counts {
+				inZone[n.zone] += count
+			}
+		}
+	}
+
+	hostWeight, zoneWeight := math.Log(float64(len(y.feasible)+2)), math.Log(float64(zones+2))
+	lowest, highest := int64(math.MaxInt64), int64(0)
+	for _, n := range y.feasible {
+		var crowding float64
+		if n.hasHostname {
+			crowding += float64(n.siblings)*hostWeight + (hostSkew - 1)
+		}
+		if n.hasZone {
+			crowding += float64(inZone[n.zone])*zoneWeight + (zoneSkew - 1)
+		}
+		n.crowding = int64(math.Round(crowding))
+		lowest, highest = min(lowest, n.crowding), max(highest, n.crowding)
+	}
+	for i, n := range y.feasible {
+		if highest > 0 {
+			y.totals[i] += weight * (fwk.MaxScore * (highest + lowest - n.crowding) / highest)
+		}
+	}
+}

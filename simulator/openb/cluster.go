@@ -1,0 +1,114 @@
+package openb
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	fwk "k8s.io/kube-scheduler/framework"
+	internalcache "k8s.io/kubernetes/pkg/scheduler/backend/cache"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
+	"k8s.io/kubernetes/pkg/scheduler/metrics"
+
+	"github.com/preadmit/preadmit/simulator/placement"
+)
+
+// podsPerNode is the published runs' limit.
+const podsPerNode = 1001
+
+// cluster is the nodes as a score plugin sees them.
+type cluster struct {
+	snapshot *internalcache.Snapshot
+	// nodes are in the order that breaks ties.
+	nodes []*node
+}
+
+// node is a placement.Tracked.
+type node struct {
+	*framework.NodeInfo
+	devices placement.Node
+}
+
+func (n *node) Devices() *placement.Node { return &n.devices }
+
+func newCluster(empty []placement.Node, order []int) *cluster {
+	objects := make([]*v1.Node, len(empty))
+	for i, n := range empty {
+		allocatable := amounts(n.FreeMilliCPU, n.FreeMemoryBytes, n.FreeMilliGPU())
+		allocatable[v1.ResourcePods] = *resource.NewQuantity(podsPerNode, resource.DecimalSI)
+		objects[i] = &v1.Node{
+			ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: map[string]string{placement.LabelModel: n.Model}},
+			Status:     v1.NodeStatus{Allocatable: allocatable},
+		}
+	}
+	c := &cluster{snapshot: internalcache.NewSnapshot(nil, objects), nodes: make([]*node, len(empty))}
+	for i, n := range empty {
+		info, _ := c.snapshot.Get(n.Name) // it was just added
+		n.FreeGPUs = slices.Clone(n.FreeGPUs)
+		c.nodes[order[i]] = &node{info.(*framework.NodeInfo), n}
+	}
+	return c
+}
+
+func amounts(milliCPU, memoryBytes int64, milliGPU int) v1.ResourceList {
+	return v1.ResourceList{
+		v1.ResourceCPU:             *resource.NewMilliQuantity(milliCPU, resource.DecimalSI),
+		v1.ResourceMemory:          *resource.NewQuantity(memoryBytes, resource.BinarySI),
+		placement.ResourceMilliGPU: *resource.NewQuantity(int64(milliGPU), resource.DecimalSI),
+	}
+}
+
+func objectOf(pod Pod, arrival int) *v1.Pod {
+	object := &v1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: pod.Name, UID: types.UID(strconv.Itoa(arrival))},
+		Spec:       v1.PodSpec{Containers: []v1.Container{{Resources: v1.ResourceRequirements{Requests: amounts(pod.MilliCPU, pod.MemoryBytes, pod.MilliGPU())}}}},
+	}
+	if pod.Models != "" {
+		metav1.SetMetaDataAnnotation(&object.ObjectMeta, placement.AnnotationModels, pod.Models)
+	}
+	return object
+}
+
+// start makes a plugin whose handle lists these nodes.
+func (c *cluster) start(ctx context.Context, factory frameworkruntime.PluginFactory) (fwk.ScorePlugin, error) {
+	metrics.Register()
+	handle, err := frameworkruntime.NewFramework(ctx, nil, nil, frameworkruntime.WithSnapshotSharedLister(c.snapshot))
+	if err != nil {
+		return nil, err
+	}
+	plugin, err := factory(ctx, nil, handle)
+	if err != nil {
+		return nil, err
+	}
+	scorer, ok := plugin.(fwk.ScorePlugin)
+	if !ok {
+		return nil, fmt.Errorf("%T is not a score plugin", plugin)
+	}
+	return scorer, nil
+}
+
+// take gives a pod its room, and returns its GPUs.
+func (n *node) take(r placement.Request, pod *v1.Pod, chooseGPU func(placement.Request, *placement.Node) int) (gpus []int, _ error) {
+	d := &n.devices
+	for range r.GPUs {
+		gpu := chooseGPU(r, d)
+		if gpu < 0 || gpu >= len(d.FreeGPUs) || d.FreeGPUs[gpu] < r.MilliPerGPU {
+			return nil, fmt.Errorf("GPU %d of %s has no room for it: %v are free", gpu, d.Name, d.FreeGPUs)
+		}
+		d.FreeGPUs[gpu] -= r.MilliPerGPU
+		gpus = append(gpus, gpu)
+	}
+	d.FreeMilliCPU, d.FreeMemoryBytes = d.FreeMilliCPU-r.MilliCPU, d.FreeMemoryBytes-r.MemoryBytes
+	if r.GPUs > 0 {
+		d.GPUPods = append(d.GPUPods, r)
+	}
+	pod.Spec.NodeName = d.Name
+	n.AddPod(pod)
+	return gpus, nil
+}

@@ -1,0 +1,133 @@
+package report
+
+import (
+	"cmp"
+	"math"
+
+	"k8s.io/utils/ptr"
+
+	"github.com/preadmit/preadmit/simulator"
+)
+
+// These keep the page small, whatever the size of the cluster.
+const (
+	columns        = 400
+	mostRejections = 1000
+)
+
+// charts is the data of the page's script. Time is counted in columns.
+type charts struct {
+	Seconds float64    `json:"seconds"`
+	Columns int        `json:"columns"`
+	Runs    []runChart `json:"runs"`
+}
+
+type runChart struct {
+	Policy simulator.Policy `json:"policy"`
+	Seed   int64            `json:"seed"`
+	// Each state counts the pods that are in it at each column. Rejected ones add up.
+	Pending  []int `json:"pending"`
+	Starting []int `json:"starting"`
+	Running  []int `json:"running"`
+	Rejected []int `json:"rejected"`
+
+	Lanes      []lane           `json:"lanes"`
+	Rejections []rejectionChart `json:"rejections"`
+}
+
+type lane struct {
+	Name   string `json:"name"`
+	Joined int    `json:"joined"`
+	Left   int    `json:"left"`
+	// Allocatable is millicores and MiB. Each of Levels is a column, and then those two.
+	Allocatable [2]int64   `json:"allocatable"`
+	Levels      [][3]int64 `json:"levels"`
+}
+
+type rejectionChart struct {
+	simulator.Rejection
+	Column int             `json:"column"`
+	Books  simulator.Books `json:"books"`
+}
+
+func chartsOf(policies []policyRuns) charts {
+	c := charts{Seconds: 1, Columns: columns, Runs: []runChart{}}
+	var shown []simulator.Run
+	for _, runs := range policies {
+		if run := runs[0]; run.Detail != nil {
+			shown, c.Seconds = append(shown, run), max(c.Seconds, 1.05*lastChange(run.Detail))
+		}
+	}
+	for _, run := range shown {
+		chart := runChart{Policy: run.Policy, Seed: run.Seed, Lanes: []lane{}, Rejections: []rejectionChart{}}
+		c.countStates(&chart, run)
+		for _, node := range run.Detail.Nodes {
+			chart.Lanes = append(chart.Lanes, c.laneOf(node))
+		}
+		for i, rejection := range run.Rejections[:min(len(run.Rejections), mostRejections)] {
+			chart.Rejections = append(chart.Rejections, rejectionChart{rejection, c.column(&rejection.AtSeconds), run.Detail.Books[i]})
+		}
+		c.Runs = append(c.Runs, chart)
+	}
+	return c
+}
+
+func lastChange(detail *simulator.Detail) (last float64) {
+	for _, pod := range detail.Pods {
+		last = max(last, *cmp.Or(pod.Ended, pod.Started, pod.Bound, &pod.Created))
+	}
+	for _, node := range detail.Nodes {
+		last = max(last, ptr.Deref(node.Left, node.Joined))
+	}
+	return last
+}
+
+// column is just past the end for a time that never came.
+func (c charts) column(seconds *float64) int {
+	return min(int(math.Floor(ptr.Deref(seconds, 2*c.Seconds)/c.Seconds*columns)), columns)
+}
+
+func (c charts) countStates(chart *runChart, run simulator.Run) {
+	var pending, starting, running, rejected [columns + 1]int
+	span := func(changes *[columns + 1]int, from, until *float64) {
+		changes[c.column(from)]++
+		changes[c.column(until)]--
+	}
+	for _, pod := range run.Detail.Pods {
+		span(&pending, &pod.Created, cmp.Or(pod.Bound, pod.Ended))
+		if pod.Bound != nil {
+			span(&starting, pod.Bound, cmp.Or(pod.Started, pod.Ended))
+		}
+		if pod.Started != nil {
+			span(&running, pod.Started, pod.Ended)
+		}
+	}
+	for _, rejection := range run.Rejections {
+		span(&rejected, &rejection.AtSeconds, nil)
+	}
+	total := func(changes [columns + 1]int) []int {
+		for i := 1; i < columns; i++ {
+			changes[i] += changes[i-1]
+		}
+		return changes[:columns]
+	}
+	chart.Pending, chart.Starting, chart.Running, chart.Rejected = total(pending), total(starting), total(running), total(rejected)
+}
+
+// laneOf keeps each column's peak, so that a moment over allocatable still shows, and then its last level.
+func (c charts) laneOf(node *simulator.NodeHistory) lane {
+	l := lane{Name: node.Name, Joined: c.column(&node.Joined), Left: c.column(node.Left), Allocatable: [2]int64{node.Allocatable.MilliCPU, node.Allocatable.MemoryBytes >> 20}}
+	var peak [3]int64
+	for i, level := range node.Requested {
+		now := [3]int64{int64(c.column(&level.At)), level.MilliCPU, level.MemoryBytes >> 20}
+		peak = [3]int64{now[0], max(peak[1], now[1]), max(peak[2], now[2])}
+		if i+1 < len(node.Requested) && int64(c.column(&node.Requested[i+1].At)) == now[0] {
+			continue
+		}
+		if l.Levels = append(l.Levels, peak); peak != now {
+			l.Levels = append(l.Levels, [3]int64{now[0] + 1, now[1], now[2]})
+		}
+		peak = [3]int64{}
+	}
+	return l
+}
