@@ -78,7 +78,7 @@ func replayOnce(ctx context.Context, t *trace.Trace, options Options) (Run, erro
 }
 
 func (c *cluster) start(ctx context.Context) error {
-	kubelets := kubelet.Config{StaticPods: c.trace.StaticPods, Witness: c.journal}
+	kubelets := kubelet.Config{StaticPods: c.trace.StaticPods, Witness: c.journal, Plain: c.plain}
 	if c.Policy == Recorded {
 		c.timing, kubelets.Recording = recordedTiming(c.timing), kubeletRecording(c.trace)
 	}

@@ -1,7 +1,6 @@
 package simulator
 
 import (
-	"maps"
 	"slices"
 	"time"
 
@@ -26,7 +25,6 @@ type journal struct {
 
 	// lives is keyed by name, which a static pod shares with its mirror pod.
 	lives         map[types.NamespacedName]*life
-	onNode        map[string]map[types.UID]*v1.Pod
 	bindTimes     []time.Duration
 	held, evicted sets.Set[types.UID]
 	progress      map[string]*progress
@@ -55,8 +53,8 @@ type view struct {
 func newJournal(e *engine.Engine, api *apiserver.Server) *journal {
 	j := &journal{
 		engine: e, api: api, run: Run{Verdicts: newVerdicts(), Workloads: []Workload{}},
-		lives: map[types.NamespacedName]*life{}, onNode: map[string]map[types.UID]*v1.Pod{},
-		held: sets.New[types.UID](), evicted: sets.New[types.UID](), progress: map[string]*progress{},
+		lives: map[types.NamespacedName]*life{},
+		held:  sets.New[types.UID](), evicted: sets.New[types.UID](), progress: map[string]*progress{},
 	}
 	api.Pods.Observe(j.onPod)
 	return j
@@ -89,14 +87,6 @@ func (j *journal) onPod(change engine.Change[*v1.Pod]) {
 	if old != nil && change.New != nil && podutil.IsPodReady(pod) && !podutil.IsPodReady(old) {
 		j.progressOf(pod).lastReady = &now
 	}
-	if change.New == nil || podutil.IsPodTerminal(pod) {
-		delete(j.onNode[node], pod.UID)
-	} else if node != "" {
-		if j.onNode[node] == nil {
-			j.onNode[node] = map[types.UID]*v1.Pod{}
-		}
-		j.onNode[node][pod.UID] = pod
-	}
 }
 
 // Placed implements scheduler.Witness.
@@ -106,7 +96,7 @@ func (j *journal) Placed(pod *v1.Pod, saw []*v1.Pod) {
 
 // sawRecorded stands in for Placed where the scheduler is only a recording.
 func (j *journal) sawRecorded(pod types.NamespacedName, node string) {
-	j.lifeOf(pod).view = &view{j.engine.Elapsed(), slices.Collect(maps.Values(j.onNode[node])), true}
+	j.lifeOf(pod).view = &view{j.engine.Elapsed(), slices.DeleteFunc(j.api.PodsOn(node), podutil.IsPodTerminal), true}
 }
 
 // HeldBack implements scheduler.Witness.

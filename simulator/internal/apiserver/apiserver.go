@@ -48,11 +48,13 @@ type Server struct {
 	names, latencies engine.Dice
 	revision         int
 	admission        *admissionChain
+	onNode           map[string][]*v1.Pod
 }
 
 // New returns a server with only the system priority classes.
 func New(e *engine.Engine) *Server {
-	s := &Server{engine: e, names: e.Dice("names"), latencies: e.Dice("webhooks")}
+	s := &Server{engine: e, names: e.Dice("names"), latencies: e.Dice("webhooks"), onNode: map[string][]*v1.Pod{}}
+	s.Pods.Observe(s.indexByNode)
 	s.admission = newAdmissionChain(s)
 	for _, class := range schedulingapi.SystemPriorityClasses() {
 		put(s, &s.PriorityClasses, class.DeepCopy())

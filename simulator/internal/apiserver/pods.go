@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -74,11 +75,23 @@ func (s *Server) applyPod(pod *v1.Pod) error {
 	return nil
 }
 
-// UpdatePodStatus changes a pod's status, if the pod still exists.
+// PodsOn returns the pods that are bound to a node, by name.
+func (s *Server) PodsOn(nodeName string) []*v1.Pod {
+	return slices.SortedFunc(slices.Values(s.onNode[nodeName]), engine.ByName)
+}
+
+func (s *Server) indexByNode(change engine.Change[*v1.Pod]) {
+	if name := change.Latest().Spec.NodeName; name != "" {
+		s.onNode[name] = change.ApplyTo(s.onNode[name])
+	}
+}
+
+// UpdatePodStatus changes a pod's status, if the pod still exists. Of what the
+// status points to, change may alter only the conditions in place.
 func (s *Server) UpdatePodStatus(pod *v1.Pod, change func(*v1.PodStatus)) {
 	if pod = s.Pods.Current(pod); pod != nil {
 		changed := *pod
-		changed.Status = *pod.Status.DeepCopy()
+		changed.Status.Conditions = slices.Clone(pod.Status.Conditions)
 		change(&changed.Status)
 		put(s, &s.Pods, &changed)
 	}

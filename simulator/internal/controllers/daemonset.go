@@ -8,6 +8,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/kubernetes/pkg/controller/daemon"
 	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
@@ -23,18 +24,14 @@ const (
 
 type daemonSets struct {
 	*loop
+	*daemonCensus
 	failures map[daemonOnNode]failureBackoff
-}
-
-type daemonOnNode struct {
-	set  types.UID
-	node string
 }
 
 type failureBackoff struct{ length, until time.Duration }
 
 func startDaemonSets(config Config) {
-	c := daemonSets{newLoop(config, "daemonset-controller"), map[daemonOnNode]failureBackoff{}}
+	c := daemonSets{newLoop(config, "daemonset-controller"), newDaemonCensus(config.API), map[daemonOnNode]failureBackoff{}}
 	c.sync = c.syncDaemonSet
 	watchOwned(c.loop, &c.API.Pods, "pods", "DaemonSet")
 	watchOwners(c.loop, &c.API.DaemonSets, func(ds *appsv1.DaemonSet) { c.collectPods(ds.UID) })
@@ -59,32 +56,35 @@ func (c daemonSets) syncDaemonSet(key types.NamespacedName, done func(ok bool)) 
 	}
 	generation, err := daemonutil.GetTemplateGeneration(ds)
 	c.Engine.Fail(err)
-	byNode := map[string][]*v1.Pod{}
-	for _, pod := range c.API.Pods.OwnedBy(ds.UID) {
-		node, err := daemonutil.GetTargetNodeName(pod)
-		if err == nil && (pod.DeletionTimestamp == nil || !podutil.IsPodTerminal(pod)) {
-			byNode[node] = append(byNode[node], pod)
-		}
-	}
+	coverage, isAvailable := c.coverageOf(ds), c.availability(ds)
 	var plan daemonPlan
-	var wanted []string
-	for _, node := range c.API.Nodes.List() {
+	var rolling [][]*v1.Pod
+	for _, name := range sets.List(coverage.unsettled) {
+		node, pods := c.API.Nodes.Get(types.NamespacedName{Name: name}), c.podsOf(ds, name)
+		if coverage.wanted.Delete(name); node == nil {
+			plan.remove = append(plan.remove, slices.DeleteFunc(pods, func(pod *v1.Pod) bool { return pod.Spec.NodeName != "" })...)
+			coverage.unsettled.Delete(name)
+			continue
+		}
 		shouldRun, mayStay := daemon.NodeShouldRunDaemonPod(c.Logger, node, ds)
 		if shouldRun {
-			wanted = append(wanted, node.Name)
-			if len(byNode[node.Name]) == 0 {
-				plan.create = append(plan.create, node.Name)
+			coverage.wanted.Insert(name)
+			if rolling = append(rolling, pods); len(pods) == 0 {
+				plan.create = append(plan.create, name)
 			}
 		}
-		for _, pod := range byNode[node.Name] {
-			if pod.DeletionTimestamp == nil && (!mayStay || podutil.IsPodTerminal(pod) && c.mayReplace(ds, node.Name)) {
+		for _, pod := range pods {
+			if pod.DeletionTimestamp == nil && (!mayStay || podutil.IsPodTerminal(pod) && c.mayReplace(ds, name)) {
 				plan.remove = append(plan.remove, pod)
 			}
 		}
+		isDone := len(pods) == 1 && pods[0].DeletionTimestamp == nil && daemonutil.IsPodUpdated(pods[0], "", generation) && isAvailable(pods[0])
+		if shouldRun && isDone || !shouldRun && len(pods) == 0 {
+			coverage.unsettled.Delete(name)
+		}
 	}
-	plan.remove = append(plan.remove, c.waitingForDeletedNodes(ds)...)
 	if ds.Spec.UpdateStrategy.Type == appsv1.RollingUpdateDaemonSetStrategyType && len(plan.remove) == 0 {
-		c.Engine.Fail(plan.roll(ds, generation, wanted, byNode, c.availability(ds)))
+		c.Engine.Fail(plan.roll(ds, generation, len(coverage.wanted), rolling, isAvailable))
 	}
 
 	template := daemonutil.CreatePodTemplate(ds.Spec.Template, generation, "")
@@ -94,13 +94,6 @@ func (c daemonSets) syncDaemonSet(key types.NamespacedName, done func(ok bool)) 
 		pods[i].Spec.Affinity = daemonutil.ReplaceDaemonSetPodNodeNameNodeAffinity(pods[i].Spec.Affinity, plan.create[i])
 	}
 	c.createPods(pods, 1, func(ok bool) { c.deletePods(plan.remove, func() { done(ok) }) })
-}
-
-func (c daemonSets) waitingForDeletedNodes(ds *appsv1.DaemonSet) []*v1.Pod {
-	return slices.DeleteFunc(c.API.Pods.OwnedBy(ds.UID), func(pod *v1.Pod) bool {
-		node, _ := daemonutil.GetTargetNodeName(pod)
-		return pod.Spec.NodeName != "" || c.API.Nodes.Get(types.NamespacedName{Name: node}) != nil
-	})
 }
 
 func (c daemonSets) mayReplace(ds *appsv1.DaemonSet, node string) bool {
@@ -128,17 +121,17 @@ func (c daemonSets) availability(ds *appsv1.DaemonSet) func(*v1.Pod) bool {
 
 // roll replaces outdated pods. Without surge a pod is deleted first, which
 // leaves a gap on its node until the next one is created and bound.
-func (p *daemonPlan) roll(ds *appsv1.DaemonSet, generation *int64, nodes []string, byNode map[string][]*v1.Pod, isAvailable func(*v1.Pod) bool) error {
+func (p *daemonPlan) roll(ds *appsv1.DaemonSet, generation *int64, nodes int, unsettled [][]*v1.Pod, isAvailable func(*v1.Pod) bool) error {
 	surge := daemonutil.AllowsSurge(ds)
-	budget, err := daemonutil.UnavailableCount(ds, len(nodes))
+	budget, err := daemonutil.UnavailableCount(ds, nodes)
 	if surge {
-		budget, err = daemonutil.SurgeCount(ds, len(nodes))
+		budget, err = daemonutil.SurgeCount(ds, nodes)
 	}
 	budget = max(budget, 1)
 	var candidates []*v1.Pod
-	for _, node := range nodes {
+	for _, pods := range unsettled {
 		var old, current *v1.Pod
-		for _, pod := range byNode[node] {
+		for _, pod := range pods {
 			switch {
 			case pod.DeletionTimestamp != nil:
 			case daemonutil.IsPodUpdated(pod, "", generation):

@@ -2,6 +2,7 @@ package controllers
 
 import (
 	"slices"
+	"sort"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
@@ -15,10 +16,14 @@ import (
 	"github.com/preadmit/preadmit/simulator/internal/engine"
 )
 
-type deployments struct{ *loop }
+type deployments struct {
+	*loop
+	// current remembers which ReplicaSet has the template of each version, since templates are slow to compare.
+	current map[*appsv1.Deployment]types.UID
+}
 
 func startDeployments(config Config) {
-	c := deployments{newLoop(config, "deployment-controller")}
+	c := deployments{newLoop(config, "deployment-controller"), map[*appsv1.Deployment]types.UID{}}
 	c.sync = c.syncDeployment
 	watchOwned(c.loop, &c.API.ReplicaSets, "replicasets", "Deployment")
 	watchOwners(c.loop, &c.API.Deployments, func(d *appsv1.Deployment) {
@@ -41,10 +46,7 @@ func (c deployments) syncDeployment(key types.NamespacedName, done func(ok bool)
 		done(true)
 		return
 	}
-	r := rollout{Deployment: d, all: c.API.ReplicaSets.OwnedBy(d.UID)}
-	r.current = deploymentutil.FindNewReplicaSet(d, r.all)
-	r.old, _ = deploymentutil.FindOldReplicaSets(d, r.all)
-
+	r := c.rolloutOf(d)
 	var writes []func()
 	if !deploymentutil.IsRollingUpdate(d) && c.stillRunning(r.all, r.current) {
 		for _, rs := range r.old {
@@ -55,6 +57,18 @@ func (c deployments) syncDeployment(key types.NamespacedName, done func(ok bool)
 		writes = c.scaleDown(r)
 	}
 	c.client.WriteInTurn(writes, func() { done(true) })
+}
+
+func (c deployments) rolloutOf(d *appsv1.Deployment) rollout {
+	r := rollout{Deployment: d, all: c.API.ReplicaSets.OwnedBy(d.UID)}
+	sort.Sort(controller.ReplicaSetsByCreationTimestamp(r.all))
+	if i := slices.IndexFunc(r.all, func(rs *appsv1.ReplicaSet) bool { return rs.UID == c.current[d] }); i >= 0 {
+		r.current = r.all[i]
+	} else if r.current = deploymentutil.FindNewReplicaSet(d, r.all); r.current != nil {
+		c.current[d] = r.current.UID
+	}
+	r.old = slices.DeleteFunc(slices.Clone(r.all), func(rs *appsv1.ReplicaSet) bool { return rs == r.current || *rs.Spec.Replicas == 0 })
+	return r
 }
 
 // stillRunning reports whether a Recreate rollout must wait for old pods.

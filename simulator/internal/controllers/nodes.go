@@ -77,9 +77,7 @@ func (l *loop) collectOrphans(node *v1.Node) {
 	if l.API.Nodes.Get(engine.KeyOf(node)) != nil {
 		return
 	}
-	for _, pod := range l.API.Pods.List() {
-		if pod.Spec.NodeName == node.Name {
-			l.client.Write(func() { l.API.DeletePod(pod, new(int64)) })
-		}
+	for _, pod := range l.API.PodsOn(node.Name) {
+		l.client.Write(func() { l.API.DeletePod(pod, new(int64)) })
 	}
 }

@@ -25,11 +25,26 @@ type Change[T Stored] struct {
 // Latest returns the object as last seen.
 func (c Change[T]) Latest() T { return cmp.Or(c.New, c.Old) }
 
+// ApplyTo keeps a list of current versions up to date, in place.
+func (c Change[T]) ApplyTo(list []T) []T {
+	var none T
+	switch i := slices.Index(list, c.Old); {
+	case i >= 0 && c.New != none:
+		list[i] = c.New
+	case i >= 0:
+		list = slices.Delete(list, i, i+1)
+	case c.New != none:
+		list = append(list, c.New)
+	}
+	return list
+}
+
 // Table holds the objects of one kind. The zero value is empty.
 type Table[T Stored] struct {
-	objects map[types.NamespacedName]T
+	// objects holds a slot for each, which its versions take in turn.
+	objects map[types.NamespacedName]*T
 	// owned lists each controller's objects, oldest first.
-	owned    map[types.UID][]types.NamespacedName
+	owned    map[types.UID][]*T
 	watchers []func(Change[T])
 }
 
@@ -39,29 +54,41 @@ func KeyOf(object metav1.Object) types.NamespacedName {
 }
 
 // Get returns the object, or nil.
-func (t *Table[T]) Get(key types.NamespacedName) T { return t.objects[key] }
+func (t *Table[T]) Get(key types.NamespacedName) (object T) {
+	if slot := t.objects[key]; slot != nil {
+		object = *slot
+	}
+	return object
+}
 
 // Current returns the stored version of an object, or nil if it is gone, even
 // if another has taken its name.
 func (t *Table[T]) Current(object T) (current T) {
-	if stored, ok := t.objects[KeyOf(object)]; ok && stored.GetUID() == object.GetUID() {
-		current = stored
+	if slot := t.objects[KeyOf(object)]; slot != nil && (*slot).GetUID() == object.GetUID() {
+		current = *slot
 	}
 	return current
 }
 
 // List returns the objects by namespace and name.
 func (t *Table[T]) List() []T {
-	return slices.SortedFunc(maps.Values(t.objects), func(a, b T) int {
-		return cmp.Or(cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
-	})
+	objects := contents(slices.Collect(maps.Values(t.objects)))
+	slices.SortFunc(objects, ByName)
+	return objects
+}
+
+// ByName orders objects by namespace and name.
+func ByName[T Stored](a, b T) int {
+	return cmp.Or(cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
 }
 
 // OwnedBy returns the objects that a controller made, oldest first.
-func (t *Table[T]) OwnedBy(owner types.UID) []T {
-	objects := make([]T, len(t.owned[owner]))
-	for i, key := range t.owned[owner] {
-		objects[i] = t.objects[key]
+func (t *Table[T]) OwnedBy(owner types.UID) []T { return contents(t.owned[owner]) }
+
+func contents[T Stored](slots []*T) []T {
+	objects := make([]T, len(slots))
+	for i, slot := range slots {
+		objects[i] = *slot
 	}
 	return objects
 }
@@ -69,34 +96,39 @@ func (t *Table[T]) OwnedBy(owner types.UID) []T {
 // Put stores an object.
 func (t *Table[T]) Put(object T) {
 	if t.objects == nil {
-		t.objects, t.owned = map[types.NamespacedName]T{}, map[types.UID][]types.NamespacedName{}
+		t.objects, t.owned = map[types.NamespacedName]*T{}, map[types.UID][]*T{}
 	}
 	key := KeyOf(object)
-	old, existed := t.objects[key]
-	t.objects[key] = object
+	slot, existed := t.objects[key]
+	if !existed {
+		slot = new(T)
+		t.objects[key] = slot
+	}
+	old := *slot
 	if owner := ownerOf(object); !existed || owner != ownerOf(old) {
 		if existed {
-			t.disown(old)
+			t.disown(slot)
 		}
 		if owner != "" {
-			t.owned[owner] = append(t.owned[owner], key)
+			t.owned[owner] = append(t.owned[owner], slot)
 		}
 	}
+	*slot = object
 	t.notify(Change[T]{Old: old, New: object})
 }
 
 // Remove deletes an object, if it is there.
 func (t *Table[T]) Remove(key types.NamespacedName) {
-	if old, ok := t.objects[key]; ok {
+	if slot := t.objects[key]; slot != nil {
 		delete(t.objects, key)
-		t.disown(old)
-		t.notify(Change[T]{Old: old})
+		t.disown(slot)
+		t.notify(Change[T]{Old: *slot})
 	}
 }
 
-func (t *Table[T]) disown(object T) {
-	owner, key := ownerOf(object), KeyOf(object)
-	t.owned[owner] = slices.DeleteFunc(t.owned[owner], func(other types.NamespacedName) bool { return other == key })
+func (t *Table[T]) disown(slot *T) {
+	owner := ownerOf(*slot)
+	t.owned[owner] = slices.DeleteFunc(t.owned[owner], func(other *T) bool { return other == slot })
 }
 
 func ownerOf(object metav1.Object) types.UID {

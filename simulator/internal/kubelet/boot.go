@@ -17,11 +17,7 @@ func (k *kubelet) boot(longUp bool) {
 	if longUp {
 		k.started, k.startedAt = true, -time.Hour
 	} else {
-		for _, pod := range k.api.Pods.List() {
-			if pod.Spec.NodeName == k.node.Name {
-				k.backlog = append(k.backlog, pod)
-			}
-		}
+		k.backlog = k.api.PodsOn(k.node.Name)
 		k.after(cmp.Or(k.behaviour.KubeletStart, k.Timing.KubeletStart), k.start)
 	}
 	if k.behaviour.ReadyAfter != nil && k.behaviour.ReadyWhen == nil {

@@ -52,6 +52,8 @@ type Config struct {
 	// Recording is set under the recorded policy. Pods then stop through End,
 	// or when their grace period is over.
 	Recording *Recording
+	// Plain has upstream cost every pod again for each admission.
+	Plain bool
 }
 
 // Fleet runs a kubelet for each node, from its registration to its deletion.

@@ -11,6 +11,7 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/kubernetes/pkg/kubelet/lifecycle"
 	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/preadmit/preadmit/internal/cpumanagers"
 	"github.com/preadmit/preadmit/simulator/internal/engine"
@@ -32,6 +33,8 @@ type kubelet struct {
 	backlog []*v1.Pod
 	// pods holds the admitted pods that have not ended, in order of admission.
 	pods []*admitted
+	// costed holds the other pods of the last admission.
+	costed []*framework.PodInfo
 
 	// What follows, the kubelet knows before the API does.
 	pressure      []v1.NodeConditionType

@@ -57,8 +57,9 @@ func (k *kubelet) writeStatus(p *admitted) {
 		if k.isAtLeast(36) {
 			// Both include the overhead, as in upstream's generateAPIPodStatus.
 			status.AllocatedResources = resourcehelper.PodRequests(&v1.Pod{Spec: *p.allocated}, resourcehelper.PodResourcesOptions{})
-			status.Resources = &v1.ResourceRequirements{
-				Requests: resourcehelper.PodRequests(&v1.Pod{Spec: *p.actuated}, resourcehelper.PodResourcesOptions{}),
+			status.Resources = &v1.ResourceRequirements{Requests: status.AllocatedResources}
+			if p.actuated != p.allocated {
+				status.Resources.Requests = resourcehelper.PodRequests(&v1.Pod{Spec: *p.actuated}, resourcehelper.PodResourcesOptions{})
 			}
 		}
 	})

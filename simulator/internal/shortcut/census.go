@@ -56,20 +56,19 @@ func newCensus(snapshot *internalcache.Snapshot) *census {
 	return &census{snapshot: snapshot, byName: map[string]*node{}, zones: map[string]int{}, cohorts: map[cohortKey]*cohort{}, byLabel: map[label][]*cohort{}}
 }
 
-func (c *census) refresh() {
-	list, _ := c.snapshot.List() // it cannot fail
-	if len(list) != len(c.nodes) {
+func (c *census) refresh(changes *changes) {
+	changed := c.named(changes.podsOn)
+	if changes.nodes {
+		list, _ := c.snapshot.List() // it cannot fail
 		c.relist(list)
+		changed = c.nodes
 	}
-	for i, listed := range list {
-		info := listed.(*framework.NodeInfo)
-		if c.nodes[i].info != info {
-			c.relist(list)
-		}
-		if n := c.nodes[i]; n.generation != info.Generation {
+	for _, n := range changed {
+		if n.generation != n.info.Generation {
 			c.recount(n)
 		}
 	}
+	changes.podsOn, changes.nodes = changes.podsOn[:0], false
 }
 
 func (c *census) relist(list []fwk.NodeInfo) {

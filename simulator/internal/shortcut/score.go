@@ -67,6 +67,8 @@ func (y *cycle) scoreInHand() *fwk.Status {
 		case skipped.Has(s.name):
 		case counted && s.name == names.PodTopologySpread:
 			y.addSpreading(s.weight)
+		case (s.name == names.VolumeBinding || s.name == names.DynamicResources) && y.state.GetSkipFilterPlugins().Has(s.name):
+			// The pod has no claim, so every node scores 0.
 		case s.name == names.ImageLocality && !slices.ContainsFunc(y.feasible, func(n *node) bool { return n.hasImages }):
 		default:
 			if status := y.add(s); !status.IsSuccess() {

@@ -27,10 +27,11 @@ func (y *cycle) addSpreading(weight int64) {
 		}
 	}
 	required := nodeaffinity.GetRequiredNodeAffinity(y.pod)
+	anywhere := len(y.pod.Spec.NodeSelector) == 0 && y.pod.Spec.Affinity == nil
 	for _, siblings := range y.census.matching(y.pod.Namespace, selector) {
 		for n, count := range siblings.on {
 			n.siblings += count
-			if counts, _ := required.Match(n.info.Node()); counts {
+			if anywhere || matches(required, n) {
 				inZone[n.zone] += count
 			}
 		}
@@ -54,4 +55,9 @@ func (y *cycle) addSpreading(weight int64) {
 			y.totals[i] += weight * (fwk.MaxScore * (highest + lowest - n.crowding) / highest)
 		}
 	}
+}
+
+func matches(required nodeaffinity.RequiredNodeAffinity, n *node) bool {
+	matches, _ := required.Match(n.info.Node()) // as upstream, a bad term matches nothing
+	return matches
 }
