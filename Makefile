@@ -22,7 +22,7 @@ demo:
 	$(GO) build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/preadmit
 	@bin/preadmit replay
 
-## test: run every test; set PREADMIT_RECORDINGS to include those on recorded audit logs
+## test: run every test; set PREADMIT_DATA and PREADMIT_RECORDINGS to include those on outside data
 test: test-programs
 	$(GO) test -vet=off -count 1 -p 1 -parallel 4 -timeout 40m ./...
 
@@ -38,6 +38,7 @@ bench:
 	$(GO) test -vet=off -run '^$$' -bench 'Filter|Demo' -benchmem -p 1 ./pkg/plugin ./simulator
 	$(GO) test -vet=off -run '^$$' -bench Cycle -benchtime 5000x -count 5 ./pkg/plugin
 	$(GO) test -vet=off -run '^$$' -bench Reviews -benchtime 30000x ./internal/gate
+	$(GO) test -vet=off -run '^$$' -bench Scale -benchtime 1x -timeout 1h ./simulator
 
 bench-cluster:
 	$(GO) test -vet=off -run '^$$' -bench . -benchtime 5x -timeout 3h -v ./test/e2e
@@ -54,7 +55,7 @@ dist-%:
 	rm -rf dist/preadmit-$*
 	GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*)) \
 		$(GO) build -ldflags '$(LDFLAGS)' -o dist/preadmit-$*/ $(if $(findstring linux,$*),./cmd/...,./cmd/preadmit)
-	cp -R README.md docs manifests dist/preadmit-$*/
+	cp -R README.md docs examples manifests dist/preadmit-$*/
 	tar -C dist -czf dist/preadmit-$*.tar.gz preadmit-$*
 	rm -rf dist/preadmit-$*
 

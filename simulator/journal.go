@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -57,6 +58,8 @@ func newJournal(e *engine.Engine, api *apiserver.Server) *journal {
 		held:  sets.New[types.UID](), evicted: sets.New[types.UID](), progress: map[string]*progress{},
 	}
 	api.Pods.Observe(j.onPod)
+	api.Deployments.Observe(func(change engine.Change[*appsv1.Deployment]) { j.restartProgress(change.Latest()) })
+	api.StatefulSets.Observe(func(change engine.Change[*appsv1.StatefulSet]) { j.restartProgress(change.Latest()) })
 	return j
 }
 
@@ -84,9 +87,7 @@ func (j *journal) onPod(change engine.Change[*v1.Pod]) {
 	case old.Status.Phase != v1.PodSucceeded && pod.Status.Phase == v1.PodSucceeded && pod.DeletionTimestamp == nil:
 		j.run.Succeeded++
 	}
-	if old != nil && change.New != nil && podutil.IsPodReady(pod) && !podutil.IsPodReady(old) {
-		j.progressOf(pod).lastReady = &now
-	}
+	j.noteReadiness(old, change.New)
 }
 
 // Placed implements scheduler.Witness.

@@ -104,7 +104,7 @@ type Workload struct {
 	InRollout bool `json:"inRollout"`
 	// Finished says that all its replicas are up to date and available.
 	Finished bool `json:"finished"`
-	// AvailableSeconds is when the last of its pods became available.
+	// AvailableSeconds is when the last of its pods became available, leaving out mere replacements.
 	AvailableSeconds float64 `json:"availableSeconds"`
 	// LimitedBy is the resource, or else the reason, that last kept one of its pods off most nodes.
 	LimitedBy string `json:"limitedBy,omitempty"`

@@ -17,23 +17,6 @@ import (
 	"github.com/preadmit/preadmit/simulator/trace"
 )
 
-// progress is what the journal keeps of one workload.
-type progress struct {
-	lastReady *time.Duration
-	limitedBy string
-}
-
-func (j *journal) progressOf(pod *v1.Pod) *progress {
-	name := workloadOf(pod)
-	if j.progress[name] == nil {
-		j.progress[name] = &progress{}
-	}
-	return j.progress[name]
-}
-
-// Limited implements scheduler.Witness.
-func (j *journal) Limited(pod *v1.Pod, by string) { j.progressOf(pod).limitedBy = by }
-
 // countPods fills in the counts at the end of a run.
 func (j *journal) countPods(run *Run, fitsSomewhere func(*v1.Pod) bool) map[string]*Workload {
 	workloads := map[string]*Workload{}

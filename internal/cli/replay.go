@@ -21,6 +21,7 @@ type replayFlags struct {
 	failOn          []string
 	report, podsCSV string
 	pluginIn        []string
+	manifests       []string
 	sources         sourceFlags
 	duration        time.Duration
 	everyRejection  bool
@@ -44,7 +45,7 @@ Policies:
 		Example: `  preadmit replay
   preadmit replay overhead --seeds 100
   preadmit replay rollout --report rollout.html
-  preadmit replay cluster.json app.yaml --policy plugin --seeds 20 --fail-on rejections
+  preadmit replay cluster.json -f app.yaml --policy plugin --seeds 20 --fail-on rejections
   preadmit replay audit.log.gz --policy recorded --all
   preadmit replay nodes.yaml app.yaml --scheduler-config scheduler.yaml -o json`,
 		RunE: flags.run,
@@ -56,6 +57,7 @@ Policies:
 	f.StringSliceVar(&flags.pluginIn, "plugin-in", nil, "schedulers that get the plugin (default: all but default-scheduler, or that one if alone)")
 	f.BoolVar(&flags.stockSchedulers, "stock-schedulers", false, "run the gate policy with stock schedulers only")
 	flags.sources.addTo(command)
+	addManifestsFlag(command, &flags.manifests)
 	completeWith(command, "policy", "recorded", "stock", "plugin", "gate")
 	f.DurationVar(&flags.duration, "duration", 0, "simulated time after which a busy run is cut off (default: the trace's)")
 	f.BoolVar(&flags.everyRejection, "all", false, "explain every rejection, not one of each reason")
@@ -76,7 +78,7 @@ func (f *replayFlags) run(command *cobra.Command, sources []string) error {
 	if len(sources) == 0 {
 		sources = []string{scenarios.Default}
 	}
-	t, err := f.sources.load(command, sources)
+	t, _, err := f.sources.loadWithChanges(command, sources, f.manifests)
 	if err != nil {
 		return err
 	}

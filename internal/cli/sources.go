@@ -12,6 +12,7 @@ import (
 
 	"github.com/preadmit/preadmit/internal/input"
 	"github.com/preadmit/preadmit/internal/input/source"
+	"github.com/preadmit/preadmit/internal/whatif"
 	"github.com/preadmit/preadmit/simulator/scenarios"
 	"github.com/preadmit/preadmit/simulator/trace"
 )
@@ -56,6 +57,18 @@ func (f *sourceFlags) load(command *cobra.Command, sources []string) (*trace.Tra
 		sources = append(sources, f.nodes)
 	}
 	return loader.Load(sources, f.schedulerConfigs)
+}
+
+// loadWithChanges ends the trace with a rollout of the manifests, if there are any.
+func (f *sourceFlags) loadWithChanges(command *cobra.Command, sources, manifests []string) (t *trace.Trace, changes []trace.Object, err error) {
+	f.asItStands = len(manifests) > 0
+	if t, err = f.load(command, sources); err == nil {
+		changes, err = readChanges(command, manifests, t)
+	}
+	if len(changes) > 0 {
+		t = whatif.WithChanges(t, changes)
+	}
+	return t, changes, err
 }
 
 func readAll(f source.File) (string, error) {

@@ -93,20 +93,13 @@ func (f *sweepFlags) run(command *cobra.Command, sources []string) (err error) {
 }
 
 func (f *sweepFlags) sweep(command *cobra.Command, sources []string) (s *sweep.Sweep, err error) {
-	s, f.sources.asItStands = &sweep.Sweep{Duration: f.duration}, len(f.manifests) > 0
+	s = &sweep.Sweep{Duration: f.duration}
 	if s.Seeds, err = f.seeds.list(); err != nil {
 		return nil, err
 	}
-	t, err := f.sources.load(command, sources)
+	t, changes, err := f.sources.loadWithChanges(command, sources, f.manifests)
 	if err != nil {
 		return nil, err
-	}
-	changes, err := readChanges(command, f.manifests, t)
-	if err != nil {
-		return nil, err
-	}
-	if len(changes) > 0 {
-		t = whatif.WithChanges(t, changes)
 	}
 	if s.Trace, err = whatif.Versions(t); err != nil {
 		return nil, err

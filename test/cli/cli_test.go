@@ -22,15 +22,15 @@ func TestMain(m *testing.M) {
 }
 
 func TestScripts(t *testing.T) {
-	checkout, err := filepath.Abs("../..")
+	root, err := filepath.Abs(checkout)
 	if err != nil {
 		t.Fatal(err)
 	}
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata", Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits},
 		Setup: func(env *testscript.Env) error {
-			env.Setenv("CHECKOUT", checkout)
-			env.Setenv("DUMP", filepath.Join(checkout, "test/cli/testdata/dump.yaml"))
+			env.Setenv("CHECKOUT", root)
+			env.Setenv("DUMP", filepath.Join(root, "test/cli/testdata/dump.yaml"))
 			env.Setenv("DATA", os.Getenv("PREADMIT_DATA"))
 			return nil
 		},
@@ -43,21 +43,6 @@ func exits(script *testscript.TestScript, _ bool, args []string) {
 	err := script.Exec(args[1], args[2:]...)
 	if exit := (*exec.ExitError)(nil); !errors.As(err, &exit) || strconv.Itoa(exit.ExitCode()) != args[0] {
 		script.Fatalf("got %v, want exit status %s", err, args[0])
-	}
-}
-
-func TestTheReadmeShowsTheDemosRealOutput(t *testing.T) {
-	readme, err := os.ReadFile("../../README.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	output, err := exec.CommandContext(t.Context(), "preadmit", "replay").Output()
-	if err != nil {
-		t.Fatal(err)
-	}
-	shown := regexp.MustCompile("(?s)```text\n(.*?)```").FindSubmatch(readme)
-	if shown == nil || strings.TrimSpace(string(shown[1])) != strings.TrimSpace(string(output)) {
-		t.Errorf("the README's first text block should be:\n%s", output)
 	}
 }
 

@@ -4,6 +4,7 @@ package e2e_test
 
 import (
 	"debug/elf"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -16,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/preadmit/preadmit/test/internal/cluster"
+	"github.com/preadmit/preadmit/test/internal/walkthrough"
 )
 
 func TestThePlainYAMLIsWhatTheChartRenders(t *testing.T) {
@@ -118,6 +120,33 @@ func TestEveryExampleInTheDocsIsAcceptedByWhatReadsIt(t *testing.T) {
 				c.StartScheduler(cluster.SchedulerOptions{}).Kill()
 			}
 		}
+	}
+}
+
+func TestTheOperatorsWalkThrough(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, cluster.Options{})
+	c.AddNodes("node")
+	c.Apply("{apiVersion: v1, kind: Pod, metadata: {name: large}, spec: {nodeName: node, containers: [{name: c, image: c, resources: {requests: {cpu: 8}}}]}}")
+	c.WaitFor("a rejection", func() bool { return len(c.Pods("").Rejected()) == 1 })
+	path := strings.Join([]string{cluster.InCheckout("bin"), cluster.InCheckout("bin/tools"), os.Getenv("PATH")}, ":")
+	output := walkthrough.Run(t, cluster.InCheckout("."), "docs/install.md", t.TempDir(), "KUBECONFIG="+c.AdminKubeconfig(), "PATH="+path)
+	if !strings.Contains(output, "90m over 7910m") {
+		t.Error(output)
+	}
+	if log := c.StartScheduler(cluster.SchedulerOptions{}).Log(); !strings.Contains(log, "Enforce") {
+		t.Error(log)
+	}
+}
+
+func TestTheSweepJobMakesAPodForEachShard(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, cluster.Options{})
+	c.Apply("{apiVersion: v1, kind: Namespace, metadata: {name: default, labels: {pod-security.kubernetes.io/enforce: restricted}}}")
+	c.Apply(cluster.Read(t, "manifests/sweep-job.yaml"))
+	c.WaitFor("four pods", func() bool { return len(c.Pods("job-name=preadmit-sweep")) == 4 })
+	if env := c.Pods("job-name=preadmit-sweep")[0].Spec.Containers[0].Env; len(env) != 1 || env[0].Name != "JOB_COMPLETION_INDEX" {
+		t.Errorf("got the environment %v", env)
 	}
 }
 

@@ -76,7 +76,7 @@ func Start(tb testing.TB, options Options) *Cluster {
 	if !options.Bare {
 		c.run("kube-controller-manager", c.emulating(
 			"--kubeconfig", c.AdminKubeconfig(), "--secure-port=0", "--leader-elect=false",
-			"--controllers=deployment,replicaset,daemonset,nodelifecycle,serviceaccount,podgc,resourcequota,persistentvolume-binder")...)
+			"--controllers=deployment,replicaset,daemonset,job,nodelifecycle,serviceaccount,podgc,resourcequota,persistentvolume-binder")...)
 		c.DefaultScheduler = c.NewProxy()
 		c.run("kube-scheduler", c.emulating(
 			"--kubeconfig", c.kubeconfig(c.DefaultScheduler.url, c.tokens["system:kube-scheduler"]), "--secure-port=0", "--leader-elect=false")...)

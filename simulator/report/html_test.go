@@ -1,0 +1,151 @@
+package report_test
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/network"
+	"github.com/chromedp/cdproto/runtime"
+	"github.com/chromedp/chromedp"
+	"github.com/go-logr/logr"
+	"k8s.io/klog/v2"
+
+	"github.com/preadmit/preadmit/simulator"
+	"github.com/preadmit/preadmit/simulator/report"
+)
+
+type page struct {
+	*testing.T
+	browser context.Context
+}
+
+// open shows a report in Chromium. A script's exception, or a request for anything but the file, fails the test.
+func open(t *testing.T, result *simulator.Result) page {
+	t.Helper()
+	chromium, err := exec.LookPath("chromium")
+	if err != nil || testing.Short() {
+		t.Skip("needs chromium on the PATH")
+	}
+	var html bytes.Buffer
+	p, file := page{T: t}, filepath.Join(t.TempDir(), "report.html")
+	p.must(report.HTML(&html, result))
+	p.must(os.WriteFile(file, html.Bytes(), 0o600))
+
+	ctx, stop := context.WithTimeout(context.Background(), 3*time.Minute)
+	t.Cleanup(stop)
+	ctx, stop = chromedp.NewExecAllocator(ctx, append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(chromium), chromedp.WSURLReadTimeout(time.Minute),
+		chromedp.DisableGPU, chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.WindowSize(1280, 1000))...)
+	t.Cleanup(stop)
+	p.browser, stop = chromedp.NewContext(ctx)
+	t.Cleanup(stop)
+	var faults sync.Map
+	chromedp.ListenTarget(p.browser, func(event any) {
+		if thrown, ok := event.(*runtime.EventExceptionThrown); ok {
+			faults.Store(thrown.ExceptionDetails.Error(), true)
+		} else if sent, ok := event.(*network.EventRequestWillBeSent); ok && sent.Request.URL != "file://"+file {
+			faults.Store("a request for "+sent.Request.URL, true)
+		}
+	})
+	t.Cleanup(func() {
+		for fault := range faults.Range {
+			t.Error(fault)
+		}
+	})
+	p.do(chromedp.Navigate("file://" + file))
+	return p
+}
+
+func (p page) must(err error) {
+	if p.Helper(); err != nil {
+		p.Fatal(err)
+	}
+}
+
+func (p page) do(actions ...chromedp.Action) {
+	p.Helper()
+	p.must(chromedp.Run(p.browser, actions...))
+}
+
+func (p page) count(selector string) (n int) {
+	p.do(chromedp.Evaluate(fmt.Sprintf("document.querySelectorAll(%q).length", selector), &n))
+	return n
+}
+
+func (p page) wantText(selector, want string) {
+	p.Helper()
+	var got string
+	if p.do(chromedp.Text(selector, &got, chromedp.ByQuery)); !strings.Contains(got, want) {
+		p.Errorf("%s lacks %q: %.1000q", selector, want, got)
+	}
+}
+
+func demo(t *testing.T) *simulator.Result {
+	t.Helper()
+	rollout, err := simulator.Load(simulator.Sources{Names: []string{"rollout"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	result, err := simulator.Replay(klog.NewContext(t.Context(), logr.Discard()), rollout, []simulator.Options{{Policy: simulator.Stock, Seed: 1, Detail: true}, {Policy: simulator.Plugin, Seed: 1, Detail: true}}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return result
+}
+
+func TestTheReportShowsARejectionFromBothSides(t *testing.T) {
+	result := demo(t)
+	p, rejections := open(t, result), result.Runs[0].Rejections
+	p.wantText("#summary", fmt.Sprintf("Rejected by a kubelet\t%d\t0", len(rejections)))
+	p.wantText("#books", "7931m")
+	p.wantText("#books", "21m too much")
+	p.wantText("#books .differs", "not seen")
+	if charts, marks := p.count("#states svg"), p.count("line.rejected"); charts != 2 || marks != len(rejections) {
+		t.Errorf("got %d charts and %d marks", charts, marks)
+	}
+	last := rejections[len(rejections)-1]
+	p.do(chromedp.SendKeys("#filter", last.Node, chromedp.ByQuery), chromedp.Click(".lane:first-child line.rejected:last-of-type", chromedp.ByQuery))
+	p.wantText("#books", last.Pod)
+}
+
+func TestNamesStayTextInTheReport(t *testing.T) {
+	const markup = `</script><img src=x onerror="throw 1"><!--`
+	result := demo(t)
+	run := &result.Runs[0]
+	result.Description, result.Notes, run.Detail.Nodes[0].Name, run.Detail.Books[0].Entries[0].Pod = markup, []string{markup}, markup, markup
+	run.Rejections[0].Pod, run.Rejections[0].Node, run.Rejections[0].Message = markup, markup, markup
+	p := open(t, result)
+	for _, selector := range []string{"h1 + p", "li", "#message", "#choice", "#books", "#rows"} {
+		p.wantText(selector, markup)
+	}
+	if p.count("img") > 0 {
+		t.Error("a name became an element")
+	}
+}
+
+func TestTheReportDrawsOnlyTheLanesInSight(t *testing.T) {
+	result := demo(t)
+	for _, run := range result.Runs {
+		for i := len(run.Detail.Nodes); i < 5000; i++ {
+			node := *run.Detail.Nodes[0]
+			node.Name = fmt.Sprint("z-", i)
+			run.Detail.Nodes = append(run.Detail.Nodes, &node)
+		}
+	}
+	p := open(t, result)
+	p.wantText("#count", "5000 of 5000 nodes")
+	p.do(chromedp.Evaluate(`document.getElementById("lanes").scrollTop = 1e6`, nil), chromedp.WaitReady(`.lane span[title="z-4999"]`, chromedp.ByQuery))
+	if elements := p.count("*"); elements > 1000 {
+		t.Errorf("the page has %d elements", elements)
+	}
+	p.do(chromedp.SendKeys("#filter", "z-2500", chromedp.ByQuery))
+	p.wantText("#count", "1 of 5000 nodes")
+	p.wantText("#rows", "z-2500")
+}
