@@ -19,9 +19,8 @@ func TestTheAutoscaler(t *testing.T) {
 		anHour = "{apiVersion: preadmit.io/v1, kind: Trace, duration: 1h}"
 		agent  = `{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: agent}, spec: {selector: {matchLabels: {a: b}},
   template: {metadata: {labels: {a: b}}, spec: {priorityClassName: system-node-critical, containers: [{name: c, image: c, resources: {requests: {cpu: 1}}}]}}}}`
-		sandboxed = "{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: s}, handler: s, overhead: {podFixed: {cpu: 1}}}"
-		claim     = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {volumeName: disk}}"
-		diskInB   = `{apiVersion: v1, kind: PersistentVolume, metadata: {name: disk},
+		claim   = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {volumeName: disk}}"
+		diskInB = `{apiVersion: v1, kind: PersistentVolume, metadata: {name: disk},
   spec: {nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: topology.kubernetes.io/zone, operator: In, values: [b]}]}]}}}}`
 		mountsIt = "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]"
 	)
@@ -35,17 +34,17 @@ func TestTheAutoscaler(t *testing.T) {
 		documents []string
 		want      outcome
 	}{
-		"adds what the pods need, once":   {[]string{pool("a", 4, "max: 9"), four}, outcome{Running: 4, Added: 2, StartedAfter: 1}},
-		"starts with its minimum":         {[]string{pool("a", 4, "min: 2, max: 9"), four}, outcome{Running: 4}},
-		"stops at its maximum":            {[]string{pool("a", 4, "max: 1"), four}, outcome{Running: 2, Pending: 2, Added: 1, StartedAfter: 1}},
-		"leaves room for DaemonSets":      {[]string{pool("a", 4, "max: 9"), agent, four}, outcome{Running: 8, Added: 4, StartedAfter: 1}},
-		"adds nothing for a giant":        {[]string{pool("a", 4, "max: 9"), pod("giant", "5", "")}, outcome{Pending: 1}},
-		"takes the cheaper pool":          {[]string{pool("a", 4, "max: 9, pricePerHour: 1"), pool("b", 8, "max: 9, pricePerHour: 1.5"), four}, outcome{Running: 4, Added: 1, StartedAfter: 1}},
-		"waits out start-up taints":       {[]string{pool("a", 4, "max: 9, startupTaintsFor: 2m, startupTaints: [{key: cni, effect: NoSchedule}]"), four}, outcome{Running: 4, Added: 2, StartedAfter: 3}},
-		"boots in the zone of a volume":   {[]string{pool("a", 4, "min: 1, max: 9, zones: [a, b]"), claim, diskInB, pod("db", "1", mountsIt)}, outcome{Running: 1, Added: 1, Removed: 1, StartedAfter: 1}},
-		"cannot help in another zone":     {[]string{pool("a", 4, "min: 1, max: 9, zones: [a]"), claim, diskInB, pod("db", "1", mountsIt)}, outcome{Pending: 1}},
-		"removes nodes down to its min":   {[]string{pool("a", 4, "min: 1, max: 9"), four, at("5m", "delete: {kind: Deployment, name: web}")}, outcome{Added: 1, Removed: 1, StartedAfter: 1}},
-		"does not see a pod that we hold": {[]string{pool("a", 4, "min: 1, max: 9"), sandboxed, deployment(2, "", "", podSpec("1", "runtimeClassName: s"))}, outcome{Running: 1, Pending: 1, Stranded: 1}},
+		"adds what the pods need, once":     {[]string{pool("a", 4, "max: 9"), four}, outcome{Running: 4, Added: 2, StartedAfter: 1}},
+		"starts with its minimum":           {[]string{pool("a", 4, "min: 2, max: 9"), four}, outcome{Running: 4}},
+		"stops at its maximum":              {[]string{pool("a", 4, "max: 1"), four}, outcome{Running: 2, Pending: 2, Added: 1, StartedAfter: 1}},
+		"leaves room for DaemonSets":        {[]string{pool("a", 4, "max: 9"), agent, four}, outcome{Running: 8, Added: 4, StartedAfter: 1}},
+		"adds nothing for a giant":          {[]string{pool("a", 4, "max: 9"), pod("giant", "5", "")}, outcome{Pending: 1}},
+		"takes the cheaper pool":            {[]string{pool("a", 4, "max: 9, pricePerHour: 1"), pool("b", 8, "max: 9, pricePerHour: 1.5"), four}, outcome{Running: 4, Added: 1, StartedAfter: 1}},
+		"waits out start-up taints":         {[]string{pool("a", 4, "max: 9, startupTaintsFor: 2m, startupTaints: [{key: cni, effect: NoSchedule}]"), four}, outcome{Running: 4, Added: 2, StartedAfter: 3}},
+		"boots in the zone of a volume":     {[]string{pool("a", 4, "min: 1, max: 9, zones: [a, b]"), claim, diskInB, pod("db", "1", mountsIt)}, outcome{Running: 1, Added: 1, Removed: 1, StartedAfter: 1}},
+		"cannot help in another zone":       {[]string{pool("a", 4, "min: 1, max: 9, zones: [a]"), claim, diskInB, pod("db", "1", mountsIt)}, outcome{Pending: 1}},
+		"removes nodes down to its min":     {[]string{pool("a", 4, "min: 1, max: 9"), four, at("5m", "delete: {kind: Deployment, name: web}")}, outcome{Added: 1, Removed: 1, StartedAfter: 1}},
+		"strands a pod that only we refuse": {[]string{pool("a", 4, "min: 1, max: 9"), pod("a", "1", "os: {name: windows}")}, outcome{Pending: 1, Stranded: 1}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			run := replay(t, parse(t, append(test.documents, anHour)...), simulator.Plugin, 1)[0]

@@ -47,13 +47,14 @@ func open(t *testing.T, result *simulator.Result) page {
 	p.browser, stop = chromedp.NewContext(ctx)
 	t.Cleanup(stop)
 	var faults sync.Map
-	chromedp.ListenTarget(p.browser, func(event any) {
+	p.do()
+	p.must(chromedp.Listen(p.browser, func(event any) {
 		if thrown, ok := event.(*runtime.EventExceptionThrown); ok {
-			faults.Store(thrown.ExceptionDetails.Error(), true)
+			faults.Store(thrown.ExceptionDetails.Text, true)
 		} else if sent, ok := event.(*network.EventRequestWillBeSent); ok && sent.Request.URL != "file://"+file {
 			faults.Store("a request for "+sent.Request.URL, true)
 		}
-	})
+	}))
 	t.Cleanup(func() {
 		for fault := range faults.Range {
 			t.Error(fault)
@@ -69,20 +70,21 @@ func (p page) must(err error) {
 	}
 }
 
-func (p page) do(actions ...chromedp.Action) {
+func (p page) do(actions ...chromedp.Action[chromedp.Void]) {
 	p.Helper()
-	p.must(chromedp.Run(p.browser, actions...))
+	p.must(chromedp.Do(p.browser, actions...))
 }
 
-func (p page) count(selector string) (n int) {
-	p.do(chromedp.Evaluate(fmt.Sprintf("document.querySelectorAll(%q).length", selector), &n))
+func (p page) count(selector string) int {
+	n, err := chromedp.Run(p.browser, chromedp.Evaluate[int](fmt.Sprintf("document.querySelectorAll(%q).length", selector)))
+	p.must(err)
 	return n
 }
 
 func (p page) wantText(selector, want string) {
 	p.Helper()
-	var got string
-	if p.do(chromedp.Text(selector, &got, chromedp.ByQuery)); !strings.Contains(got, want) {
+	got, err := chromedp.Run(p.browser, chromedp.Text(chromedp.CSS(selector)))
+	if p.must(err); !strings.Contains(got, want) {
 		p.Errorf("%s lacks %q: %.1000q", selector, want, got)
 	}
 }
@@ -111,7 +113,7 @@ func TestTheReportShowsARejectionFromBothSides(t *testing.T) {
 		t.Errorf("got %d charts and %d marks", charts, marks)
 	}
 	last := rejections[len(rejections)-1]
-	p.do(chromedp.SendKeys("#filter", last.Node, chromedp.ByQuery), chromedp.Click(".lane:first-child line.rejected:last-of-type", chromedp.ByQuery))
+	p.do(chromedp.SendKeys(chromedp.CSS("#filter"), last.Node), chromedp.Click(chromedp.CSS(".lane:first-child line.rejected:last-of-type")))
 	p.wantText("#books", last.Pod)
 }
 
@@ -141,11 +143,11 @@ func TestTheReportDrawsOnlyTheLanesInSight(t *testing.T) {
 	}
 	p := open(t, result)
 	p.wantText("#count", "5000 of 5000 nodes")
-	p.do(chromedp.Evaluate(`document.getElementById("lanes").scrollTop = 1e6`, nil), chromedp.WaitReady(`.lane span[title="z-4999"]`, chromedp.ByQuery))
+	p.do(chromedp.Evaluate[chromedp.Void](`document.getElementById("lanes").scrollTo(0, 1e6)`), chromedp.WaitReady(chromedp.CSS(`.lane span[title="z-4999"]`)))
 	if elements := p.count("*"); elements > 1000 {
 		t.Errorf("the page has %d elements", elements)
 	}
-	p.do(chromedp.SendKeys("#filter", "z-2500", chromedp.ByQuery))
+	p.do(chromedp.SendKeys(chromedp.CSS("#filter"), "z-2500"))
 	p.wantText("#count", "1 of 5000 nodes")
 	p.wantText("#rows", "z-2500")
 }

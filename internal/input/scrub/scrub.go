@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash/crc32"
-	"maps"
 	"slices"
 	"strings"
 
@@ -17,6 +16,7 @@ import (
 	nodev1 "k8s.io/api/node/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1 "k8s.io/kubernetes/pkg/apis/core/v1"
 	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
 
 	"github.com/preadmit/preadmit/simulator/trace"
@@ -112,9 +112,12 @@ func meta(m metav1.ObjectMeta) metav1.ObjectMeta {
 func template(whole v1.PodTemplateSpec) v1.PodTemplateSpec {
 	kept := v1.PodTemplateSpec{ObjectMeta: meta(whole.ObjectMeta), Spec: podSpec(&whole.Spec)}
 	if !metav1.HasAnnotation(kept.ObjectMeta, trace.AnnotationRevision) {
-		whole.Labels = maps.Clone(whole.Labels)
-		delete(whole.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
-		text, _ := json.Marshal(whole) // an API type always encodes
+		// As stored, so that a manifest compares with a dump.
+		stored := v1.PodTemplate{Template: *whole.DeepCopy()}
+		corev1.SetObjectDefaults_PodTemplate(&stored)
+		stored.Template.Spec.DeprecatedServiceAccount = ""
+		delete(stored.Template.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
+		text, _ := json.Marshal(stored.Template) // an API type always encodes
 		metav1.SetMetaDataAnnotation(&kept.ObjectMeta, trace.AnnotationRevision, fmt.Sprintf("r%08x", crc32.ChecksumIEEE(text)))
 	}
 	return kept

@@ -7,14 +7,14 @@ items:
     creationTimestamp: '2030-01-02T10:00:05Z'
     labels: {karpenter.sh/nodepool: general, kubernetes.io/os: linux}
     name: node-a
-    uid: uid-node-a
+    uid: uid-1
   status:
     allocatable: {cpu: 7910m, memory: 32Gi, pods: '110'}
     conditions:
     - {lastTransitionTime: '2030-01-02T10:00:08Z', status: 'True', type: Ready}
 - apiVersion: apps/v1
   kind: Deployment
-  metadata: {creationTimestamp: '2030-01-01T10:00:00Z', name: web, namespace: default, uid: uid-web}
+  metadata: {creationTimestamp: '2030-01-01T10:00:00Z', name: web, namespace: default, uid: uid-2}
   spec:
     replicas: 2
     selector:
@@ -37,8 +37,8 @@ items:
     name: web-new
     namespace: default
     ownerReferences:
-    - {apiVersion: apps/v1, controller: true, kind: Deployment, name: web, uid: uid-web}
-    uid: uid-web-new
+    - {apiVersion: apps/v1, controller: true, kind: Deployment, name: web, uid: uid-2}
+    uid: uid-3
   spec:
     replicas: 2
     selector:
@@ -56,7 +56,7 @@ items:
             requests: {cpu: 2500m}
 - apiVersion: apps/v1
   kind: DaemonSet
-  metadata: {creationTimestamp: '2030-01-01T10:00:00Z', name: agent, namespace: kube-system, uid: uid-agent}
+  metadata: {creationTimestamp: '2030-01-01T10:00:00Z', name: agent, namespace: kube-system, uid: uid-4}
   spec:
     selector:
       matchLabels: {app: agent}
@@ -79,8 +79,8 @@ items:
     name: agent-x
     namespace: kube-system
     ownerReferences:
-    - {apiVersion: apps/v1, controller: true, kind: DaemonSet, name: agent, uid: uid-agent}
-    uid: uid-agent-x
+    - {apiVersion: apps/v1, controller: true, kind: DaemonSet, name: agent, uid: uid-4}
+    uid: uid-5
   spec:
     containers:
     - env:
@@ -103,8 +103,8 @@ items:
     name: web-new-a
     namespace: default
     ownerReferences:
-    - {apiVersion: apps/v1, controller: true, kind: ReplicaSet, name: web-new, uid: uid-web-new}
-    uid: uid-web-new-a
+    - {apiVersion: apps/v1, controller: true, kind: ReplicaSet, name: web-new, uid: uid-3}
+    uid: uid-6
   spec:
     containers:
     - env:
@@ -127,8 +127,8 @@ items:
     name: web-new-b
     namespace: default
     ownerReferences:
-    - {apiVersion: apps/v1, controller: true, kind: ReplicaSet, name: web-new, uid: uid-web-new}
-    uid: uid-web-new-b
+    - {apiVersion: apps/v1, controller: true, kind: ReplicaSet, name: web-new, uid: uid-3}
+    uid: uid-7
   spec:
     containers:
     - env:
@@ -151,8 +151,8 @@ items:
     name: web-new-c
     namespace: default
     ownerReferences:
-    - {apiVersion: apps/v1, controller: true, kind: ReplicaSet, name: web-new, uid: uid-web-new}
-    uid: uid-web-new-c
+    - {apiVersion: apps/v1, controller: true, kind: ReplicaSet, name: web-new, uid: uid-3}
+    uid: uid-8
   spec:
     containers:
     - env:
@@ -168,9 +168,9 @@ items:
   involvedObject: {kind: Pod, name: web-new-c, namespace: default}
   kind: Event
   message: 'Node didn''t have enough resource: cpu, requested: 2500, used: 5431, capacity: 7910'
-  metadata: {creationTimestamp: '2030-01-02T10:00:08Z', name: web-new-c.1, namespace: default, uid: uid-web-new-c.1}
+  metadata: {creationTimestamp: '2030-01-02T10:00:08Z', name: web-new-c.1, namespace: default, uid: uid-9}
   reason: OutOfcpu
 - apiVersion: v1
   kind: Service
-  metadata: {creationTimestamp: '2030-01-01T10:00:00Z', name: web, namespace: default, uid: uid-web}
+  metadata: {creationTimestamp: '2030-01-01T10:00:00Z', name: web, namespace: default, uid: uid-2}
 kind: List
