@@ -49,6 +49,7 @@ func replayOnce(ctx context.Context, t *trace.Trace, options Options) (Run, erro
 	c := &cluster{Options: options, trace: t, timing: t.Timing.WithDefaults(), engine: engine.New(options.Seed)}
 	c.api = apiserver.New(c.engine)
 	c.api.Mutators, c.api.RequestDeadline = t.Webhooks, cmp.Or(time.Duration(t.RequestDeadline), trace.DefaultRequestDeadline)
+	c.api.Plain = c.plain
 	c.journal = newJournal(c.engine, c.api)
 	if c.journal.run.Policy = c.Policy; c.Detail {
 		c.journal.keepDetail()

@@ -8,6 +8,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	fwk "k8s.io/kube-scheduler/framework"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/kubernetes/pkg/kubelet/lifecycle"
 	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
@@ -47,8 +48,16 @@ type life struct {
 type view struct {
 	at   time.Duration
 	pods []*v1.Pod
+	// infos stand for the pods until a rejection needs them.
+	infos []fwk.PodInfo
 	// estimated is for a recorded scheduler, whose lag is only known roughly.
 	estimated bool
+}
+
+func (v *view) load() {
+	for v != nil && len(v.infos) > 0 {
+		v.pods, v.infos = append(v.pods, v.infos[0].GetPod()), v.infos[1:]
+	}
 }
 
 func newJournal(e *engine.Engine, api *apiserver.Server) *journal {
@@ -91,13 +100,13 @@ func (j *journal) onPod(change engine.Change[*v1.Pod]) {
 }
 
 // Placed implements scheduler.Witness.
-func (j *journal) Placed(pod *v1.Pod, saw []*v1.Pod) {
-	j.lifeOf(engine.KeyOf(pod)).view = &view{j.engine.Elapsed(), saw, false}
+func (j *journal) Placed(pod *v1.Pod, saw []fwk.PodInfo) {
+	j.lifeOf(engine.KeyOf(pod)).view = &view{at: j.engine.Elapsed(), infos: saw}
 }
 
 // sawRecorded stands in for Placed where the scheduler is only a recording.
 func (j *journal) sawRecorded(pod types.NamespacedName, node string) {
-	j.lifeOf(pod).view = &view{j.engine.Elapsed(), slices.DeleteFunc(j.api.PodsOn(node), podutil.IsPodTerminal), true}
+	j.lifeOf(pod).view = &view{at: j.engine.Elapsed(), pods: slices.DeleteFunc(j.api.PodsOn(node), podutil.IsPodTerminal), estimated: true}
 }
 
 // HeldBack implements scheduler.Witness.
@@ -120,6 +129,7 @@ func (j *journal) Rejected(pod *v1.Pod, verdict lifecycle.PodAdmitResult, others
 		Unpreventable: string(excuse),
 	})
 	rejection, l := &j.run.Rejections[len(j.run.Rejections)-1], j.lifeOf(engine.KeyOf(pod))
+	l.view.load()
 	switch excuse {
 	case kubelet.Readmission:
 		j.run.RejectedOnReadmission++

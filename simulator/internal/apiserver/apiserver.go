@@ -43,17 +43,24 @@ type Server struct {
 	// Mutators are called for each pod that is submitted, within RequestDeadline.
 	Mutators        []trace.MutatingWebhook
 	RequestDeadline time.Duration
+	// Plain admits each replica anew.
+	Plain bool
 
 	engine           *engine.Engine
 	names, latencies engine.Dice
 	revision         int
 	admission        *admissionChain
 	onNode           map[string][]*v1.Pod
+	// replicas holds the first that was admitted of each template.
+	replicas map[SpecID]*v1.Pod
 }
 
 // New returns a server with only the system priority classes.
 func New(e *engine.Engine) *Server {
-	s := &Server{engine: e, names: e.Dice("names"), latencies: e.Dice("webhooks"), onNode: map[string][]*v1.Pod{}}
+	s := &Server{engine: e, names: e.Dice("names"), latencies: e.Dice("webhooks"), onNode: map[string][]*v1.Pod{}, replicas: map[SpecID]*v1.Pod{}}
+	forgetReplicasOnChange(s, &s.LimitRanges)
+	forgetReplicasOnChange(s, &s.PriorityClasses)
+	forgetReplicasOnChange(s, &s.RuntimeClasses)
 	s.Pods.Observe(s.indexByNode)
 	s.admission = newAdmissionChain(s)
 	for _, class := range schedulingapi.SystemPriorityClasses() {

@@ -53,6 +53,15 @@ func (s *Server) partition(pod *v1.Pod) error {
 	return nil
 }
 
+func concernsPartitioning(pod *v1.Pod) bool {
+	for container := range podutil.ContainerIter(&pod.Spec, podutil.InitContainers|podutil.Containers) {
+		if _, asks := container.Resources.Requests[managementCores]; asks {
+			return true
+		}
+	}
+	return metav1.HasAnnotation(pod.ObjectMeta, managementTarget)
+}
+
 func (s *Server) isPartitioned() bool {
 	nodes := s.Nodes.List()
 	return len(nodes) > 0 && !slices.ContainsFunc(nodes, func(node *v1.Node) bool {

@@ -27,10 +27,14 @@ func (s *Server) CreatePod(pod *v1.Pod) error {
 	return err
 }
 
-func (s *Server) preparePod(pod *v1.Pod) error {
+func (s *Server) generateName(pod *v1.Pod) {
 	for pod.Name == "" || pod.GenerateName != "" && pod.UID == "" && s.Pods.Get(engine.KeyOf(pod)) != nil {
 		pod.Name = pod.GenerateName + s.randomSuffix()
 	}
+}
+
+func (s *Server) preparePod(pod *v1.Pod) error {
+	s.generateName(pod)
 	if s.Pods.Get(engine.KeyOf(pod)) != nil {
 		return apierrors.NewAlreadyExists(v1.Resource("pods"), pod.Name)
 	}

@@ -37,7 +37,11 @@ func watchOwners[T engine.Stored](l *loop, table *engine.Table[T], collect func(
 }
 
 func newPod(template *v1.PodTemplateSpec, owner metav1.Object, ref *metav1.OwnerReference) *v1.Pod {
-	template = template.DeepCopy()
+	return podOf(template.DeepCopy(), owner, ref)
+}
+
+// podOf shares the template's memory.
+func podOf(template *v1.PodTemplateSpec, owner metav1.Object, ref *metav1.OwnerReference) *v1.Pod {
 	return &v1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: owner.GetNamespace(), GenerateName: owner.GetName() + "-",
@@ -56,9 +60,13 @@ func (l *loop) createPods(pods []*v1.Pod, batch int, done func(ok bool)) {
 	}
 	batch = min(batch, len(pods))
 	ok, left := true, batch
+	submit := l.API.SubmitPod
+	if pods[0].OwnerReferences[0].Kind == "ReplicaSet" {
+		submit = l.API.SubmitReplica
+	}
 	for _, pod := range pods[:batch] {
 		l.client.Write(func() {
-			l.API.SubmitPod(pod, func(err error) {
+			submit(pod, func(err error) {
 				if owner := pod.OwnerReferences[0]; err != nil {
 					ok = false
 					cause := strings.TrimPrefix(err.Error(), fmt.Sprintf("pods %q is ", pod.Name))

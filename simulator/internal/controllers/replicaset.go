@@ -37,7 +37,7 @@ func (c replicaSets) syncReplicaSet(key types.NamespacedName, done func(ok bool)
 	} else {
 		pods := make([]*v1.Pod, min(-surplus, mostPerSync))
 		for i := range pods {
-			pods[i] = newPod(&rs.Spec.Template, rs, metav1.NewControllerRef(rs, appsv1.SchemeGroupVersion.WithKind("ReplicaSet")))
+			pods[i] = podOf(&rs.Spec.Template, rs, metav1.NewControllerRef(rs, appsv1.SchemeGroupVersion.WithKind("ReplicaSet")))
 		}
 		c.createPods(pods, 1, finish)
 	}

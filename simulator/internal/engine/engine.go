@@ -46,8 +46,9 @@ func (e *Engine) After(delay time.Duration, f func()) *Event { return e.At(e.ela
 // At runs f at a time since the start, or next if that has passed.
 func (e *Engine) At(at time.Duration, f func()) *Event {
 	e.count++
-	event := &Event{at: max(at, e.elapsed), order: e.count, run: f}
-	heap.Push(&e.events, event)
+	event := &Event{run: f}
+	e.events = append(e.events, queued{max(at, e.elapsed), e.count, event})
+	heap.Fix(&e.events, len(e.events)-1)
 	return event
 }
 
@@ -70,7 +71,7 @@ func (e *Engine) Run(ctx context.Context, until time.Duration) (quiet bool, err 
 		event := e.events[0]
 		if event.run != nil && event.at > until {
 			e.elapsed = until
-			return !slices.ContainsFunc(e.events, func(e *Event) bool { return e.run != nil && !e.Idle }), nil
+			return !slices.ContainsFunc(e.events, func(e queued) bool { return e.run != nil && !e.Idle }), nil
 		}
 		heap.Pop(&e.events)
 		if run := event.run; run != nil {
@@ -87,9 +88,7 @@ type Event struct {
 	// Idle marks an event that does not make a cluster busy, such as a retry.
 	Idle bool
 
-	at    time.Duration
-	order uint64
-	run   func()
+	run func()
 }
 
 // Stop cancels the event, and reports whether it was still to come.
@@ -99,17 +98,24 @@ func (e *Event) Stop() bool {
 	return pending
 }
 
-type eventHeap []*Event
+// queued keeps the times in the heap itself, which spares a cache miss for each comparison.
+type queued struct {
+	at    time.Duration
+	order uint64
+	*Event
+}
+
+type eventHeap []queued
 
 func (h eventHeap) Len() int      { return len(h) }
 func (h eventHeap) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
 func (h eventHeap) Less(i, j int) bool {
 	return h[i].at < h[j].at || h[i].at == h[j].at && h[i].order < h[j].order
 }
-func (h *eventHeap) Push(event any) { *h = append(*h, event.(*Event)) }
+func (h *eventHeap) Push(event any) { *h = append(*h, event.(queued)) }
 func (h *eventHeap) Pop() any {
 	last := len(*h) - 1
-	event := (*h)[last]
-	(*h)[last], *h = nil, (*h)[:last]
+	event := (*h)[last].Event
+	(*h)[last], *h = queued{}, (*h)[:last]
 	return event
 }

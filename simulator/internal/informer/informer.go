@@ -49,6 +49,19 @@ func (i *Informer[T]) AddEventHandler(handler cache.ResourceEventHandler) (cache
 	return done, nil
 }
 
+// BypassLastHandler keeps from it the updates that take reports it has dealt with.
+func (i *Informer[T]) BypassLastHandler(take func(old, latest T) bool) {
+	last := i.handlers[len(i.handlers)-1]
+	i.handlers[len(i.handlers)-1] = cache.ResourceEventHandlerDetailedFuncs{
+		AddFunc: last.OnAdd, DeleteFunc: last.OnDelete,
+		UpdateFunc: func(old, latest any) {
+			if !take(old.(T), latest.(T)) {
+				last.OnUpdate(old, latest)
+			}
+		},
+	}
+}
+
 // HasSynced implements cache.SharedInformer.
 func (*Informer[T]) HasSynced() bool { return true }
 

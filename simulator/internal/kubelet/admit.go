@@ -88,20 +88,6 @@ func (k *kubelet) predicate(attrs lifecycle.PodAdmitAttributes, onFailure lifecy
 	return lifecycle.NewPredicateAdmitHandler(standIn, inFixedOrder{onFailure}, restore).Admit(k.ctx, &attrs)
 }
 
-// addCosted adds pods as the handler would, but costs each version of a pod only once.
-func (k *kubelet) addCosted(info *framework.NodeInfo, pods []*v1.Pod) {
-	costed := make([]*framework.PodInfo, len(pods))
-	for i, pod := range pods {
-		if known := slices.IndexFunc(k.costed, func(p *framework.PodInfo) bool { return p.Pod == pod }); known >= 0 {
-			costed[i] = k.costed[known]
-		} else {
-			costed[i], _ = framework.NewPodInfo(pod) // upstream ignores a bad affinity here too
-		}
-		info.AddPodInfo(costed[i])
-	}
-	k.costed = costed
-}
-
 // asSeenFromHost restates a pod's OS so that upstream, which compares it with
 // the host's, gives the verdict of the node's.
 func asSeenFromHost(pod *v1.Pod, nodeOS, hostOS string) *v1.Pod {

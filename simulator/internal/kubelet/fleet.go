@@ -63,12 +63,13 @@ type Fleet struct {
 	engine   *engine.Engine
 	api      *apiserver.Server
 	kubelets map[string]*kubelet
+	costs    map[apiserver.SpecID]*specCost
 }
 
 // Start starts the kubelets of the nodes that exist, and of all that follow.
 // Call it before any pod is created.
 func Start(ctx context.Context, e *engine.Engine, api *apiserver.Server, config Config) *Fleet {
-	f := &Fleet{Config: config, ctx: ctx, engine: e, api: api, kubelets: map[string]*kubelet{}}
+	f := &Fleet{Config: config, ctx: ctx, engine: e, api: api, kubelets: map[string]*kubelet{}, costs: map[apiserver.SpecID]*specCost{}}
 	api.Pods.Observe(func(change engine.Change[*v1.Pod]) {
 		if k := f.kubelets[change.Latest().Spec.NodeName]; k != nil {
 			k.podWatch.Send(k.whileUp(func() { k.onPod(change) }))

@@ -11,7 +11,6 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/kubernetes/pkg/kubelet/lifecycle"
 	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
-	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/preadmit/preadmit/internal/cpumanagers"
 	"github.com/preadmit/preadmit/simulator/internal/engine"
@@ -33,8 +32,6 @@ type kubelet struct {
 	backlog []*v1.Pod
 	// pods holds the admitted pods that have not ended, in order of admission.
 	pods []*admitted
-	// costed holds the other pods of the last admission.
-	costed []*framework.PodInfo
 
 	// What follows, the kubelet knows before the API does.
 	pressure      []v1.NodeConditionType
@@ -51,6 +48,9 @@ type admitted struct {
 	// latest is the last version that the watch delivered. Its status is what
 	// the kubelet reads back, so it trails what the kubelet wrote.
 	latest *v1.Pod
+	uid    types.UID
+	// simpleCost is that of latest, or nil.
+	simpleCost *specCost
 	// allocated has the resources that the kubelet granted, and actuated those
 	// that the containers have.
 	allocated, actuated *v1.PodSpec
@@ -86,8 +86,10 @@ func (k *kubelet) after(delay *trace.Delay, f func()) {
 }
 
 func (k *kubelet) find(uid types.UID) *admitted {
-	if i := slices.IndexFunc(k.pods, func(p *admitted) bool { return p.latest.UID == uid }); i >= 0 {
-		return k.pods[i]
+	for _, p := range slices.Backward(k.pods) {
+		if p.uid == uid {
+			return p
+		}
 	}
 	return nil
 }
@@ -144,7 +146,7 @@ func (k *kubelet) add(pod *v1.Pod) {
 	if !k.judge(pod, "") {
 		return
 	}
-	p := &admitted{latest: pod, allocated: &pod.Spec, actuated: &pod.Spec}
+	p := &admitted{latest: pod, uid: pod.UID, allocated: &pod.Spec, actuated: &pod.Spec}
 	p.behaviour, _ = trace.BehaviourOf(pod.Annotations) // checked when the trace was read
 	k.pods = append(k.pods, p)
 	k.reportFirst(p)
@@ -156,7 +158,7 @@ func (k *kubelet) add(pod *v1.Pod) {
 
 // adopt takes a pod that was running before the trace began.
 func (k *kubelet) adopt(pod *v1.Pod) {
-	p := &admitted{latest: pod, allocated: &pod.Spec, actuated: &pod.Spec, attached: true, ready: podutil.IsPodReady(pod)}
+	p := &admitted{latest: pod, uid: pod.UID, allocated: &pod.Spec, actuated: &pod.Spec, attached: true, ready: podutil.IsPodReady(pod)}
 	p.behaviour, _ = trace.BehaviourOf(pod.Annotations) // checked when the trace was read
 	k.pods = append(k.pods, p)
 	k.cpuManager(&lifecycle.PodAdmitAttributes{Pod: pod, Operation: lifecycle.AddOperation})
@@ -179,7 +181,7 @@ func (k *kubelet) judge(pod *v1.Pod, excuse Excuse) (admitted bool) {
 
 func (k *kubelet) update(p *admitted, pod *v1.Pod) {
 	resized := pod.Generation != p.latest.Generation
-	p.latest = pod
+	p.latest, p.simpleCost = pod, k.simpleCostOf(pod)
 	if pod.DeletionTimestamp != nil && !p.stopping {
 		k.stop(p)
 	} else if resized {
@@ -248,7 +250,7 @@ func (k *kubelet) allocatedPods(except types.UID) []*v1.Pod {
 	pods := make([]*v1.Pod, 0, len(k.pods))
 	for _, p := range k.pods {
 		pod := p.latest
-		if pod.UID == except {
+		if p.uid == except {
 			continue
 		}
 		if p.resizeBlocked != "" {

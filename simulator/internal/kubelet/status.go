@@ -6,7 +6,6 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
-	resourcehelper "k8s.io/component-helpers/resource"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/kubernetes/pkg/kubelet/lifecycle"
 
@@ -56,11 +55,8 @@ func (k *kubelet) writeStatus(p *admitted) {
 		status.ContainerStatuses = containerStatuses(p.allocated.Containers, p.actuated.Containers)
 		if k.isAtLeast(36) {
 			// Both include the overhead, as in upstream's generateAPIPodStatus.
-			status.AllocatedResources = resourcehelper.PodRequests(&v1.Pod{Spec: *p.allocated}, resourcehelper.PodResourcesOptions{})
-			status.Resources = &v1.ResourceRequirements{Requests: status.AllocatedResources}
-			if p.actuated != p.allocated {
-				status.Resources.Requests = resourcehelper.PodRequests(&v1.Pod{Spec: *p.actuated}, resourcehelper.PodResourcesOptions{})
-			}
+			status.AllocatedResources = k.costOf(p.allocated).requests
+			status.Resources = &v1.ResourceRequirements{Requests: k.costOf(p.actuated).requests}
 		}
 	})
 }

@@ -7,6 +7,8 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/preadmit/preadmit/simulator/internal/engine"
 )
 
 // bind follows upstream's binding cycle. Cycles overlap, so bindings can land
@@ -28,8 +30,10 @@ func (s *Scheduler) bind(a *attempt) {
 		s.client.Write(func() {
 			s.api.ReviewBinding(pod, a.node, func(denial error) {
 				status := fwk.AsStatus(denial)
-				if denial == nil {
+				if denial == nil && s.Plain {
 					status = a.profile.RunBindPlugins(s.ctx, a.state, pod, a.node)
+				} else if denial == nil { // as DefaultBinder, which is the only one, would
+					status = fwk.AsStatus(s.api.Bind(engine.KeyOf(pod), pod.UID, a.node))
 				}
 				if !status.IsSuccess() {
 					s.failBinding(a, status)

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"time"
 
-	v1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 	upstream "k8s.io/kubernetes/pkg/scheduler"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
@@ -64,7 +63,6 @@ func (s *Scheduler) place(a *attempt) (*fwk.NominatingInfo, *fwk.Status) {
 	if err := s.upstream.Cache.UpdateSnapshot(s.logger, s.snapshot); err != nil {
 		return clearNomination(), fwk.AsStatus(err)
 	}
-	a.info.PodSignature = nil // batches expire by the wall clock
 	a.state.Write(framework.PodsToActivateKey, framework.NewPodsToActivate())
 	node, err := s.choose(a, shortcut.Ties(s.dice.Uint64()))
 	fitErr := (*framework.FitError)(nil)
@@ -99,12 +97,17 @@ func (s *Scheduler) postFilter(a *attempt, fitErr *framework.FitError) *fwk.Nomi
 	if result == nil {
 		return nil
 	}
+	if s.shortcut != nil && result.NominatingInfo != nil {
+		s.shortcut.NoteNomination(result.NominatedNodeName)
+	}
 	return result.NominatingInfo
 }
 
 func (s *Scheduler) reserve(a *attempt) *fwk.Status {
-	a.info = a.info.DeepCopy()
-	pod := a.info.Pod
+	// Upstream copies deeply, but nothing here changes a pod's parts.
+	pod, info := new(*a.info.Pod), *a.info
+	a.info, info.PodInfo = &info, new(*info.PodInfo)
+	info.Pod = pod
 	pod.Spec.NodeName = a.node
 	if err := s.upstream.Cache.AssumePod(s.logger, pod); err != nil {
 		return fwk.AsStatus(err)
@@ -131,14 +134,10 @@ func (s *Scheduler) unreserve(a *attempt) bool {
 	return s.upstream.Cache.ForgetPod(s.logger, a.info.Pod) == nil
 }
 
-func (s *Scheduler) podsOn(nodeName string) []*v1.Pod {
+func (s *Scheduler) podsOn(nodeName string) []fwk.PodInfo {
 	node, err := s.snapshot.Get(nodeName)
 	if err != nil {
 		return nil
 	}
-	pods := make([]*v1.Pod, 0, len(node.GetPods()))
-	for _, info := range node.GetPods() {
-		pods = append(pods, info.GetPod())
-	}
-	return pods
+	return node.GetPods()
 }

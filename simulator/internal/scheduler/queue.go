@@ -87,10 +87,22 @@ func (q *stableQueue) Less(a, b fwk.QueuedEntityInfo) bool {
 	return a.(*framework.QueuedPodInfo).Pod.UID < b.(*framework.QueuedPodInfo).Pod.UID
 }
 
+// PreFilter is here because a plugin that cannot sign pods turns off batches, which expire by the wall clock.
+func (*stableQueue) PreFilter(context.Context, fwk.CycleState, *v1.Pod, []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+	return nil, nil
+}
+
+func (*stableQueue) PreFilterExtensions() fwk.PreFilterExtensions { return nil }
+
+func (*stableQueue) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
+	return nil, nil
+}
+
 func withStableQueue(profiles []schedconfig.KubeSchedulerProfile) []schedconfig.KubeSchedulerProfile {
 	profiles = slices.Clone(profiles)
 	for i := range profiles {
 		profiles[i] = *profiles[i].DeepCopy()
+		profiles[i].Plugins.PreFilter.Enabled = append(profiles[i].Plugins.PreFilter.Enabled, schedconfig.Plugin{Name: stableQueueName})
 		profiles[i].Plugins.QueueSort = schedconfig.PluginSet{
 			Enabled:  []schedconfig.Plugin{{Name: stableQueueName}},
 			Disabled: []schedconfig.Plugin{{Name: names.PrioritySort}},

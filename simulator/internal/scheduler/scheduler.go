@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
 	upstream "k8s.io/kubernetes/pkg/scheduler"
 	schedconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	internalcache "k8s.io/kubernetes/pkg/scheduler/backend/cache"
@@ -22,6 +23,7 @@ import (
 	"github.com/preadmit/preadmit/pkg/plugin"
 	"github.com/preadmit/preadmit/simulator/internal/apiserver"
 	"github.com/preadmit/preadmit/simulator/internal/engine"
+	"github.com/preadmit/preadmit/simulator/internal/informer"
 	"github.com/preadmit/preadmit/simulator/internal/shortcut"
 	"github.com/preadmit/preadmit/simulator/trace"
 )
@@ -29,7 +31,7 @@ import (
 // Witness is told what a scheduler decides.
 type Witness interface {
 	// Placed is given the pods that the scheduler saw on the node it chose.
-	Placed(pod *v1.Pod, saw []*v1.Pod)
+	Placed(pod *v1.Pod, saw []fwk.PodInfo)
 	// HeldBack is given the CPU that looked free on the nodes that only the plugin refused.
 	HeldBack(pod *v1.Pod, milliCPU int64)
 	// Limited is given the resource, or else the reason, that kept a pod off most nodes.
@@ -112,6 +114,9 @@ func Start(ctx context.Context, e *engine.Engine, api *apiserver.Server, config 
 	}
 	if !config.Plain {
 		if s.shortcut, err = shortcut.New(ctx, s.upstream, config.KubeSchedulerConfiguration, s.snapshot); err != nil {
+			return nil, err
+		}
+		if err = s.shortcut.Follow(s.logger, s.upstream, factory.InformerFor(&v1.Pod{}, nil).(*informer.Informer[*v1.Pod])); err != nil {
 			return nil, err
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 	internalcache "k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
@@ -21,19 +22,23 @@ type census struct {
 	// ids counts the nodes that there have ever been.
 	ids   int
 	zones map[string]int
+	// nominated names the nodes that have ever had a nominated pod.
+	nominated sets.Set[string]
 
 	cohorts map[cohortKey]*cohort
 	byLabel map[label][]*cohort
 }
 
 type node struct {
-	info       *framework.NodeInfo
-	generation int64
-	id, zone   int
-	name       string
-	nameHash   uint64
+	info   *framework.NodeInfo
+	object *v1.Node
+	// generation is the info's, and objectSince that at which its Node last changed.
+	generation, objectSince int64
+	id, zone                int
+	name                    string
+	nameHash                uint64
 
-	hasHostname, hasZone, hasImages bool
+	hasHostname, hasZone, hasImages, mayHaveNominees bool
 	// siblings and crowding belong to the current cycle's spreading.
 	siblings int
 	crowding int64
@@ -53,7 +58,7 @@ type cohortKey struct{ namespace, labels string }
 type label struct{ namespace, key, value string }
 
 func newCensus(snapshot *internalcache.Snapshot) *census {
-	return &census{snapshot: snapshot, byName: map[string]*node{}, zones: map[string]int{}, cohorts: map[cohortKey]*cohort{}, byLabel: map[label][]*cohort{}}
+	return &census{snapshot: snapshot, byName: map[string]*node{}, zones: map[string]int{}, nominated: sets.New[string](), cohorts: map[cohortKey]*cohort{}, byLabel: map[label][]*cohort{}}
 }
 
 func (c *census) refresh(changes *changes) {
@@ -78,7 +83,7 @@ func (c *census) relist(list []fwk.NodeInfo) {
 		name := info.Node().Name
 		n := gone[name]
 		if delete(gone, name); n == nil {
-			n = &node{id: c.ids, name: name, nameHash: xxhash.Sum64String(name)}
+			n = &node{id: c.ids, name: name, nameHash: xxhash.Sum64String(name), mayHaveNominees: c.nominated.Has(name)}
 			c.ids++
 		}
 		n.info, c.nodes[i], c.byName[name] = info.(*framework.NodeInfo), n, n
@@ -89,14 +94,19 @@ func (c *census) relist(list []fwk.NodeInfo) {
 }
 
 func (c *census) recount(n *node) {
-	nodeLabels := n.info.Node().Labels
+	n.generation, n.hasImages = n.info.Generation, len(n.info.ImageStates) > 0
+	c.replacePods(n, n.info.Pods)
+	if n.object == n.info.Node() {
+		return
+	}
+	n.object, n.objectSince = n.info.Node(), n.generation
+	nodeLabels := n.object.Labels
 	zone, hasZone := nodeLabels[v1.LabelTopologyZone]
 	if _, known := c.zones[zone]; !known {
 		c.zones[zone] = len(c.zones)
 	}
 	_, n.hasHostname = nodeLabels[v1.LabelHostname]
-	n.generation, n.zone, n.hasZone, n.hasImages = n.info.Generation, c.zones[zone], hasZone, len(n.info.ImageStates) > 0
-	c.replacePods(n, n.info.Pods)
+	n.zone, n.hasZone = c.zones[zone], hasZone
 }
 
 func (c *census) replacePods(n *node, pods []fwk.PodInfo) {
@@ -105,6 +115,9 @@ func (c *census) replacePods(n *node, pods []fwk.PodInfo) {
 		same++
 	}
 	before, after := n.pods[same:], pods[same:]
+	if len(before) == 1 && len(after) == 1 && countsAlike(before[0].GetPod(), after[0].GetPod()) {
+		before, after = nil, nil
+	}
 	for _, pod := range before {
 		if !slices.Contains(after, pod) {
 			c.count(n, pod.GetPod(), -1)
@@ -116,6 +129,10 @@ func (c *census) replacePods(n *node, pods []fwk.PodInfo) {
 		}
 	}
 	n.pods = pods
+}
+
+func countsAlike(a, b *v1.Pod) bool {
+	return a.Namespace == b.Namespace && a.DeletionTimestamp == b.DeletionTimestamp && maps.Equal(a.Labels, b.Labels)
 }
 
 func (c *census) count(n *node, pod *v1.Pod, change int) {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	fwk "k8s.io/kube-scheduler/framework"
 	schedconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
@@ -11,13 +13,19 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 	"k8s.io/utils/lru"
+
+	"github.com/preadmit/preadmit/simulator/internal/apiserver"
 )
 
 // The node-local plugins read only a pod's shape and one node.
 var (
-	localFilters = []string{names.NodeName, names.NodeUnschedulable, names.TaintToleration, names.NodeAffinity, names.NodePorts, names.NodeResourcesFit}
-	localScorers = [...]string{names.TaintToleration, names.NodeAffinity, names.NodeResourcesFit, names.NodeResourcesBalancedAllocation}
+	objectFilters = []string{names.NodeName, names.NodeUnschedulable, names.TaintToleration, names.NodeAffinity}
+	roomFilters   = []string{names.NodePorts, names.NodeResourcesFit}
+	localScorers  = [...]string{names.TaintToleration, names.NodeAffinity, names.NodeResourcesFit, names.NodeResourcesBalancedAllocation}
 )
+
+// objectScores has the bits of the localScorers that read only the Node, and not its pods.
+const objectScores = 0b11
 
 // profile is a framework with its plugins in hand. Where one is out of reach,
 // the framework runs that whole phase.
@@ -25,14 +33,18 @@ type profile struct {
 	framework.Framework
 	percentage int
 	memos      *lru.Cache
+	// lastShape is that of lastSpec, which the next pod often shares.
+	lastSpec  apiserver.SpecID
+	lastShape string
 
 	hasFilters, hasScorers bool
-	// first are the filters up to the first that is not node-local.
-	first, later []fwk.FilterPlugin
-	preScorers   []fwk.PreScorePlugin
-	scorers      []scorer
+	// The filters are in their order: those that read only the Node, then those that read its pods too, and the rest.
+	onObject, onRoom, later []fwk.FilterPlugin
+	preScorers              []fwk.PreScorePlugin
+	scorers                 []scorer
 	// spreadsByDefault says that PodTopologySpread has its built-in constraints.
 	spreadsByDefault bool
+	siblingsOf       func(*v1.Pod) labels.Selector
 }
 
 type scorer struct {
@@ -44,7 +56,7 @@ type scorer struct {
 }
 
 func newProfile(ctx context.Context, f framework.Framework, configs []schedconfig.PluginConfig) (*profile, error) {
-	p := &profile{Framework: f, memos: lru.New(mostShapes), hasFilters: true, hasScorers: true}
+	p := &profile{Framework: f, memos: lru.New(mostShapes), hasFilters: true, hasScorers: true, siblingsOf: siblingSelector(f.SharedInformerFactory())}
 	args := map[string]runtime.Object{}
 	for _, config := range configs {
 		args[config.Name] = config.Args
@@ -68,9 +80,12 @@ func newProfile(ctx context.Context, f framework.Framework, configs []schedconfi
 	}
 	for _, enabled := range listed.Filter.Enabled {
 		filter, ok := inHand[enabled.Name].(fwk.FilterPlugin)
-		if p.hasFilters = p.hasFilters && ok; len(p.later) == 0 && slices.Contains(localFilters, enabled.Name) {
-			p.first = append(p.first, filter)
-		} else {
+		switch p.hasFilters = p.hasFilters && ok; {
+		case len(p.later)+len(p.onRoom) == 0 && slices.Contains(objectFilters, enabled.Name):
+			p.onObject = append(p.onObject, filter)
+		case len(p.later) == 0 && slices.Contains(roomFilters, enabled.Name):
+			p.onRoom = append(p.onRoom, filter)
+		default:
 			p.later = append(p.later, filter)
 		}
 	}

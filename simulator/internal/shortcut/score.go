@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/cespare/xxhash/v2"
-	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 )
 
@@ -51,52 +51,87 @@ func (y *cycle) scoreInFramework() *fwk.Status {
 
 func (y *cycle) scoreInHand() *fwk.Status {
 	counted := y.spreadsByDefault && len(y.pod.Spec.TopologySpreadConstraints) == 0
-	skipped := sets.New[string]()
+	var skipped []string
+	isNew := y.memo.preScored == nil
+	if isNew {
+		y.memo.preScored = framework.NewCycleState()
+	}
 	for _, plugin := range y.preScorers {
-		if counted && plugin.Name() == names.PodTopologySpread {
+		local, state := slices.Index(localScorers[:], plugin.Name()), y.state
+		if local >= 0 {
+			state = y.memo.preScored
+		}
+		if local >= 0 && !isNew || counted && plugin.Name() == names.PodTopologySpread {
 			continue
 		}
-		if status := plugin.PreScore(y.ctx, y.state, y.pod, y.infos); status.IsSkip() {
-			skipped.Insert(plugin.Name())
-		} else if !status.IsSuccess() {
+		switch status := plugin.PreScore(y.ctx, state, y.pod, y.infos); {
+		case status.IsSkip() && local >= 0:
+			y.memo.skipped[local] = true
+		case status.IsSkip():
+			skipped = append(skipped, plugin.Name())
+		case !status.IsSuccess():
+			y.memo.preScored = nil
 			return status
 		}
 	}
 	for _, s := range y.scorers {
+		var status *fwk.Status
 		switch {
-		case skipped.Has(s.name):
+		case slices.Contains(skipped, s.name) || s.local >= 0 && y.memo.skipped[s.local]:
+		case s.local >= 0:
+			status = y.addRemembered(s)
 		case counted && s.name == names.PodTopologySpread:
 			y.addSpreading(s.weight)
 		case (s.name == names.VolumeBinding || s.name == names.DynamicResources) && y.state.GetSkipFilterPlugins().Has(s.name):
 			// The pod has no claim, so every node scores 0.
 		case s.name == names.ImageLocality && !slices.ContainsFunc(y.feasible, func(n *node) bool { return n.hasImages }):
 		default:
-			if status := y.add(s); !status.IsSuccess() {
-				return status
-			}
+			status = y.add(s, y.state)
+		}
+		if !status.IsSuccess() {
+			return status
 		}
 	}
 	return nil
 }
 
-func (y *cycle) add(s scorer) *fwk.Status {
-	y.scores = slices.Grow(y.scores[:0], len(y.feasible))[:len(y.feasible)]
+func (y *cycle) addRemembered(s scorer) *fwk.Status {
+	verdicts, bit, asIs, differ := y.memo.verdicts, uint8(1)<<s.local, s.ScoreExtensions() == nil, false
+	first := &verdicts[y.feasible[0].id].scores[s.local]
 	for i, n := range y.feasible {
-		v := &y.memo[n.id]
-		if s.local >= 0 && v.scored&(1<<s.local) != 0 {
-			y.scores[i] = fwk.NodeScore{Name: n.name, Score: int64(v.scores[s.local])}
+		v := &verdicts[n.id]
+		if v.scored&bit == 0 {
+			score, status := s.Score(y.ctx, y.memo.preScored, y.pod, n.info)
+			if !status.IsSuccess() {
+				return status
+			}
+			v.scores[s.local], v.scored = int32(score), v.scored|bit
+		}
+		if differ = differ || v.scores[s.local] != *first; asIs {
+			y.totals[i] += s.weight * int64(v.scores[s.local])
+		}
+	}
+	if asIs || !differ { // equal scores stay equal when normalised
+		return nil
+	}
+	return y.add(s, y.memo.preScored)
+}
+
+func (y *cycle) add(s scorer, state fwk.CycleState) *fwk.Status {
+	y.scores = y.scores[:0]
+	for _, n := range y.feasible {
+		if s.local >= 0 {
+			y.scores = append(y.scores, fwk.NodeScore{Name: n.name, Score: int64(y.memo.verdicts[n.id].scores[s.local])})
 			continue
 		}
-		score, status := s.Score(y.ctx, y.state, y.pod, n.info)
+		score, status := s.Score(y.ctx, state, y.pod, n.info)
 		if !status.IsSuccess() {
 			return status
 		}
-		if y.scores[i] = (fwk.NodeScore{Name: n.name, Score: score}); s.local >= 0 {
-			v.scores[s.local], v.scored = int32(score), v.scored|1<<s.local
-		}
+		y.scores = append(y.scores, fwk.NodeScore{Name: n.name, Score: score})
 	}
 	if extensions := s.ScoreExtensions(); extensions != nil {
-		if status := extensions.NormalizeScore(y.ctx, y.state, y.pod, y.scores); !status.IsSuccess() {
+		if status := extensions.NormalizeScore(y.ctx, state, y.pod, y.scores); !status.IsSuccess() {
 			return status
 		}
 	}

@@ -63,9 +63,9 @@ type cycle struct {
 	state fwk.CycleState
 	pod   *v1.Pod
 	// memo is nil for a pod that names its nodes.
-	memo []verdict
-	// laterFilters are the active ones that are not remembered.
-	laterFilters []fwk.FilterPlugin
+	memo *memo
+	// These are the profile's filters that PreFilter left on.
+	objectFilters, roomFilters, laterFilters []fwk.FilterPlugin
 }
 
 // Choose returns a node's name, or upstream's error. The snapshot must be up to date.
@@ -131,18 +131,19 @@ func (y *cycle) distinctFailures(nominatedFailed bool) int {
 
 // search stops, as upstream's does, at the first feasible node that it does not need.
 func (y *cycle) search(nodes []*node) error {
-	enough := y.enough(len(nodes))
-	for i := range nodes {
-		n := nodes[(y.next+i)%len(nodes)]
-		switch status := y.filter(n); {
-		case status.IsSuccess() && len(y.feasible) == enough:
-			return nil
-		case status.IsSuccess():
-			y.feasible = append(y.feasible, n)
-		case status.IsRejected():
-			y.failures = append(y.failures, failure{n, status})
-		default:
-			return status.AsError()
+	enough, first := y.enough(len(nodes)), y.next%max(len(nodes), 1)
+	for _, part := range [][]*node{nodes[first:], nodes[:first]} {
+		for _, n := range part {
+			switch status := y.filter(n); {
+			case status == nil && len(y.feasible) == enough:
+				return nil
+			case status == nil:
+				y.feasible = append(y.feasible, n)
+			case y.memo != nil && status == y.memo.verdicts[n.id].status || status.IsRejected(): // node-local filters make no errors
+				y.failures = append(y.failures, failure{n, status})
+			default:
+				return status.AsError()
+			}
 		}
 	}
 	return nil

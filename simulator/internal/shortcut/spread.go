@@ -7,6 +7,9 @@ package shortcut
 import (
 	"math"
 
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/informers"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/helper"
@@ -14,9 +17,16 @@ import (
 
 const hostSkew, zoneSkew = 3, 5
 
+func siblingSelector(factory informers.SharedInformerFactory) func(*v1.Pod) labels.Selector {
+	core, apps := factory.Core().V1(), factory.Apps().V1()
+	services, controllers, replicaSets, statefulSets := core.Services().Lister(), core.ReplicationControllers().Lister(), apps.ReplicaSets().Lister(), apps.StatefulSets().Lister()
+	return func(pod *v1.Pod) labels.Selector {
+		return helper.DefaultSelector(pod, services, controllers, replicaSets, statefulSets)
+	}
+}
+
 func (y *cycle) addSpreading(weight int64) {
-	core, apps := y.SharedInformerFactory().Core().V1(), y.SharedInformerFactory().Apps().V1()
-	selector := helper.DefaultSelector(y.pod, core.Services().Lister(), core.ReplicationControllers().Lister(), apps.ReplicaSets().Lister(), apps.StatefulSets().Lister())
+	selector := y.siblingsOf(y.pod)
 	if selector.Empty() {
 		return
 	}
@@ -50,10 +60,8 @@ func (y *cycle) addSpreading(weight int64) {
 		n.crowding = int64(math.Round(crowding))
 		lowest, highest = min(lowest, n.crowding), max(highest, n.crowding)
 	}
-	for i, n := range y.feasible {
-		if highest > 0 {
-			y.totals[i] += weight * (fwk.MaxScore * (highest + lowest - n.crowding) / highest)
-		}
+	for i := 0; i < len(y.feasible) && highest > lowest; i++ {
+		y.totals[i] += weight * (fwk.MaxScore * (highest + lowest - y.feasible[i].crowding) / highest)
 	}
 }
 

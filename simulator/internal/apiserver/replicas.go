@@ -1,0 +1,68 @@
+package apiserver
+
+// The replicas of one template share one admitted spec, which halves a large run's memory.
+
+import (
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/preadmit/preadmit/simulator/internal/engine"
+)
+
+// SpecID tells specs that are one in memory from those that are only alike.
+type SpecID *v1.Container
+
+// IDOf stays the same through a binding and changes of status.
+func IDOf(spec *v1.PodSpec) SpecID {
+	if len(spec.Containers) == 0 {
+		return nil
+	}
+	return &spec.Containers[0]
+}
+
+// SubmitReplica is SubmitPod for a pod that shares its memory with a ReplicaSet's template.
+func (s *Server) SubmitReplica(pod *v1.Pod, done func(error)) {
+	template := IDOf(&pod.Spec)
+	if first := s.replicas[template]; first != nil && first.OwnerReferences[0].UID == pod.OwnerReferences[0].UID {
+		*pod = *first
+		pod.Name, pod.UID, pod.CreationTimestamp = "", "", metav1.Time{}
+		s.generateName(pod)
+		put(s, &s.Pods, pod)
+		done(nil)
+		return
+	}
+	*pod = *pod.DeepCopy()
+	// These depend on chance, or on more of the cluster.
+	varies := s.Plain || len(s.Mutators) > 0 || pod.Spec.NodeName != "" || slices.ContainsFunc(pod.Spec.Volumes, IsClaim) || concernsPartitioning(pod)
+	s.SubmitPod(pod, func(err error) {
+		if err == nil && !varies {
+			s.replicas[template] = pod
+		}
+		done(err)
+	})
+}
+
+func forgetReplicasOnChange[T engine.Stored](s *Server, table *engine.Table[T]) {
+	table.Observe(func(engine.Change[T]) { clear(s.replicas) })
+}
+
+// CostsItsSpec reports whether a pod's status is sure to change nothing of what it is counted for.
+func CostsItsSpec(pod *v1.Pod) bool {
+	spec, status := &pod.Spec, &pod.Status
+	if len(spec.Overhead) > 0 || spec.Resources != nil || len(status.ContainerStatuses) == 0 && (status.Resources != nil || status.AllocatedResources != nil) {
+		return false
+	}
+	return reportsItsSpec(spec.Containers, status.ContainerStatuses) && reportsItsSpec(spec.InitContainers, status.InitContainerStatuses)
+}
+
+// reportsItsSpec relies on a kubelet's pointing to the resources that it has actuated.
+func reportsItsSpec(containers []v1.Container, statuses []v1.ContainerStatus) bool {
+	for i := range statuses {
+		if i >= len(containers) || statuses[i].Resources != &containers[i].Resources {
+			return false
+		}
+	}
+	return true
+}
