@@ -8,6 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/preadmit/preadmit/internal/generate"
+	"github.com/preadmit/preadmit/internal/heap"
 	"github.com/preadmit/preadmit/simulator"
 	"github.com/preadmit/preadmit/simulator/scenarios"
 	"github.com/preadmit/preadmit/simulator/trace"
@@ -65,6 +66,7 @@ func BenchmarkScale(b *testing.B) {
 		for _, nodes := range []int{500, 5000} {
 			b.Run(fmt.Sprint(policy, "/", nodes), func(b *testing.B) {
 				cluster := generated(b, nodes, 30*nodes, 1)
+				heap.PrepareFor(cluster, 1) // as the command does
 				for b.Loop() {
 					if run := replay(b, cluster, policy, 1)[0]; run.Running != 30*nodes {
 						b.Fatalf("only %d pods run", run.Running)

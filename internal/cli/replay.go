@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/preadmit/preadmit/internal/heap"
 	"github.com/preadmit/preadmit/simulator"
 	"github.com/preadmit/preadmit/simulator/report"
 	"github.com/preadmit/preadmit/simulator/scenarios"
@@ -83,6 +84,7 @@ func (f *replayFlags) run(command *cobra.Command, sources []string) error {
 		return err
 	}
 	options := f.options(simulator.PoliciesFor(t), seeds)
+	heap.PrepareFor(t, len(options))
 	bar := newBar(command, int64(len(options)), "runs")
 	result, err := simulator.Replay(command.Context(), t, options, func() { _ = bar.Add(1) })
 	if err != nil {

@@ -2,9 +2,11 @@ package admission
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	resourcehelper "k8s.io/component-helpers/resource"
 )
 
@@ -35,7 +37,7 @@ func NewPod(pod *v1.Pod) *Pod {
 	spec := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
 	p := &Pod{request: podResources(spec), ports: hostPortsOf(pod)}
 	p.current = p.request
-	if hasResourceStatus(pod) {
+	if hasResourceStatus(pod) && !reportsItsRequest(pod, spec) {
 		p.current = neighbourCost(pod)
 	}
 	if len(pod.Spec.Overhead) > 0 {
@@ -135,6 +137,13 @@ func podResources(requests v1.ResourceList) resources {
 func hasResourceStatus(pod *v1.Pod) bool {
 	s := &pod.Status
 	return s.Resources != nil || len(s.ContainerStatuses) > 0 || len(s.InitContainerStatuses) > 0 || resizeRefused(pod)
+}
+
+// reportsItsRequest is true of most running pods, and spares costing them twice.
+func reportsItsRequest(pod *v1.Pod, request v1.ResourceList) bool {
+	s := &pod.Status
+	return len(pod.Spec.Overhead) == 0 && pod.Spec.Resources == nil && s.Resources != nil && len(request) > 0 &&
+		maps.EqualFunc(s.AllocatedResources, request, resource.Quantity.Equal) && maps.EqualFunc(s.Resources.Requests, request, resource.Quantity.Equal)
 }
 
 // neighbourCost is the largest of what the pod wants, was allocated and has

@@ -41,7 +41,9 @@ type account struct {
 	// openedAt is when room last opened, which wakes every scheduler's parked pods.
 	openedAt time.Time
 
-	bound    map[types.UID]*podEntry
+	bound map[types.UID]*podEntry
+	// versions finds a bound pod without reading it, which on a large cluster is a cache miss.
+	versions map[*v1.Pod]*Resident
 	reserved map[types.UID]*reservation
 	// expected holds unbound pods that are meant for this node.
 	expected map[types.UID]*podEntry
@@ -134,6 +136,7 @@ func (l *Ledger) account(name string) *account {
 		a = &account{
 			name:        name,
 			bound:       map[types.UID]*podEntry{},
+			versions:    map[*v1.Pod]*Resident{},
 			reserved:    map[types.UID]*reservation{},
 			expected:    map[types.UID]*podEntry{},
 			daemonPods:  map[types.UID]int{},

@@ -94,7 +94,9 @@ func (l *Ledger) forget(uid types.UID, mayHaveFailed bool, at time.Time) {
 func (l *Ledger) fileBound(entry, old *podEntry, at time.Time) {
 	uid, a := entry.uid, l.account(entry.node)
 	entry.account = a
-	a.bound[uid] = entry
+	if a.bound[uid] = entry; entry.pod != nil {
+		a.versions[entry.pod] = entry.Resident
+	}
 	if entry.cost.HasOverhead() {
 		l.withOverhead++
 	}
@@ -169,6 +171,7 @@ func (l *Ledger) unfile(entry *podEntry, at time.Time) {
 	}
 	if a := entry.account; a != nil {
 		delete(a.bound, entry.uid)
+		delete(a.versions, entry.pod)
 		delete(a.expected, entry.uid)
 		l.removeDaemonPod(a, entry, at)
 		a.removeMirror(entry)

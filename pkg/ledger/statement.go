@@ -179,21 +179,16 @@ func (s *Statement) addResidents(view View, a *account) (inStep bool) {
 	s.residents = make([]*Resident, 0, len(a.bound)+len(a.reserved))
 	known := 0
 	for pod := range view.Pods {
-		entry, bound := a.bound[pod.UID]
-		if reserved := a.reserved[pod.UID]; reserved != nil {
-			entry = &reserved.podEntry
-		}
-		var resident *Resident
-		if entry != nil && entry.pod == pod {
-			resident = entry.Resident
-			known++
-		} else {
-			resident = ResidentOf(pod)
-		}
-		if bound {
+		if resident := a.versions[pod]; resident != nil {
 			s.addBound(resident)
+			known++
+		} else if reserved := a.reserved[pod.UID]; reserved != nil && reserved.pod == pod {
+			s.addInFlight(reserved.Resident)
+			known++
+		} else if a.bound[pod.UID] != nil {
+			s.addBound(ResidentOf(pod))
 		} else {
-			s.addInFlight(resident)
+			s.addInFlight(ResidentOf(pod))
 		}
 	}
 	// Preemption may try evicting a mirror pod, which frees nothing on the node.

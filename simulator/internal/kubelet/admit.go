@@ -97,6 +97,9 @@ func asSeenFromHost(pod *v1.Pod, nodeOS, hostOS string) *v1.Pod {
 		}
 		return "not-" + hostOS
 	}
+	if _, labelled := pod.Labels[v1.LabelOSStable]; !labelled && pod.Spec.OS == nil {
+		return pod
+	}
 	seen := *pod
 	if pod.Spec.OS != nil {
 		seen.Spec.OS = &v1.PodOS{Name: v1.OSName(restate(string(pod.Spec.OS.Name)))}

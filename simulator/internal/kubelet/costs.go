@@ -3,6 +3,8 @@ package kubelet
 // Upstream costs every pod on the node again for each admission. Most cost just their spec, which is costed once.
 
 import (
+	"slices"
+
 	v1 "k8s.io/api/core/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
@@ -40,7 +42,7 @@ func (f *Fleet) simpleCostOf(pod *v1.Pod) *specCost {
 
 // addCosted adds pods, which are in the order of admission, as the handler would.
 func (k *kubelet) addCosted(info *framework.NodeInfo, pods []*v1.Pod) {
-	slot := &framework.PodInfo{Pod: &v1.Pod{}}
+	info.Pods = slices.Grow(info.Pods, len(pods))
 	for i, pod := range pods {
 		if i >= len(k.pods) || k.pods[i].latest != pod || k.pods[i].simpleCost == nil {
 			info.AddPod(pod)
@@ -50,6 +52,6 @@ func (k *kubelet) addCosted(info *framework.NodeInfo, pods []*v1.Pod) {
 		info.Requested.MilliCPU += amount.MilliCPU
 		info.Requested.Memory += amount.Memory
 		info.Requested.EphemeralStorage += amount.EphemeralStorage
-		info.Pods = append(info.Pods, slot)
+		info.Pods = append(info.Pods, nil) // only their number is read
 	}
 }

@@ -13,6 +13,7 @@ import (
 	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
 
 	"github.com/preadmit/preadmit/internal/cpumanagers"
+	"github.com/preadmit/preadmit/simulator/internal/apiserver"
 	"github.com/preadmit/preadmit/simulator/internal/engine"
 	"github.com/preadmit/preadmit/simulator/trace"
 )
@@ -182,6 +183,9 @@ func (k *kubelet) judge(pod *v1.Pod, excuse Excuse) (admitted bool) {
 func (k *kubelet) update(p *admitted, pod *v1.Pod) {
 	resized := pod.Generation != p.latest.Generation
 	p.latest, p.simpleCost = pod, k.simpleCostOf(pod)
+	if p.allocated == p.actuated && apiserver.IDOf(p.allocated) == apiserver.IDOf(&pod.Spec) {
+		p.allocated, p.actuated = &pod.Spec, &pod.Spec // which lets the last version go
+	}
 	if pod.DeletionTimestamp != nil && !p.stopping {
 		k.stop(p)
 	} else if resized {

@@ -61,9 +61,9 @@ func newCensus(snapshot *internalcache.Snapshot) *census {
 	return &census{snapshot: snapshot, byName: map[string]*node{}, zones: map[string]int{}, nominated: sets.New[string](), cohorts: map[cohortKey]*cohort{}, byLabel: map[label][]*cohort{}}
 }
 
-func (c *census) refresh(changes *changes) {
-	changed := c.named(changes.podsOn)
-	if changes.nodes {
+func (c *census) refresh(podsOn []string, nodes bool) {
+	changed := c.named(podsOn)
+	if nodes {
 		list, _ := c.snapshot.List() // it cannot fail
 		c.relist(list)
 		changed = c.nodes
@@ -73,7 +73,6 @@ func (c *census) refresh(changes *changes) {
 			c.recount(n)
 		}
 	}
-	changes.podsOn, changes.nodes = changes.podsOn[:0], false
 }
 
 func (c *census) relist(list []fwk.NodeInfo) {
@@ -115,9 +114,6 @@ func (c *census) replacePods(n *node, pods []fwk.PodInfo) {
 		same++
 	}
 	before, after := n.pods[same:], pods[same:]
-	if len(before) == 1 && len(after) == 1 && countsAlike(before[0].GetPod(), after[0].GetPod()) {
-		before, after = nil, nil
-	}
 	for _, pod := range before {
 		if !slices.Contains(after, pod) {
 			c.count(n, pod.GetPod(), -1)
@@ -129,10 +125,6 @@ func (c *census) replacePods(n *node, pods []fwk.PodInfo) {
 		}
 	}
 	n.pods = pods
-}
-
-func countsAlike(a, b *v1.Pod) bool {
-	return a.Namespace == b.Namespace && a.DeletionTimestamp == b.DeletionTimestamp && maps.Equal(a.Labels, b.Labels)
 }
 
 func (c *census) count(n *node, pod *v1.Pod, change int) {

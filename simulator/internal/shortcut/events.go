@@ -1,27 +1,24 @@
 package shortcut
 
 import (
-	"maps"
-	"slices"
-
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
-	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	upstream "k8s.io/kubernetes/pkg/scheduler"
-	"k8s.io/kubernetes/pkg/scheduler/framework"
 
-	"github.com/preadmit/preadmit/simulator/internal/apiserver"
 	"github.com/preadmit/preadmit/simulator/internal/informer"
 )
 
 // Follow subscribes to a scheduler's pods. Upstream's handler must be their last.
 func (c *Chooser) Follow(logger klog.Logger, s *upstream.Scheduler, pods *informer.Informer[*v1.Pod]) error {
 	pods.BypassLastHandler(func(old, pod *v1.Pod) bool {
-		if !onlyStarts(old, pod) || !c.replaceInPlace(old, pod) {
+		// Upstream would cost both versions again, only to find that nothing has changed.
+		cached := c.cache.pods[pod.UID]
+		if old.Spec.NodeName == "" || cached == nil || !c.cache.costs.countAlike(old, pod) {
 			return false
 		}
+		cached.Pod = pod
 		s.SchedulingQueue.MoveAllToActiveOrBackoffQueue(logger, fwk.ClusterEvent{Resource: fwk.AssignedPod, ActionType: fwk.Update}, old, pod, nil)
 		return true
 	})
@@ -39,31 +36,4 @@ func (c *Chooser) NoteNomination(nodeName string) {
 	if n := c.census.byName[nodeName]; n != nil {
 		n.mayHaveNominees = true
 	}
-}
-
-// onlyStarts is true of a change of status that leaves a bound pod's cost as it is.
-func onlyStarts(old, pod *v1.Pod) bool {
-	if old.Spec.NodeName == "" || pod.DeletionTimestamp != nil || apiserver.IDOf(&old.Spec) != apiserver.IDOf(&pod.Spec) || !maps.Equal(old.Labels, pod.Labels) {
-		return false
-	}
-	// Scoring makes up a request that is missing, but only until there is a status.
-	for container := range podutil.ContainerIter(&pod.Spec, podutil.InitContainers|podutil.Containers) {
-		if container.Resources.Requests.Cpu().IsZero() || container.Resources.Requests.Memory().IsZero() {
-			return false
-		}
-	}
-	return apiserver.CostsItsSpec(old) && apiserver.CostsItsSpec(pod)
-}
-
-// replaceInPlace keeps the pod's cost, and its node's generation. The cache shares each PodInfo with the snapshot.
-func (c *Chooser) replaceInPlace(old, pod *v1.Pod) bool {
-	if n := c.census.byName[pod.Spec.NodeName]; n != nil {
-		for _, info := range slices.Backward(n.info.Pods) {
-			if info.GetPod() == old {
-				info.(*framework.PodInfo).Pod = pod
-				return true
-			}
-		}
-	}
-	return false
 }

@@ -18,10 +18,11 @@ func (t Ties) Rank(nodeName string) int { return t.rank(xxhash.Sum64String(nodeN
 func (t Ties) rank(nameHash uint64) int { return int((nameHash ^ uint64(t)) >> 1) }
 
 func (y *cycle) best(ties Ties) (string, error) {
-	y.infos, y.totals = y.infos[:0], y.totals[:0]
+	infos := y.infos[:0]
 	for _, n := range y.feasible {
-		y.infos, y.totals = append(y.infos, n.info), append(y.totals, 0)
+		infos = append(infos, n.info)
 	}
+	y.infos, y.totals = infos, append(y.totals[:0], make([]int64, len(infos))...)
 	score := y.scoreInFramework
 	if y.hasScorers && y.memo != nil {
 		score = y.scoreInHand

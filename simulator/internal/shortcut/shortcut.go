@@ -10,6 +10,7 @@ import (
 	"fmt"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 	upstream "k8s.io/kubernetes/pkg/scheduler"
@@ -23,7 +24,7 @@ import (
 type Chooser struct {
 	profiles map[string]*profile
 	census   *census
-	changes  *changes
+	cache    *podCache
 	// next is where the search starts, which moves on so that every node gets a turn.
 	next int
 
@@ -42,8 +43,9 @@ type failure struct {
 
 // New returns a Chooser for a scheduler that was made from this configuration and snapshot.
 func New(ctx context.Context, s *upstream.Scheduler, config *schedconfig.KubeSchedulerConfiguration, snapshot *internalcache.Snapshot) (*Chooser, error) {
-	c := &Chooser{profiles: map[string]*profile{}, census: newCensus(snapshot), changes: &changes{Cache: s.Cache, nodes: true}}
-	s.Cache = c.changes
+	c := &Chooser{profiles: map[string]*profile{}, census: newCensus(snapshot)}
+	c.cache = &podCache{Cache: s.Cache, costs: costs{}, pods: map[types.UID]*cachedPod{}, byNode: map[string]*lodging{}, updated: c.census.refresh}
+	s.Cache = c.cache
 	for _, given := range config.Profiles {
 		p, err := newProfile(ctx, s.Profiles[given.SchedulerName], given.PluginConfig)
 		if err != nil {
@@ -70,7 +72,7 @@ type cycle struct {
 
 // Choose returns a node's name, or upstream's error. The snapshot must be up to date.
 func (c *Chooser) Choose(ctx context.Context, state fwk.CycleState, pod *v1.Pod, ties Ties) (string, error) {
-	if c.census.refresh(c.changes); len(c.census.nodes) == 0 {
+	if len(c.census.nodes) == 0 {
 		return "", upstream.ErrNoNodesAvailable
 	}
 	y := &cycle{Chooser: c, profile: c.profiles[pod.Spec.SchedulerName], ctx: ctx, state: state, pod: pod}

@@ -7,7 +7,9 @@ package shortcut
 import (
 	"math"
 
+	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/informers"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
@@ -20,8 +22,18 @@ const hostSkew, zoneSkew = 3, 5
 func siblingSelector(factory informers.SharedInformerFactory) func(*v1.Pod) labels.Selector {
 	core, apps := factory.Core().V1(), factory.Apps().V1()
 	services, controllers, replicaSets, statefulSets := core.Services().Lister(), core.ReplicationControllers().Lister(), apps.ReplicaSets().Lister(), apps.StatefulSets().Lister()
+	// A ReplicaSet's selector never changes, and its pods come in runs.
+	var last *appsv1.ReplicaSet
+	var selector labels.Selector
 	return func(pod *v1.Pod) labels.Selector {
-		return helper.DefaultSelector(pod, services, controllers, replicaSets, statefulSets)
+		var set *appsv1.ReplicaSet
+		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.Kind == "ReplicaSet" {
+			set, _ = replicaSets.ReplicaSets(pod.Namespace).Get(owner.Name) // nil if the watch has not shown it
+		}
+		if set == nil || last == nil || set.UID != last.UID {
+			last, selector = set, helper.DefaultSelector(pod, services, controllers, replicaSets, statefulSets)
+		}
+		return selector
 	}
 }
 

@@ -1,0 +1,203 @@
+package shortcut
+
+// Upstream's cache costs a pod again at every change, and copies its whole node.
+// This one leaves it the nodes, the pods with affinity to others, and those with
+// host ports, whose order of events matters. The rest it adds to the snapshot itself.
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	internalcache "k8s.io/kubernetes/pkg/scheduler/backend/cache"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
+)
+
+type podCache struct {
+	internalcache.Cache
+	costs  costs
+	pods   map[types.UID]*cachedPod
+	byNode map[string]*lodging
+	// These are the changes since the last snapshot: to the pods on some nodes, and to any Node.
+	podsOn []string
+	nodes  bool
+	// updated is given those changes once the snapshot shows them.
+	updated func(podsOn []string, nodes bool)
+}
+
+type cachedPod struct {
+	framework.PodInfo
+	assumed bool
+}
+
+// lodging is one node's pods, now and in a generation of the snapshot.
+type lodging struct {
+	now, shown []*cachedPod
+	generation int64
+}
+
+func isUpstreams(pod *v1.Pod) bool {
+	a := pod.Spec.Affinity
+	return a != nil && (a.PodAffinity != nil || a.PodAntiAffinity != nil) || len(schedutil.GetHostPorts(pod)) > 0
+}
+
+func (c *podCache) note(pod *v1.Pod) *v1.Pod {
+	c.podsOn = append(c.podsOn, pod.Spec.NodeName)
+	return pod
+}
+
+// put adds a pod, or replaces its last version.
+func (c *podCache) put(pod *v1.Pod, assumed bool) {
+	if old := c.pods[pod.UID]; old != nil && c.costs.countAlike(old.Pod, pod) {
+		old.Pod, old.assumed = pod, assumed
+		return
+	}
+	c.remove(pod)
+	name, entry := c.note(pod).Spec.NodeName, &cachedPod{c.costs.infoOf(pod), assumed}
+	if c.byNode[name] == nil {
+		c.byNode[name] = &lodging{}
+	}
+	c.pods[pod.UID], c.byNode[name].now = entry, append(c.byNode[name].now, entry)
+}
+
+func (c *podCache) remove(pod *v1.Pod) {
+	if old := c.pods[pod.UID]; old != nil {
+		on := c.byNode[c.note(old.Pod).Spec.NodeName]
+		on.now = slices.DeleteFunc(on.now, func(other *cachedPod) bool { return other == old })
+		delete(c.pods, pod.UID)
+	}
+}
+
+func (c *podCache) AssumePod(l klog.Logger, pod *v1.Pod) error {
+	if isUpstreams(pod) {
+		return c.Cache.AssumePod(l, c.note(pod))
+	}
+	if c.pods[pod.UID] != nil {
+		return fmt.Errorf("pod %v is placed already", klog.KObj(pod))
+	}
+	c.put(pod, true)
+	return nil
+}
+
+func (c *podCache) ForgetPod(l klog.Logger, pod *v1.Pod) error {
+	if isUpstreams(pod) {
+		return c.Cache.ForgetPod(l, c.note(pod))
+	}
+	if old := c.pods[pod.UID]; old != nil && (!old.assumed || old.Pod.Spec.NodeName != pod.Spec.NodeName) {
+		return fmt.Errorf("pod %v is not assumed on that node", klog.KObj(pod))
+	}
+	c.remove(pod)
+	return nil
+}
+
+// RemoveAssumedPod differs from ForgetPod only for pod groups.
+func (c *podCache) RemoveAssumedPod(l klog.Logger, pod *v1.Pod) error { return c.ForgetPod(l, pod) }
+
+func (c *podCache) AddPod(l klog.Logger, pod *v1.Pod) error {
+	if !isUpstreams(pod) {
+		c.put(pod, false)
+		return nil
+	}
+	if assumed, err := c.Cache.GetPod(pod); err == nil {
+		c.note(assumed) // perhaps on another node
+	}
+	return c.Cache.AddPod(l, c.note(pod))
+}
+
+func (c *podCache) UpdatePod(l klog.Logger, old, pod *v1.Pod) error {
+	if isUpstreams(old) && isUpstreams(pod) {
+		return c.Cache.UpdatePod(l, old, c.note(pod))
+	}
+	if isUpstreams(old) != isUpstreams(pod) {
+		if err := c.RemovePod(l, old); err != nil {
+			return err
+		}
+	}
+	return c.AddPod(l, pod)
+}
+
+func (c *podCache) RemovePod(l klog.Logger, pod *v1.Pod) error {
+	if isUpstreams(pod) {
+		return c.Cache.RemovePod(l, c.note(pod))
+	}
+	c.remove(pod)
+	return nil
+}
+
+func (c *podCache) IsAssumedPod(pod *v1.Pod) (bool, error) {
+	if entry := c.pods[pod.UID]; entry != nil {
+		return entry.assumed, nil
+	}
+	return c.Cache.IsAssumedPod(pod)
+}
+
+func (c *podCache) GetPod(pod *v1.Pod) (*v1.Pod, error) {
+	if entry := c.pods[pod.UID]; entry != nil {
+		return entry.Pod, nil
+	}
+	return c.Cache.GetPod(pod)
+}
+
+func (c *podCache) AddNode(l klog.Logger, node *v1.Node) {
+	c.nodes = true
+	c.Cache.AddNode(l, node)
+}
+
+func (c *podCache) UpdateNode(l klog.Logger, old, node *v1.Node) {
+	c.nodes = true
+	c.Cache.UpdateNode(l, old, node)
+}
+
+func (c *podCache) RemoveNode(l klog.Logger, node *v1.Node) error {
+	c.nodes = true
+	return c.Cache.RemoveNode(l, node)
+}
+
+func (c *podCache) UpdateSnapshot(l klog.Logger, snapshot *internalcache.Snapshot) error {
+	if err := c.Cache.UpdateSnapshot(l, snapshot); err != nil {
+		return err
+	}
+	changed := c.podsOn
+	if c.nodes {
+		changed = slices.Sorted(maps.Keys(c.byNode))
+	}
+	for _, name := range changed {
+		// Pods can be known before their node, and outlast it.
+		if info, missing := snapshot.Get(name); missing == nil && c.byNode[name] != nil {
+			if err := c.byNode[name].showIn(l, info.(*framework.NodeInfo)); err != nil {
+				return err
+			}
+		}
+	}
+	c.updated(c.podsOn, c.nodes)
+	c.podsOn, c.nodes = c.podsOn[:0], false
+	return nil
+}
+
+func (on *lodging) showIn(l klog.Logger, info *framework.NodeInfo) error {
+	if info.Generation != on.generation { // upstream has made it anew
+		on.shown = nil
+	}
+	if slices.Equal(on.shown, on.now) {
+		return nil
+	}
+	info.Pods = append(make([]fwk.PodInfo, 0, len(info.Pods)+1), info.Pods...) // others keep the last list
+	kept := 0
+	for _, entry := range on.shown {
+		if kept < len(on.now) && on.now[kept] == entry {
+			kept++
+		} else if err := info.RemovePod(l, entry.Pod); err != nil {
+			return err
+		}
+	}
+	for _, entry := range on.now[kept:] {
+		info.AddPodInfo(&entry.PodInfo)
+	}
+	on.shown, on.generation = append(on.shown[:0], on.now...), info.Generation
+	return nil
+}
