@@ -29,7 +29,9 @@ type journal struct {
 	lives         map[types.NamespacedName]*life
 	bindTimes     []time.Duration
 	held, evicted sets.Set[types.UID]
-	progress      map[string]*progress
+	// rejected pods are dead, even before their status says so.
+	rejected sets.Set[types.UID]
+	progress map[string]*progress
 	// chronicle is nil unless detail is kept.
 	chronicle *chronicle
 	// stopFrom, if set, is the time from which a rejection ends the run.
@@ -64,7 +66,7 @@ func newJournal(e *engine.Engine, api *apiserver.Server) *journal {
 	j := &journal{
 		engine: e, api: api, run: Run{Verdicts: newVerdicts(), Workloads: []Workload{}},
 		lives: map[types.NamespacedName]*life{},
-		held:  sets.New[types.UID](), evicted: sets.New[types.UID](), progress: map[string]*progress{},
+		held:  sets.New[types.UID](), evicted: sets.New[types.UID](), rejected: sets.New[types.UID](), progress: map[string]*progress{},
 	}
 	api.Pods.Observe(j.onPod)
 	api.Deployments.Observe(func(change engine.Change[*appsv1.Deployment]) { j.restartProgress(change.Latest()) })
@@ -129,6 +131,7 @@ func (j *journal) Rejected(pod *v1.Pod, verdict lifecycle.PodAdmitResult, others
 		Unpreventable: string(excuse),
 	})
 	rejection, l := &j.run.Rejections[len(j.run.Rejections)-1], j.lifeOf(engine.KeyOf(pod))
+	j.rejected.Insert(pod.UID)
 	l.view.load()
 	switch excuse {
 	case kubelet.Readmission:

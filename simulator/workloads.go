@@ -21,7 +21,7 @@ import (
 func (j *journal) countPods(run *Run, fitsSomewhere func(*v1.Pod) bool) map[string]*Workload {
 	workloads := map[string]*Workload{}
 	for _, pod := range j.api.Pods.List() {
-		if kubetypes.IsMirrorPod(pod) || podutil.IsPodTerminal(pod) || pod.DeletionTimestamp != nil {
+		if kubetypes.IsMirrorPod(pod) || podutil.IsPodTerminal(pod) || pod.DeletionTimestamp != nil || j.rejected.Has(pod.UID) {
 			continue
 		}
 		name := workloadOf(pod)

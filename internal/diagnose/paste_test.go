@@ -18,7 +18,7 @@ var pastes = []struct {
 	want       []string
 }{
 	{"prose", "Hi all, we keep seeing “Pod Node didn’t have enough\nresource: cpu, requested: 2500, used:\n5431, capacity: 7910”. Any idea?", []string{"/@ OutOfcpu Race 21"}},
-	{"upper case and a quotation", "> " + strings.ToUpper(short[:40]) + "\n> " + strings.ToUpper(short[40:]), []string{"/@ OutOfcpu Race 21"}},
+	{"upper case and a quotation", "> " + strings.ToUpper(short[:39]) + "\n> " + strings.ToUpper(short[39:]), []string{"/@ OutOfcpu Race 21"}},
 	{"a status fragment", "status:\n  message: 'Pod Node didn''t have enough resource: memory, requested: 1073741824,\n    used: 16000000000, capacity: 16106127360'\n  phase: Failed\n  reason: OutOfmemory\n",
 		[]string{"/@ OutOfmemory Race 967614464"}},
 	{"a pod that is cut off", "$ kubectl get pod web -o json\n{\n  \"metadata\": {\n    \"name\": \"web\",\n    \"namespace\": \"shop\"\n  },\n  \"spec\": {\n    \"containers\": [{\n      \"name\": \"app\"\n    }],\n" +

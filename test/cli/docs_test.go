@@ -93,8 +93,8 @@ func TestTheExampleAddsAPlacementFromAnotherModule(t *testing.T) {
 	write(t, folder, "main.go", read(t, checkout, "examples/placement/main.go"))
 	write(t, folder, "go.sum", read(t, checkout, "go.sum"))
 	runIn(t, folder, "go", "mod", "init", "example.com/mine")
-	runIn(t, folder, "go", "mod", "edit", "-replace", "github.com/preadmit/preadmit="+here)
-	runIn(t, folder, "go", "get", ".")
+	runIn(t, folder, "go", "mod", "edit", "-require", "github.com/preadmit/preadmit@v0.0.0", "-replace", "github.com/preadmit/preadmit="+here)
+	runIn(t, folder, "go", "mod", "tidy")
 	output := runIn(t, folder, "go", "run", ".", "openb_node_list_gpu_node.csv", "openb_pod_list_default.csv")
 	if !regexp.MustCompile(`keep-whole +\d+\.\d\d% .*\nbest-fit .*\nfgd `).MatchString(output) {
 		t.Error(output)

@@ -52,7 +52,8 @@ func record(t *testing.T, out io.Writer) (err error) {
 		}
 	}()
 	time.Sleep(time.Minute) // on synctest's clock
-	if !deaf.IsStopped() {
+	synctest.Wait()
+	if watches > 0 && !deaf.IsStopped() {
 		if err := client.Tracker().Delete(v1.SchemeGroupVersion.WithResource("pods"), "ns", "leaves"); err != nil {
 			t.Error(err)
 		}
