@@ -30,13 +30,14 @@ type paste struct {
 var (
 	colours = regexp.MustCompile(`\x1b\[[0-9;]*m`)
 	// margins are a quotation's marks, and the sides of a box.
-	margins = regexp.MustCompile(`(?m)^(?:[ \t]*> ?)+|^[ \t]*[│┃║|]|[│┃║|][ \t]*$`)
-	unquote = strings.NewReplacer("\r", "", "’", "'", "‘", "'", "“", `"`, "”", `"`, `\"`, `"`, `\u0027`, "'", `\'`, "'", "&#39;", "'", "&quot;", `"`, "\u00a0", " ", "│", " ", "┃", " ", " | ", "   ")
+	margins  = regexp.MustCompile(`(?m)^(?:[ \t]*> ?)+|^[ \t]*[│┃║|]|[│┃║|][ \t]*$`)
+	lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+	unquote  = strings.NewReplacer("’", "'", "‘", "'", "“", `"`, "”", `"`, `\"`, `"`, `\u0027`, "'", `\'`, "'", "&#39;", "'", "&quot;", `"`, "\u00a0", " ", "│", " ", "┃", " ", " | ", "   ")
 )
 
 // ReadPaste finds what a text reports. name is for the findings' sources.
 func ReadPaste(name, text string) (sightings []Sighting, notes []string) {
-	p := &paste{name: name, text: unquote.Replace(margins.ReplaceAllString(colours.ReplaceAllString(strings.ReplaceAll(text, "\r", ""), ""), ""))}
+	p := &paste{name: name, text: unquote.Replace(margins.ReplaceAllString(colours.ReplaceAllString(lineEnds.Replace(text), ""), ""))}
 	p.lines = strings.Split(p.text, "\n")
 	p.subjects = make([]*Sighting, len(p.lines))
 	offset := 0

@@ -55,7 +55,7 @@ func explainPaste(text string) Explanation {
 
 func TestPastes(t *testing.T) {
 	for _, paste := range pastes {
-		for _, text := range []string{paste.text, strings.ReplaceAll(paste.text, "\n", "\r\n")} {
+		for _, text := range []string{paste.text, strings.ReplaceAll(paste.text, "\n", "\r\n"), strings.ReplaceAll(paste.text, "\n", "\r")} {
 			var got []string
 			for _, f := range explainPaste(text).Findings {
 				line := fmt.Sprintf("%s/%s@%s %s %s", f.Namespace, f.Pod, f.Node, f.Reason, f.Cause)

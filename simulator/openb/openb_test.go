@@ -102,7 +102,7 @@ func TestListsAsPeopleSaveThem(t *testing.T) {
 	if len(want.Nodes) != 3 || want.Pods[1].Models != "T4|V100" {
 		t.Errorf("got %+v", want)
 	}
-	for _, saved := range []string{"\ufeff" + strings.ReplaceAll(podList, "\n", "\r\n"), podList + ",,,,,\n\n", strings.ReplaceAll(podList, ",1024,", ", 1024.0 ,")} {
+	for _, saved := range []string{"\ufeff" + strings.ReplaceAll(podList, "\n", "\r\n"), podList + ",,,,,\n\n  \n", strings.ReplaceAll(podList, ",", ";"), strings.Replace(podList, "name", "Name", 1), strings.ReplaceAll(podList, ",1024,", ", 1024.0 ,")} {
 		if diff := cmp.Diff(want.Pods, mustLoad(t, saved).Pods); diff != "" {
 			t.Errorf("%q: %s", saved, diff)
 		}
@@ -112,7 +112,7 @@ func TestListsAsPeopleSaveThem(t *testing.T) {
 		"x,1,1,2,500,":   "1000 for several",
 		"x,,1,1,500,":    `stdin:6: cpu_milli is ""`,
 		"pair,1,1,1,50,": "no other row",
-		"x,1":            "stdin:6: wrong number of fields",
+		"x,1":            "stdin:6: the row has 2 fields",
 	} {
 		if _, err := load(t, podList+row); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", row, err, want)

@@ -1,6 +1,7 @@
 package openb
 
 import (
+	"bytes"
 	"encoding/csv"
 	"errors"
 	"io"
@@ -104,6 +105,11 @@ type row struct {
 func eachRow(f source.File, noun string, required []string, read func(*row)) error {
 	limited := &io.LimitedReader{R: f, N: document.MaxFileSize + 1}
 	lines := csv.NewReader(limited)
+	lines.FieldsPerRecord = -1 // checked below, so that a blank line may be short
+	start, _ := f.Peek(f.Buffered())
+	if i := bytes.IndexAny(start, ",;\t"); i >= 0 { // a spreadsheet may save any of these
+		lines.Comma = rune(start[i])
+	}
 	r := &row{at: document.Position{File: f.Name}, names: map[string]bool{}}
 	for r.err == nil {
 		cells, err := lines.Read()
@@ -124,12 +130,17 @@ func eachRow(f source.File, noun string, required []string, read func(*row)) err
 		}
 		switch r.cells = cells; {
 		case strings.Join(cells, "") == "":
-		case r.columns != nil:
-			read(r)
-		case slices.ContainsFunc(required, func(column string) bool { return !slices.Contains(cells, column) }):
-			return r.at.Errorf("want an openb %s list, with commas between the columns %s", noun, strings.Join(required, ", "))
+		case r.columns == nil:
+			for _, cell := range cells {
+				r.columns = append(r.columns, strings.ToLower(cell))
+			}
+			if slices.ContainsFunc(required, func(column string) bool { return !slices.Contains(r.columns, column) }) {
+				return r.at.Errorf("want an openb %s list, whose first line names the columns %s", noun, strings.Join(required, ", "))
+			}
+		case len(cells) != len(r.columns):
+			return r.at.Errorf("the row has %d fields, and the first line %d", len(cells), len(r.columns))
 		default:
-			r.columns = cells
+			read(r)
 		}
 	}
 	return r.err

@@ -141,6 +141,9 @@ func (w *Walker) open(f File, r io.Reader, size int64, visit func(File) error) e
 		if f.Format = textFormat(start); err != nil && !errors.Is(err, io.EOF) && f.Format != Recording {
 			return fileError(f.Name, err)
 		}
+		if len(start) == 0 && !f.InFolder { // as a failed export leaves it
+			w.Notes = append(w.Notes, f.Name+": is empty")
+		}
 	}
 	if f.Format == Archive && f.InFolder {
 		return ErrUnrelated
