@@ -46,23 +46,21 @@ func (j *journal) explain(pod *v1.Pod, rejection *Rejection, saw *view, others [
 	return unseen
 }
 
-// rewind takes out the last pod that came some other way than through this one's
-// scheduler, which would not have chosen the node had it seen them all. It returns nil if there is none.
+// rewind undoes the last resize, or arrival other than through this pod's scheduler,
+// which would not have chosen the node had it seen them all. It returns nil if there is none.
 func (j *journal) rewind(saw *view, pod *v1.Pod) *view {
-	foreign := slices.DeleteFunc(slices.Clone(saw.pods), func(other *v1.Pod) bool {
-		return j.lifeOf(engine.KeyOf(other)).scheduled && other.Spec.SchedulerName == pod.Spec.SchedulerName
-	})
-	if len(foreign) == 0 {
-		return nil
-	}
-	last := slices.MaxFunc(foreign, func(a, b *v1.Pod) int {
-		return cmp.Or(cmp.Compare(j.lifeOf(engine.KeyOf(a)).bound, j.lifeOf(engine.KeyOf(b)).bound), cmp.Compare(a.Name, b.Name))
-	})
 	const longestLag = 10 * time.Second
-	if saw.at-j.lifeOf(engine.KeyOf(last)).bound > longestLag {
-		return nil
+	var earlier *view
+	latest := saw.at - longestLag
+	for i, other := range saw.pods {
+		l := j.lifeOf(engine.KeyOf(other))
+		if was := l.beforeResize; was != nil && was.Generation < other.Generation && l.resized >= latest {
+			earlier, latest = &view{at: saw.at, pods: slices.Replace(slices.Clone(saw.pods), i, i+1, was)}, l.resized
+		} else if foreign := !l.scheduled || other.Spec.SchedulerName != pod.Spec.SchedulerName; foreign && l.bound >= latest {
+			earlier, latest = &view{at: saw.at, pods: slices.Delete(slices.Clone(saw.pods), i, i+1)}, l.bound
+		}
 	}
-	return &view{at: saw.at, pods: slices.DeleteFunc(slices.Clone(saw.pods), func(other *v1.Pod) bool { return other == last })}
+	return earlier
 }
 
 // asSeen returns the other pod as the scheduler of pod knew it, or nil.

@@ -42,8 +42,9 @@ type journal struct {
 type life struct {
 	created, bound, resized time.Duration
 	// scheduled is false for a pod that was created with its nodeName.
-	scheduled bool
-	view      *view
+	scheduled    bool
+	view         *view
+	beforeResize *v1.Pod
 }
 
 // view is a scheduler's picture of a node when it chose that node.
@@ -92,7 +93,7 @@ func (j *journal) onPod(change engine.Change[*v1.Pod]) {
 		l.bound = now
 		j.bindTimes = append(j.bindTimes, now-l.created)
 	case old.Generation != pod.Generation:
-		l.resized = now
+		l.resized, l.beforeResize = now, old
 	case old.Status.Phase != v1.PodRunning && pod.Status.Phase == v1.PodRunning && !kubetypes.IsMirrorPod(pod):
 		j.run.FinishSeconds, l.view = seconds(now), nil
 	case old.Status.Phase != v1.PodSucceeded && pod.Status.Phase == v1.PodSucceeded && pod.DeletionTimestamp == nil:

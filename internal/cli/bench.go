@@ -74,7 +74,7 @@ func (f *openbFlags) run(command *cobra.Command, _ []string) error {
 	case f.plot != "" && !slices.Contains([]string{"svg", "png", "pdf"}, format):
 		return badUsage("--plot must end in .svg, .png or .pdf")
 	}
-	if err := checkWritable(f.plot, f.podsCSV); err != nil {
+	if err := checkOutputs([]string{f.nodes, f.pods}, f.plot, f.podsCSV); err != nil {
 		return err
 	}
 	t, err := openb.Load(f.nodes, f.pods, command.InOrStdin())

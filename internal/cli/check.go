@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -52,7 +53,9 @@ func (f *checkFlags) run(command *cobra.Command, dumps []string) error {
 	if err != nil {
 		return err
 	}
-	manifests, err := readInventory(&walker, f.manifests, validateManifest)
+	manifests, err := readInventory(&walker, f.manifests, func(in *inventory.Inventory, doc document.Document) error {
+		return addManifest(in, doc, &walker.Notes)
+	})
 	if err != nil {
 		return err
 	}
@@ -82,14 +85,14 @@ func (f *checkFlags) readCluster(command *cobra.Command, walker *source.Walker, 
 			Wanted:   []string{"DaemonSet", "LimitRange", "PriorityClass", "RuntimeClass", "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"},
 		})
 	}
-	cluster, err := readInventory(walker, dumps, func(document.Document) error { return nil })
+	cluster, err := readInventory(walker, dumps, addDumped)
 	if err == nil && len(inventory.All[*v1.Node](cluster)) == 0 {
 		err = trace.Position{File: strings.Join(dumps, ", ")}.Errorf("there is no Node to check; add the output of kubectl get nodes -o json, or use -f for manifests")
 	}
 	return cluster, err
 }
 
-func readInventory(walker *source.Walker, names []string, validate func(document.Document) error) (*inventory.Inventory, error) {
+func readInventory(walker *source.Walker, names []string, add func(*inventory.Inventory, document.Document) error) (*inventory.Inventory, error) {
 	objects := &inventory.Inventory{}
 	for _, name := range names {
 		err := walker.Walk(name, func(f source.File) error {
@@ -97,10 +100,7 @@ func readInventory(walker *source.Walker, names []string, validate func(document
 				if inventory.HeadOf(doc).Kind == "" && !f.InFolder && f.Format != source.Trace {
 					return doc.Position().Errorf("want kind: for a Kubernetes object")
 				}
-				if err := validate(doc); err != nil {
-					return err
-				}
-				return objects.AddDocument(doc)
+				return add(objects, doc)
 			})
 		})
 		if err != nil {
@@ -110,16 +110,37 @@ func readInventory(walker *source.Walker, names []string, validate func(document
 	return objects, nil
 }
 
-// validateManifest refuses what the API server would, so that a misspelt manifest does not pass for a harmless one.
-func validateManifest(doc document.Document) error {
-	object, err := inventory.Decode(doc)
-	if object == nil || !trace.Models(trace.KindOf(object)) {
+// addDumped reads a node that was written by hand as a trace does.
+func addDumped(in *inventory.Inventory, doc document.Document) error {
+	if head := inventory.HeadOf(doc); head.Kind != "Node" || head.APIVersion == "" || head.IsStored() {
+		return in.AddDocument(doc)
+	}
+	var read trace.Trace
+	err := read.AddDocument(doc)
+	for _, node := range read.Objects {
+		in.Add(node, doc.Position())
+	}
+	return err
+}
+
+// addManifest refuses what the API server would and notes unknown fields, so that a misspelt manifest does not pass for a harmless one.
+func addManifest(in *inventory.Inventory, doc document.Document, notes *[]string) error {
+	object, stray, err := inventory.Decode(doc)
+	if err != nil {
 		return err
 	}
-	if object.GetName() == "" && object.GetGenerateName() != "" {
-		object.SetName(object.GetGenerateName() + "x")
+	for _, fault := range stray {
+		*notes = append(*notes, fmt.Sprintf("%s: ignored %s", doc.At(fault.Field), fault))
 	}
-	return doc.Locate(trace.Prepare(object))
+	if object != nil && trace.Models(trace.KindOf(object)) {
+		if object.GetName() == "" && object.GetGenerateName() != "" {
+			object.SetName(object.GetGenerateName() + "x")
+		}
+		if err := trace.Prepare(object); err != nil {
+			return doc.Locate(err)
+		}
+	}
+	return in.AddDocument(doc)
 }
 
 func (f *checkFlags) declarations(walker *source.Walker) (*ledger.Declarations, error) {

@@ -56,6 +56,11 @@ func (f *convertFlags) run(command *cobra.Command, sources []string) error {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(convertMemory)
 	}
+	if f.file != "-" {
+		if err := checkOutputs(append(f.sources.files(), sources...), f.file); err != nil {
+			return err
+		}
+	}
 	t, err := f.sources.load(command, sources)
 	if err != nil {
 		return err

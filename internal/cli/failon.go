@@ -14,6 +14,7 @@ import (
 var failures = map[string]func(simulator.Run) bool{
 	"rejections":  func(r simulator.Run) bool { return r.Rejected > 0 },
 	"preemptions": func(r simulator.Run) bool { return r.KubeletPreempted+r.SchedulerPreempted > 0 },
+	"unfinished":  func(r simulator.Run) bool { return !r.Finished },
 	"pending":     func(r simulator.Run) bool { return r.Pending > 0 },
 }
 

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/google/renameio/v2"
@@ -66,13 +68,16 @@ func writeIfNamed(command *cobra.Command, name string, write func(io.Writer) err
 	return writeFile(command, name, write)
 }
 
-// checkWritable finds a bad name for a further output before a long run, and not after it.
-func checkWritable(names ...string) error {
-	for _, name := range names {
+// checkOutputs finds a bad name for a further output before a long run, and not after it.
+func checkOutputs(inputs []string, names ...string) error {
+	for i, name := range names {
 		if name == "-" {
 			return badUsage("standard output carries the result; name a file")
 		} else if name == "" {
 			continue
+		}
+		if slices.ContainsFunc(slices.Concat(inputs, names[:i]), func(other string) bool { return isSameFile(name, other) }) {
+			return trace.Position{File: name}.Errorf("this is an input or another output too, which would be lost; name another file")
 		}
 		file, err := pendingFile(name)
 		if err != nil {
@@ -81,6 +86,13 @@ func checkWritable(names ...string) error {
 		_ = file.Cleanup() // at worst an empty file stays
 	}
 	return nil
+}
+
+func isSameFile(a, b string) bool {
+	// SameFile is false of one that is missing.
+	x, _ := os.Stat(a)
+	y, _ := os.Stat(b)
+	return filepath.Clean(a) == filepath.Clean(b) || os.SameFile(x, y)
 }
 
 func pendingFile(name string) (*renameio.PendingFile, error) {

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -60,7 +61,7 @@ Policies:
 	flags.sources.addTo(command)
 	addManifestsFlag(command, &flags.manifests)
 	completeWith(command, "policy", "recorded", "stock", "plugin", "gate")
-	f.DurationVar(&flags.duration, "duration", 0, "simulated time after which a busy run is cut off (default: the trace's)")
+	f.DurationVar(&flags.duration, "duration", 0, "simulated time after which a busy run is cut off; with -f, from the rollout (default: the trace's)")
 	f.BoolVar(&flags.everyRejection, "all", false, "explain every rejection, not one of each reason")
 	f.StringVar(&flags.placement, "placement", "", "score nodes with only this placement, as preadmit bench names them")
 	f.StringSliceVar(&flags.failOn, "fail-on", nil, "exit with 1 if any run has any of: "+strings.Join(failureNames(), ", "))
@@ -73,13 +74,13 @@ Policies:
 
 func (f *replayFlags) run(command *cobra.Command, sources []string) error {
 	seeds, err := f.seeds.list()
-	if err = cmp.Or(err, checkFailOn(f.failOn), checkWritable(f.report, f.podsCSV)); err != nil {
+	if err = cmp.Or(err, checkFailOn(f.failOn), checkOutputs(slices.Concat(sources, f.manifests, f.sources.files()), f.report, f.podsCSV)); err != nil {
 		return err
 	}
 	if len(sources) == 0 {
 		sources = []string{scenarios.Default}
 	}
-	t, _, err := f.sources.loadWithChanges(command, sources, f.manifests)
+	t, _, err := f.sources.loadWithChanges(command, sources, f.manifests, &f.duration)
 	if err != nil {
 		return err
 	}

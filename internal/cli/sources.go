@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -12,7 +11,6 @@ import (
 
 	"github.com/preadmit/preadmit/internal/input"
 	"github.com/preadmit/preadmit/internal/input/source"
-	"github.com/preadmit/preadmit/internal/whatif"
 	"github.com/preadmit/preadmit/simulator/scenarios"
 	"github.com/preadmit/preadmit/simulator/trace"
 )
@@ -35,6 +33,9 @@ func (f *sourceFlags) addTo(command *cobra.Command) {
 	command.Flags().StringArrayVar(&f.schedulerConfigs, "scheduler-config", nil, "a KubeSchedulerConfiguration `file`; repeat it for each scheduler process")
 }
 
+// files are those that the flags name.
+func (f *sourceFlags) files() []string { return append([]string{f.nodes}, f.schedulerConfigs...) }
+
 var nodeCount = regexp.MustCompile(`^(\d{1,9})(?:x([\d.]+m?)cpu,(\d+[A-Za-z]{0,2}))?$`)
 
 func (f *sourceFlags) load(command *cobra.Command, sources []string) (*trace.Trace, error) {
@@ -49,6 +50,9 @@ func (f *sourceFlags) load(command *cobra.Command, sources []string) (*trace.Tra
 			match[2], match[3] = "8", "32Gi"
 			loader.Notes = append(loader.Notes, "--nodes: assumed 8 CPUs and 32Gi for each")
 		}
+		if _, err := strconv.Atoi(match[3]); err == nil {
+			return nil, badUsage("--nodes: the memory needs a unit, as in %sGi", match[3])
+		}
 		nodes := fmt.Sprintf(`{kind: Node, apiVersion: v1, metadata: {name: node, annotations: {%s: "%s"}}, status: {allocatable: {cpu: %q, memory: %q}}}`, trace.AnnotationCopies, match[1], match[2], match[3])
 		if err := loader.Add(source.FromText("--nodes", nodes)); err != nil {
 			return nil, err
@@ -57,18 +61,6 @@ func (f *sourceFlags) load(command *cobra.Command, sources []string) (*trace.Tra
 		sources = append(sources, f.nodes)
 	}
 	return loader.Load(sources, f.schedulerConfigs)
-}
-
-// loadWithChanges ends the trace with a rollout of the manifests, if there are any.
-func (f *sourceFlags) loadWithChanges(command *cobra.Command, sources, manifests []string) (t *trace.Trace, changes []trace.Object, err error) {
-	f.asItStands = len(manifests) > 0
-	if t, err = f.load(command, sources); err == nil {
-		changes, err = readChanges(command, manifests, t)
-	}
-	if len(changes) > 0 {
-		t = whatif.WithChanges(t, changes)
-	}
-	return t, changes, err
 }
 
 func readAll(f source.File) (string, error) {
@@ -80,27 +72,4 @@ func readAll(f source.File) (string, error) {
 		return "", trace.Position{File: f.Name}.Errorf("larger than the limit of %d MiB for text", trace.MaxFileSize>>20)
 	}
 	return text.String(), nil
-}
-
-func addManifestsFlag(command *cobra.Command, names *[]string) {
-	command.Flags().StringArrayVarP(names, "filename", "f", nil, "changed manifests to roll out: a `file`, a folder or -; repeat it")
-}
-
-// readChanges reads manifests, and adds what was skipped to a trace's notes.
-func readChanges(command *cobra.Command, names []string, t *trace.Trace) ([]trace.Object, error) {
-	var read trace.Trace
-	walker := walkerFor(command)
-	for _, name := range names {
-		if err := walker.Walk(name, func(f source.File) error { return input.ReadObjects(f, read.AddDocument) }); err != nil {
-			return nil, err
-		}
-	}
-	at := trace.Position{File: strings.Join(names, ", ")}
-	if read.HasHeader() || len(read.Steps)+len(read.Pools)+len(read.Webhooks)+len(read.StaticPods)+len(read.Configs) > 0 {
-		return nil, at.Errorf("-f takes only Kubernetes objects; pass a trace's own kinds without it")
-	} else if len(names) > 0 && len(read.Objects) == 0 {
-		return nil, at.Errorf("holds no object that is modelled")
-	}
-	t.Notes = slices.Concat(t.Notes, walker.Notes, read.Notes)
-	return read.Objects, nil
 }

@@ -53,7 +53,7 @@ cores, and give each figure with its confidence interval.
 	f.StringSliceVar(&flags.configs, "config", nil, "KubeSchedulerConfiguration files to compare; default is the source's own")
 	f.StringSliceVar(&flags.placements, "placement", nil, "placements to compare; default is the schedulers' own scoring")
 	f.StringSliceVar(&flags.policies, "policy", []string{"stock", "plugin"}, "policies to compare")
-	f.DurationVar(&flags.duration, "duration", 0, "simulated time of each run (default: the trace's)")
+	f.DurationVar(&flags.duration, "duration", 0, "simulated time of each run; with -f, from the rollout (default: the trace's)")
 	f.StringVar(&flags.shard, "shard", "", "do only part `i/n` of the runs, from 0/n, and print one line for preadmit merge")
 	completeWith(command, "policy", "stock", "plugin", "gate")
 	completeWith(command, "placement", placementNames()...)
@@ -97,7 +97,7 @@ func (f *sweepFlags) sweep(command *cobra.Command, sources []string) (s *sweep.S
 	if s.Seeds, err = f.seeds.list(); err != nil {
 		return nil, err
 	}
-	t, changes, err := f.sources.loadWithChanges(command, sources, f.manifests)
+	t, changes, err := f.sources.loadWithChanges(command, sources, f.manifests, &s.Duration)
 	if err != nil {
 		return nil, err
 	}

@@ -225,6 +225,9 @@ func (sc *scene) explain(reports []Sighting) Finding {
 	case ambiguous && s.Object == nil:
 		f.Certainty, f.Settle = Likely, describePod(&f)
 		f.Evidence = []string{"only the reason is here, and it takes the pod's message to tell its causes apart"}
+	case f.Arithmetic != nil && f.ShortBy <= 0:
+		f.Arithmetic, f.Certainty, f.Settle = nil, Likely, describePod(&f)
+		f.Evidence = []string{"by these numbers the pod fits, so the message may have been cut or altered"}
 	case f.Arithmetic != nil && p.cause == Race:
 		sc.findWhoTookTheRoom(&f, s.Object)
 	case p.cause == NodeChanged || p.cause == HostPort:

@@ -37,6 +37,7 @@ var pastes = []struct {
 		`{"msg":"Pod admission denied","pod":{"name":"web-2","namespace":"shop"},"reason":"SysctlForbidden","message":"forbidden sysctl: \"net.core.somaxconn\" not allowlisted"}` + "\n" +
 		`W0102 predicate.go:133] Failed to admit pod web-3_shop(1f2e-3d) - Predicate MatchNodeSelector failed`,
 		[]string{"shop/web-1@n1 OutOfcpu Race 21", "shop/web-2@ SysctlForbidden Sysctl", "shop/web-3@ NodeAffinity NodeChanged"}},
+	{"numbers that fit", short[:len(short)-1] + "00", []string{"/@ OutOfcpu Race"}},
 	{"zeros", "Node didn't have enough resource: nvidia.com/gpu, requested: 1, used: 0, capacity: 0", []string{"/@ OutOfnvidia.com/gpu Device 1"}},
 	{"the two evictions", "a: Pod The node had condition: [DiskPressure].\nb: The node was low on resource: memory.", []string{"/@ Evicted Pressure", "not /@ Evicted Eviction"}},
 	{"a critical pod", "Unexpected error while attempting to recover from admission failure: preemption: error finding a set of pods to preempt", []string{"/@ UnexpectedAdmissionError NoVictim"}},

@@ -176,7 +176,7 @@ func (l *Loader) Trace() (*trace.Trace, error) {
 		history.InferClasses(t)
 	}
 	ShareStaticPods(t)
-	t.Notes = slices.Concat(l.Notes, l.Dump.Notes(), t.Notes)
+	t.Notes = slices.Concat(l.Notes, l.Dump.Notes(), t.Notes, poolNotes(t))
 	return t, nil
 }
 

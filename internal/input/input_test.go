@@ -25,6 +25,7 @@ func load(data []byte) (*trace.Trace, error) {
 
 // simKubeTrace has a pod that runs for 45 s, and a kind that is not modelled.
 func simKubeTrace(tb testing.TB, version int) []byte {
+	tb.Helper()
 	type object = map[string]any
 	pod := object{"apiVersion": "v1", "kind": "Pod", "metadata": object{"name": "p", "namespace": "ns"},
 		"spec": object{"priorityClassName": "high", "containers": []object{{"name": "c", "image": "c"}}}}

@@ -1,9 +1,11 @@
 package input
 
 import (
+	"fmt"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/preadmit/preadmit/simulator/trace"
 )
@@ -29,4 +31,27 @@ func ShareStaticPods(t *trace.Trace) {
 			}
 		}
 	}
+}
+
+// poolNotes catch a misspelt selector, which would leave nodes out of every count and price.
+func poolNotes(t *trace.Trace) (notes []string) {
+	hasNodes, outside := make([]bool, len(t.Pools)), sets.New[string]()
+	for object := range t.AllObjects() {
+		if node, ok := object.(*v1.Node); ok && len(t.Pools) > 0 {
+			if i := t.PoolOf(node); i >= 0 {
+				hasNodes[i] = true
+			} else {
+				outside.Insert(node.Name)
+			}
+		}
+	}
+	for i, pool := range t.Pools {
+		if pool.Selector != "" && !hasNodes[i] {
+			notes = append(notes, fmt.Sprintf("the selector of the pool %s matches no node", pool.Name))
+		}
+	}
+	if len(outside) > 0 {
+		notes = append(notes, fmt.Sprintf("nodes in no pool stay, and are left out of pools' sizes and prices: %d, such as %s", len(outside), sets.List(outside)[0]))
+	}
+	return notes
 }

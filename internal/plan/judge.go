@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/preadmit/preadmit/internal/whatif"
@@ -80,7 +81,7 @@ func (j *judge) assess(run simulator.Run) (v verdict) {
 	for _, w := range run.Workloads {
 		allowed, bystander := j.pendingAnyway[w.Name]
 		if bystander && w.Pending > allowed || !bystander && !w.Finished {
-			return verdict{limitedBy: cmp.Or(w.LimitedBy, "pods that never become ready") + ", for " + w.Name}
+			return verdict{limitedBy: whyUnfinished(w, run)}
 		}
 		if w.InRollout && !bystander && w.AvailableSeconds > slowest.AvailableSeconds {
 			slowest = w
@@ -93,6 +94,14 @@ func (j *judge) assess(run simulator.Run) (v verdict) {
 		}
 	}
 	return v
+}
+
+func whyUnfinished(w simulator.Workload, run simulator.Run) string {
+	_, name, _ := strings.Cut(w.Name, "/")
+	if i := slices.IndexFunc(run.Notes, func(note string) bool { return strings.Contains(note, " "+name) }); i >= 0 {
+		return run.Notes[i] // its pods could not be created
+	}
+	return cmp.Or(w.LimitedBy, "pods that never become ready") + ", for " + w.Name
 }
 
 func rejectionSince(seconds float64, run simulator.Run) string {

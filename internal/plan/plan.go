@@ -83,7 +83,10 @@ func Solve(ctx context.Context, q Question) (*Answer, error) {
 	if len(q.Changes) > 0 {
 		base = whatif.WithChanges(base, q.Changes)
 	}
-	start, _ := base.Rollout()
+	start, rolled := base.Rollout()
+	if len(rolled) == 0 {
+		base.Notes = append(base.Notes, "no workload changes, so these sizes leave no room to surge; give the next manifests with -f")
+	}
 	p := &planner{Question: q, base: base, start: time.Duration(start), pools: poolsOf(base)}
 	if len(p.pools) == 0 {
 		return nil, trace.Position{}.Errorf("there are only control-plane nodes; add a NodePool, as docs/planning.md shows")

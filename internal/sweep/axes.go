@@ -177,7 +177,7 @@ func nodeTypeOf(label string, pools []trace.NodePool) (has v1.ResourceList, pric
 	if size := nodeSize.FindStringSubmatch(label); size != nil {
 		cpu, cpuErr := resource.ParseQuantity(size[1])
 		memory, memoryErr := resource.ParseQuantity(size[2])
-		if errors.Join(cpuErr, memoryErr) == nil && cpu.Sign() > 0 && memory.Sign() > 0 {
+		if errors.Join(cpuErr, memoryErr) == nil && cpu.Sign() > 0 && memory.Value() >= 1<<20 {
 			return v1.ResourceList{v1.ResourceCPU: cpu, v1.ResourceMemory: memory}, nil, nil
 		}
 	}

@@ -34,8 +34,9 @@ func (w *world) place(pod *st.PodWrapper, node string) {
 	w.see(on(pod, node))
 }
 
-func (w *world) admit(pod *st.PodWrapper, node string) {
-	w.see(on(pod, node).StartTime(metav1.NewTime(w.now)))
+// admit has the kubelet of node a say yes.
+func (w *world) admit(pod *st.PodWrapper) {
+	w.see(on(pod, "a").StartTime(metav1.NewTime(w.now)))
 }
 
 func (w *world) failure(pod *st.PodWrapper, node, reason, message string) Failure {
@@ -55,6 +56,7 @@ func forbidden(sysctl string) string {
 }
 
 func poolOf(t *testing.T, names ...string) *world {
+	t.Helper()
 	w := newWorld(t, "")
 	for _, name := range names {
 		w.longUp(makeNode(name).Label(poolKey, "pool"))
@@ -66,7 +68,7 @@ func poolOf(t *testing.T, names ...string) *world {
 func TestOneProbeForEachGrowingBackoff(t *testing.T) {
 	w := poolOf(t, "a", "b")
 	nodes, waiting := []string{"a", "b"}, sysctlPod("waiting", somaxconn)
-	for i, backoff := range []time.Duration{30, 60, 120, 240, 480, 600, 600} {
+	for i, backoff := range []int{30, 60, 120, 240, 480, 600, 600} {
 		probe, node := sysctlPod(fmt.Sprint("probe-", i), somaxconn), nodes[i%2]
 		w.place(probe, node)
 		if i == 0 {
@@ -77,7 +79,7 @@ func TestOneProbeForEachGrowingBackoff(t *testing.T) {
 		w.expect(makePod("plain", 100), node, admitted)
 		w.expect(waiting, "outsider", admitted)
 		w.expect(waiting, nodes[(i+1)%2], Learned)
-		w.expectWake(backoff * time.Second)
+		w.expectWake(time.Duration(backoff) * time.Second)
 	}
 }
 
@@ -86,7 +88,7 @@ func TestAProbeThatIsAdmittedFreesThePool(t *testing.T) {
 	probe, waiting := sysctlPod("probe", somaxconn), sysctlPod("waiting", somaxconn)
 	w.place(probe, "a")
 	w.expect(waiting, "b", Probing)
-	w.admit(probe, "a")
+	w.admit(probe)
 	w.expectWake(reviewDelay)
 	w.place(waiting, "b")
 	w.expect(sysctlPod("third", somaxconn), "b", admitted)
@@ -131,11 +133,11 @@ func TestAChangeToTheNodeEndsALesson(t *testing.T) {
 }
 
 func TestLessonsAreRebuiltFromPastFailures(t *testing.T) {
-	for _, ages := range [][]time.Duration{{100, 70, 10}, {86400, 100, 100, 100, 70, 10}} {
+	for _, ages := range [][]int{{100, 70, 10}, {86400, 100, 100, 100, 70, 10}} {
 		w := poolOf(t, "a")
 		for i, age := range ages {
 			f := w.failure(sysctlPod(fmt.Sprint("old-", i), somaxconn), "a", "SysctlForbidden", forbidden(somaxconn))
-			f.At, f.Past = w.now.Add(-age*time.Second), true
+			f.At, f.Past = w.now.Add(-time.Duration(age)*time.Second), true
 			w.Fail(f, w.now)
 		}
 		w.expect(sysctlPod("next", somaxconn), "a", Learned)
@@ -215,7 +217,7 @@ func TestCrowdingThatHasEndedClosesNothing(t *testing.T) {
 		pod.Status.QOSClass = v1.PodQOSGuaranteed
 		return pod
 	}
-	w.admit(guaranteed("filler"), "a")
+	w.admit(guaranteed("filler"))
 	w.see(on(guaranteed("crowded"), "a"))
 	w.ForgetPod("filler", w.now)
 	w.reject(guaranteed("crowded"), "a", "TopologyAffinityError", "")

@@ -18,6 +18,7 @@ func outOfCPU(requested, used int) string {
 
 // withHiddenPod has node a run 300m that the API shows, and learn of 500m that it does not.
 func withHiddenPod(t *testing.T, failedWatchFirst bool) *world {
+	t.Helper()
 	w := poolOf(t, "a")
 	burst := []*st.PodWrapper{makePod("p0", 300), makePod("p1", 300), makePod("p2", 300)}
 	for _, pod := range burst {
@@ -33,7 +34,7 @@ func withHiddenPod(t *testing.T, failedWatchFirst bool) *world {
 		}
 	}
 	w.ForgetPod("meanwhile", w.now)
-	w.admit(burst[0], "a")
+	w.admit(burst[0])
 	return w
 }
 
@@ -47,7 +48,7 @@ func TestWhatTheKubeletCountsBeyondTheAPIIsOwed(t *testing.T) {
 		probe := makePod("probe", 300)
 		w.place(probe, "a")
 		w.expect(makePod("next", 201), "a", Unseen)
-		w.admit(probe, "a")
+		w.admit(probe)
 		w.expect(makePod("next", 400), "a", admitted)
 	}
 }
@@ -84,11 +85,11 @@ func TestFailingYourOwnPodClosesNothing(t *testing.T) {
 			node := makeNode("a")
 			node.Status.Allocatable[gpu] = resource.MustParse("2")
 			w.longUp(node)
-			w.admit(test.accomplice, "a")
+			w.admit(test.accomplice)
 			w.see(on(test.pod, "a"))
 			// The evidence is gone before the rejection is seen.
 			if test.accompliceShrinks {
-				w.admit(makePod("x", 0), "a")
+				w.admit(makePod("x", 0))
 			} else {
 				w.ForgetPod("x", w.now)
 			}
@@ -128,8 +129,8 @@ func TestPodsThatNoReportShowsKeepTheirZone(t *testing.T) {
 		t.Fatal(refusal.Detail())
 	}
 	w.expect(pod("third"), "a", Misaligned)
-	w.admit(pod("bound"), "a")
-	w.admit(pod("in-flight"), "a")
+	w.admit(pod("bound"))
+	w.admit(pod("in-flight"))
 	w.expect(pod("third"), "a", Misaligned)
 
 	w.ForgetPod("bound", w.now)

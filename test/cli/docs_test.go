@@ -62,6 +62,7 @@ func TestThePlannersWalkThrough(t *testing.T) {
 
 // smallOpenB returns a folder with made-up lists under the public ones' names.
 func smallOpenB(t *testing.T) string {
+	t.Helper()
 	folder, nodes, pods := t.TempDir(), "sn,cpu_milli,memory_mib,gpu,model\n", "name,cpu_milli,memory_mib,num_gpu,gpu_milli\n"
 	for i := range 12 {
 		nodes += fmt.Sprintf("node-%d,64000,262144,%d,T4\n", i, 2+i%3*2)

@@ -53,6 +53,7 @@ type recorder struct {
 }
 
 func startRecorder(t *testing.T, c *cluster.Cluster, args ...string) recorder {
+	t.Helper()
 	file := filepath.Join(t.TempDir(), "recording.jsonl")
 	r := recorder{c.RunCLI(append([]string{"record", file}, args...)...), c, file}
 	c.WaitFor("the snapshot", func() bool { return strings.Contains(r.Log(), "recording changes") })

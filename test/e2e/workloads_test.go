@@ -75,13 +75,13 @@ type stage struct {
 	gate      *cluster.Gate
 }
 
-func newStage(t testing.TB, options cluster.Options, stock bool, helmArgs ...string) *stage {
-	t.Helper()
-	s := &stage{Cluster: cluster.Start(t, options)}
+func newStage(tb testing.TB, options cluster.Options, stock bool, helmArgs ...string) *stage {
+	tb.Helper()
+	s := &stage{Cluster: cluster.Start(tb, options)}
 	if len(helmArgs) == 0 {
-		s.Install(cluster.Read(t, "manifests/preadmit.yaml"))
+		s.Install(cluster.Read(tb, "manifests/preadmit.yaml"))
 	} else {
-		s.Install(cluster.Render(t, helmArgs...))
+		s.Install(cluster.Render(tb, helmArgs...))
 	}
 	s.proxy = s.NewProxy()
 	s.scheduler = s.StartScheduler(cluster.SchedulerOptions{Stock: stock, Through: s.proxy})

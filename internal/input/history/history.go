@@ -60,15 +60,16 @@ type History struct {
 	pods      map[types.UID]*Pod
 	podOrder  []*Pod
 	podByName map[types.NamespacedName]*Pod
-	// specs lets the pods of one template share their memory, and their validation.
-	specs map[string]*v1.PodSpec
+	// specs and labels hold the first of each, by its encoding.
+	specs  map[string]*v1.PodSpec
+	labels map[string]map[string]string
 }
 
 // New returns an empty history. origin is for messages.
 func New(origin trace.Position, precision Precision) *History {
 	return &History{
 		origin: origin, precision: precision, latest: map[objectRef]*change{}, replicaSets: map[types.UID]*appsv1.ReplicaSet{},
-		pods: map[types.UID]*Pod{}, podByName: map[types.NamespacedName]*Pod{}, specs: map[string]*v1.PodSpec{},
+		pods: map[types.UID]*Pod{}, podByName: map[types.NamespacedName]*Pod{}, specs: map[string]*v1.PodSpec{}, labels: map[string]map[string]string{},
 	}
 }
 

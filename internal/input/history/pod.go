@@ -3,11 +3,13 @@ package history
 import (
 	"cmp"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	kubeletevents "k8s.io/kubernetes/pkg/kubelet/events"
@@ -89,23 +91,36 @@ func (h *History) See(pod *v1.Pod, at time.Time) (*Pod, error) {
 	}
 	kept := scrub.Object(pod).(*v1.Pod)
 	kept.Status, kept.DeletionTimestamp, kept.DeletionGracePeriodSeconds = v1.PodStatus{}, nil, nil
-	encoded, err := kept.Spec.Marshal()
-	if err != nil {
-		return nil, err
-	}
-	if spec := h.specs[string(encoded)]; spec != nil && kept.Name != "" {
-		kept.Spec = *spec
-		_, err = trace.BehaviourOf(kept.Annotations)
-	} else {
-		kept = kept.DeepCopy()
-		err, h.specs[string(encoded)] = trace.Prepare(kept), new(kept.Spec)
-	}
-	// A ReplicaSet that loops leaves a great many pods with the same labels.
-	if last := h.podOrder[max(len(h.podOrder)-2, 0)].pod; last != nil && maps.Equal(last.Labels, kept.Labels) {
-		kept.Labels = last.Labels
-	}
 	p.pod, p.seenAt, p.phase = kept, at, pod.Status.Phase
-	return p, err
+	return p, h.prepare(kept)
+}
+
+// prepare has the pods of one template share their memory and, where they can, their validation.
+func (h *History) prepare(pod *v1.Pod) error {
+	key := labels.Set(pod.Labels).String()
+	if shared, ok := h.labels[key]; ok && maps.Equal(shared, pod.Labels) {
+		pod.Labels = shared
+	} else {
+		h.labels[key] = pod.Labels
+	}
+	// These two differ between a DaemonSet's pods, and between mirror pods.
+	node, affinity := pod.Spec.NodeName, pod.Spec.Affinity
+	pod.Spec.NodeName, pod.Spec.Affinity = "", nil
+	encoded, _ := pod.Spec.Marshal() // it cannot fail
+	first := h.specs[string(encoded)]
+	if first == nil {
+		pod.Spec = *pod.Spec.DeepCopy()
+		h.specs[string(encoded)] = &pod.Spec
+	} else {
+		pod.Spec = *first
+	}
+	if first != nil && pod.Name != "" && reflect.DeepEqual(affinity, first.Affinity) {
+		pod.Spec.NodeName = node
+		_, err := trace.BehaviourOf(pod.Annotations)
+		return err
+	}
+	pod.Spec.NodeName, pod.Spec.Affinity = node, affinity
+	return trace.Prepare(pod)
 }
 
 // Created records the pod's creation.

@@ -55,9 +55,9 @@ func HeadOf(doc document.Document) Head {
 // IsStored reports whether the object was read back from a cluster, and not written by hand.
 func (h Head) IsStored() bool { return h.Metadata.UID != "" && h.Metadata.CreationTimestamp != nil }
 
-// Decode returns a document's object, or nil for a kind that is of no use here.
-// Fields from a newer Kubernetes are ignored.
-func Decode(doc document.Document) (trace.Object, error) {
+// Decode returns a document's object, or nil for a kind that is of no use here,
+// and the fields that it ignored, which may be from a newer Kubernetes.
+func Decode(doc document.Document) (trace.Object, []*strictjson.FieldError, error) {
 	head := HeadOf(doc)
 	version, _ := schema.ParseGroupVersion(head.APIVersion) // one that is malformed matches no group
 	// An item of a list may give no version.
@@ -65,29 +65,29 @@ func Decode(doc document.Document) (trace.Object, error) {
 		return k.Name == head.Kind && (head.APIVersion == "" || k.Resource.Group == version.Group)
 	})
 	if i < 0 {
-		return nil, nil
+		return nil, nil, nil
 	}
-	object, err := Kinds[i].decode(doc.JSON)
+	object, stray, err := Kinds[i].decode(doc.JSON)
 	if err != nil {
-		return nil, doc.Locate(err)
+		return nil, nil, doc.Locate(err)
 	}
 	object.SetManagedFields(nil)
 	object.GetObjectKind().SetGroupVersionKind(Kinds[i].Resource.GroupVersion().WithKind(head.Kind))
-	return object, nil
+	return object, stray, nil
 }
 
 func decodeAs[T any, P interface {
 	*T
 	trace.Object
-}](data []byte) (trace.Object, error) {
+}](data []byte) (trace.Object, []*strictjson.FieldError, error) {
 	object := new(T)
-	_, err := strictjson.Lenient(data, object)
-	return P(object), err
+	stray, err := strictjson.Lenient(data, object)
+	return P(object), stray, err
 }
 
 // AddDocument adds an object, or counts it as skipped.
 func (in *Inventory) AddDocument(doc document.Document) error {
-	object, err := Decode(doc)
+	object, _, err := Decode(doc)
 	if object != nil {
 		in.Add(object, doc.Position())
 	} else if err == nil {

@@ -10,6 +10,7 @@ import (
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/preadmit/preadmit/internal/strictjson"
 	"github.com/preadmit/preadmit/simulator/trace"
 )
 
@@ -18,7 +19,7 @@ type Kind struct {
 	Name       string
 	Resource   schema.GroupVersionResource
 	Namespaced bool
-	decode     func([]byte) (trace.Object, error)
+	decode     func([]byte) (trace.Object, []*strictjson.FieldError, error)
 }
 
 // Kinds lists them, each before those that refer to it.
@@ -44,4 +45,7 @@ var Kinds = []Kind{
 }
 
 // Decode reads an object that is known to be of this kind.
-func (k Kind) Decode(data []byte) (trace.Object, error) { return k.decode(data) }
+func (k Kind) Decode(data []byte) (trace.Object, error) {
+	object, _, err := k.decode(data)
+	return object, err
+}

@@ -109,7 +109,7 @@ func (r *reader) addHeader(line []byte, origin trace.Position) error {
 }
 
 func (r *reader) addObject(e entry, span history.Span) error {
-	object, err := inventory.Decode(document.Document{JSON: e.Object})
+	object, _, err := inventory.Decode(document.Document{JSON: e.Object})
 	if err != nil {
 		return errors.Unwrap(err) // its position is within the line
 	}

@@ -33,6 +33,7 @@ func traceOf(text string) (*trace.Trace, error) {
 }
 
 func record(t *testing.T, out io.Writer) (err error) {
+	t.Helper()
 	pod := func(name string) *v1.Pod {
 		return st.MakePod().Namespace("ns").Name(name).UID(name).Container("image").Node("n").Obj()
 	}
@@ -109,6 +110,7 @@ func TestAFullDiskLeavesAFileThatReplays(t *testing.T) {
 
 // The file stands for what users have saved. Never change it.
 func savedRecording(tb testing.TB) string {
+	tb.Helper()
 	text, err := os.ReadFile("../../../simulator/testdata/v1/recording.jsonl")
 	if err != nil {
 		tb.Fatal(err)

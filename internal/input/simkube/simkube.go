@@ -108,7 +108,7 @@ func (im *importer) measureRunTimes(f *file) {
 
 func (im *importer) add(text json.RawMessage, at trace.Duration, deleted bool) error {
 	doc := document.Document{JSON: text}
-	object, err := inventory.Decode(doc)
+	object, _, err := inventory.Decode(doc)
 	if err != nil {
 		return err
 	}

@@ -15,10 +15,11 @@ import (
 	v1qos "k8s.io/kubernetes/pkg/apis/core/v1/helper/qos"
 )
 
+const managementCores v1.ResourceName = "management.workload.openshift.io/cores"
+
 const (
-	managementCores  v1.ResourceName = "management.workload.openshift.io/cores"
-	managementTarget                 = "target.workload.openshift.io/management"
-	workloadsAllowed                 = "workload.openshift.io/allowed"
+	managementTarget = "target.workload.openshift.io/management"
+	workloadsAllowed = "workload.openshift.io/allowed"
 )
 
 // partition turns an annotated pod's CPU into managementCores, counted in millicores.

@@ -71,6 +71,7 @@ func (s *Scheduler) place(a *attempt) (*fwk.NominatingInfo, *fwk.Status) {
 		a.node = node
 		return clearNomination(), s.reserve(a)
 	case errors.Is(err, upstream.ErrNoNodesAvailable):
+		s.Witness.Limited(a.info.Pod, "no node")
 		return clearNomination(), fwk.NewStatus(fwk.UnschedulableAndUnresolvable).WithError(err)
 	case errors.As(err, &fitErr):
 		s.noteFailure(fitErr)
