@@ -39,6 +39,7 @@ bench:
 	$(GO) test -vet=off -run '^$$' -bench Cycle -benchtime 5000x -count 5 ./pkg/plugin
 	$(GO) test -vet=off -run '^$$' -bench Reviews -benchtime 30000x ./internal/gate
 	$(GO) test -vet=off -run '^$$' -bench Scale -benchtime 1x -timeout 1h ./simulator
+	$(GO) test -vet=off -run '^$$' -bench Convert -benchtime 1x ./test/cli
 
 bench-cluster:
 	$(GO) test -vet=off -run '^$$' -bench . -benchtime 5x -timeout 3h -v ./test/e2e

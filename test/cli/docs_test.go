@@ -17,11 +17,11 @@ import (
 
 const checkout = "../.."
 
-func read(t *testing.T, path ...string) string {
-	t.Helper()
+func read(tb testing.TB, path ...string) string {
+	tb.Helper()
 	text, err := os.ReadFile(filepath.Join(path...))
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 	return string(text)
 }

@@ -104,9 +104,10 @@ func (b *builder) inferRunTime(job objectRef, pods []*Pod) {
 			times = append(times, p.ending.Done.Sub(p.running))
 		}
 	}
-	for _, version := range b.known[job] {
-		if meta, _ := trace.PodOf(version); len(times) > 0 {
-			metav1.SetMetaDataAnnotation(meta, trace.AnnotationRunFor, times.delay().String())
+	if runFor := times.delay(); runFor != nil {
+		for _, version := range b.known[job] {
+			meta, _ := trace.PodOf(version)
+			metav1.SetMetaDataAnnotation(meta, trace.AnnotationRunFor, runFor.String())
 		}
 	}
 }

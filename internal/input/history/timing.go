@@ -23,6 +23,8 @@ type pace struct {
 	// lags are from a pod's creation to the scheduler's first write for it,
 	// where the scheduler had nothing else to do.
 	lags samples
+	// lag is their usual range, or nil with none.
+	lag *trace.Delay
 	// interval is between writes while rate-limited, or zero if it never was.
 	interval time.Duration
 	burst    int32
@@ -103,10 +105,11 @@ func (p *pace) measureLags() {
 			p.lags = append(p.lags, w.Received.Sub(created.Done))
 		}
 	}
+	p.lag = p.lags.delay()
 }
 
 func (p *pace) settings(name string) trace.Scheduler {
-	s := trace.Scheduler{Name: name, WatchLag: p.lags.delay(), Burst: p.burst}
+	s := trace.Scheduler{Name: name, WatchLag: p.lag, Burst: p.burst}
 	if p.interval > 0 {
 		s.QPS = float32(time.Second) / float32(p.interval)
 	}
@@ -115,11 +118,11 @@ func (p *pace) settings(name string) trace.Scheduler {
 
 // seenUpTo estimates how far the scheduler's watch had got when it placed a pod.
 func (p *pace) seenUpTo(h *Pod) time.Time {
-	if (p.interval > 0 || len(p.lags) == 0) && len(h.attempts) == 1 && h.creation.happened() {
+	if (p.interval > 0 || p.lag == nil) && len(h.attempts) == 1 && h.creation.happened() {
 		return h.creation.Done // it decided at once, and then queued for the rate limit
 	}
-	if lag := p.lags.delay(); lag != nil {
-		return h.binding.Received.Add(-(lag.Min + lag.Max) / 2)
+	if p.lag != nil {
+		return h.binding.Received.Add(-(p.lag.Min + p.lag.Max) / 2)
 	}
 	return h.binding.Received
 }
