@@ -47,25 +47,71 @@ func BenchmarkThroughput(b *testing.B) {
 	}
 }
 
+// BenchmarkCPU has stock and ours bind at the same time, in two clusters, and compares
+// the CPU time of scheduler and API server. A machine whose speed drifts slows both alike.
+func BenchmarkCPU(b *testing.B) {
+	const pods = 10000
+	manifests := cluster.Render(b, "--set", "scheduler.qps=-1")
+	type side struct {
+		stock      bool
+		cluster    *cluster.Cluster
+		scheduler  *cluster.Scheduler
+		waitForAll func() time.Duration
+		setUpCPU   time.Duration
+	}
+	var ratios []float64
+	for b.Loop() {
+		sides := []*side{{stock: len(ratios)%2 == 0}, {stock: len(ratios)%2 == 1}}
+		for _, s := range sides {
+			s.cluster = startWithWaitingPods(b, manifests, pods)
+			s.waitForAll = timeBindings(s.cluster, pods)
+		}
+		for _, s := range sides {
+			_, s.setUpCPU = s.cluster.APIServer.Usage()
+			s.scheduler = s.cluster.StartScheduler(cluster.SchedulerOptions{Stock: s.stock})
+		}
+		seconds := map[bool]float64{}
+		for _, s := range sides {
+			s.waitForAll()
+			_, scheduler := s.scheduler.Usage()
+			_, server := s.cluster.APIServer.Usage()
+			seconds[s.stock] = (scheduler + server - s.setUpCPU).Seconds()
+		}
+		for _, s := range sides {
+			s.cluster.Stop()
+		}
+		b.Logf("CPU seconds: stock %.1f, ours %.1f", seconds[true], seconds[false])
+		ratios = append(ratios, 100*seconds[false]/seconds[true])
+	}
+	b.ReportMetric(median(ratios), "%-of-stock-CPU")
+}
+
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
 // bindAll times a fresh scheduler on a full queue, from its first binding to its last.
 func bindAll(b *testing.B, manifests string, pods int, stock bool, prepare func(*cluster.Cluster)) measurement {
 	b.Helper()
-	c := cluster.Start(b, cluster.Options{Bare: true})
+	c := startWithWaitingPods(b, manifests, pods)
 	defer c.Stop()
-	c.Install(manifests)
-	createBenchObjects(c, pods)
 	prepare(c)
-	list, err := c.Client.CoreV1().Pods(metav1.NamespaceDefault).List(b.Context(), metav1.ListOptions{Limit: 1})
+	waitForAll := timeBindings(c, pods)
+	scheduler := c.StartScheduler(cluster.SchedulerOptions{Stock: stock})
+	duration := waitForAll()
+	peak, cpu := scheduler.Usage()
+	return measurement{float64(pods) / duration.Seconds(), float64(peak) / (1 << 20), cpu.Seconds()}
+}
+
+// timeBindings returns a function that waits for that many bindings, and gives the time from the first to the last.
+func timeBindings(c *cluster.Cluster, pods int) func() time.Duration {
+	list, err := c.Client.CoreV1().Pods(metav1.NamespaceDefault).List(c.Context(), metav1.ListOptions{Limit: 1})
 	c.Must(err)
 	// The API server drops a watcher that falls behind in a burst.
-	bound, err := watchtools.NewRetryWatcherWithContext(b.Context(), list.ResourceVersion,
+	bound, err := watchtools.NewRetryWatcherWithContext(c.Context(), list.ResourceVersion,
 		cache.NewListWatchFromClient(c.Client.CoreV1().RESTClient(), "pods", metav1.NamespaceDefault, fields.OneTermNotEqualSelector("spec.nodeName", "")))
 	c.Must(err)
-	defer bound.Stop()
 	took := make(chan time.Duration, 1)
 	go func() {
+		defer bound.Stop()
 		defer close(took)
 		var first time.Time
 		count := 0
@@ -81,16 +127,19 @@ func bindAll(b *testing.B, manifests string, pods int, stock bool, prepare func(
 			}
 		}
 	}()
-	scheduler := c.StartScheduler(cluster.SchedulerOptions{Stock: stock})
-	duration, finished := <-took
-	if !finished {
-		b.Fatal("the watch ended before every pod was bound")
+	return func() time.Duration {
+		duration, finished := <-took
+		if !finished {
+			c.Fatal("the watch ended before every pod was bound")
+		}
+		return duration
 	}
-	peak, cpu := scheduler.Usage()
-	return measurement{float64(pods) / duration.Seconds(), float64(peak) / (1 << 20), cpu.Seconds()}
 }
 
-func createBenchObjects(c *cluster.Cluster, pods int) {
+func startWithWaitingPods(b *testing.B, manifests string, pods int) *cluster.Cluster {
+	b.Helper()
+	c := cluster.Start(b, cluster.Options{Bare: true})
+	c.Install(manifests)
 	var group errgroup.Group
 	group.SetLimit(16)
 	for i := range benchNodes {
@@ -110,4 +159,5 @@ func createBenchObjects(c *cluster.Cluster, pods int) {
 		})
 	}
 	c.Must(group.Wait())
+	return c
 }
