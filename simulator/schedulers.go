@@ -11,6 +11,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/apis/config/latest"
 
 	"github.com/preadmit/preadmit/pkg/plugin"
+	"github.com/preadmit/preadmit/simulator/internal/release"
 	"github.com/preadmit/preadmit/simulator/internal/scheduler"
 	"github.com/preadmit/preadmit/simulator/trace"
 )
@@ -31,6 +32,19 @@ func schedulerNames(t *trace.Trace) []string {
 	return sets.List(names)
 }
 
+// newestKubelet stands for the release of the control plane, which no kubelet may be newer than.
+func newestKubelet(t *trace.Trace) (newest release.Minor) {
+	for object := range t.AllObjects() {
+		if node, ok := object.(*v1.Node); ok {
+			newest = max(newest, release.Of(node.Status.NodeInfo.KubeletVersion))
+		}
+	}
+	for _, pool := range t.Pools {
+		newest = max(newest, release.Of(pool.Template.KubeletVersion))
+	}
+	return cmp.Or(newest, release.BuiltOn)
+}
+
 // startSchedulers starts a process for each configuration, and a stock one for
 // each name that none of them serves.
 func (c *cluster) startSchedulers(ctx context.Context) error {
@@ -46,7 +60,7 @@ func (c *cluster) startSchedulers(ctx context.Context) error {
 			configs = append(configs, trace.SchedulerConfig{KubeSchedulerConfiguration: named})
 		}
 	}
-	withPlugin := c.pluginProfiles(names)
+	withPlugin, controlPlane := c.pluginProfiles(names), newestKubelet(c.trace)
 	placement, err := c.placementPlugin()
 	if err != nil {
 		return err
@@ -56,7 +70,7 @@ func (c *cluster) startSchedulers(ctx context.Context) error {
 		if !slices.ContainsFunc(names, given.Serves) {
 			c.journal.Note(given.Origin.String() + ": no pod asks for a scheduler of this configuration")
 		}
-		config := scheduler.Config{KubeSchedulerConfiguration: given.DeepCopy(), Timing: c.timing, Witness: c.journal, Plugins: placement, Plain: c.plain}
+		config := scheduler.Config{KubeSchedulerConfiguration: given.DeepCopy(), Timing: c.timing, Witness: c.journal, Release: controlPlane, Plugins: placement, Plain: c.plain}
 		if i := slices.IndexFunc(c.trace.Schedulers, func(s trace.Scheduler) bool { return given.Serves(s.Name) }); i >= 0 {
 			if c.trace.Schedulers[i].Down {
 				continue

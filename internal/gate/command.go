@@ -73,7 +73,7 @@ func (s *settings) newCommand() *cobra.Command {
 	f.StringVar(&s.clientCA, "client-ca-file", "", "require a client certificate from the CA in this `file`")
 	f.StringVar(&s.clientCN, "client-name", "", "require that certificate to have this common name")
 	f.BoolVar(&s.denyNodeName, "deny-node-name", false, "also deny the creation of a pod whose nodeName names a full node")
-	f.BoolVar(&s.taintNodes, "taint-nodes", false, "steer schedulers away from a node that they keep picking, with a PreferNoSchedule taint")
+	f.BoolVar(&s.taintNodes, "taint-nodes", false, "steer schedulers away from a node that they keep picking, with a PreferNoSchedule taint; on with --local")
 	logging := flag.NewFlagSet("", flag.PanicOnError)
 	klog.InitFlags(logging)
 	f.AddGoFlag(logging.Lookup("v"))
@@ -82,7 +82,7 @@ func (s *settings) newCommand() *cobra.Command {
 
 func (s *settings) run(command *cobra.Command, _ []string) (err error) {
 	if s.local {
-		for name, value := range map[string]string{"address": "127.0.0.1:0", "health-address": "127.0.0.1:0", "namespace": "kube-system"} {
+		for name, value := range map[string]string{"address": "127.0.0.1:0", "health-address": "127.0.0.1:0", "namespace": "kube-system", "taint-nodes": "true"} {
 			if !command.Flags().Changed(name) {
 				err = errors.Join(err, command.Flags().Set(name, value))
 			}

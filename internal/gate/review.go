@@ -108,9 +108,6 @@ func (s *server) reviewBinding(ctx context.Context, binding *v1.Binding) answer 
 	case a.Denials >= gate.StuckAfter:
 		s.events.Eventf(pod, nil, v1.EventTypeWarning, "RepeatedlyDenied", "Binding",
 			"Its scheduler keeps picking a node that would reject this pod: %s", a.Refusal.Detail())
-		if s.taintNodes {
-			s.steering.steerFrom(node, time.Now())
-		}
 	case a.Refusal != nil && !a.Denied && a.failOpen == "":
 		s.events.Eventf(pod, nil, v1.EventTypeWarning, "WouldDeny", "Binding", "In mode Enforce, the gate would have denied this binding: %s", a.Refusal.Detail())
 	}

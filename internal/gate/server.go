@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/informers"
@@ -22,6 +23,7 @@ import (
 	"k8s.io/component-base/metrics"
 	"k8s.io/klog/v2"
 
+	"github.com/preadmit/preadmit/internal/taints"
 	"github.com/preadmit/preadmit/pkg/gate"
 )
 
@@ -35,7 +37,7 @@ type server struct {
 	events       events.EventRecorder
 	registration *registration
 	freshness    *freshness
-	steering     *steering
+	steering     *taints.Keeper
 	// slots bounds the reviews in progress, and so the memory that they take.
 	slots   chan struct{}
 	leading atomic.Bool
@@ -48,8 +50,10 @@ func newServer(s *settings, restConfig *rest.Config, client kubernetes.Interface
 	srv.gate, err = gate.New(factory, gate.Options{Args: s.args, Config: restConfig, DenyNodeName: s.denyNodeName, Unreviewed: srv.noteUnreviewed, Logger: klog.Background()})
 	srv.freshness = &freshness{client: client, boundTo: srv.gate.BoundTo, podVersion: pods.LastSyncResourceVersion, nodeVersion: nodes.Informer().LastSyncResourceVersion}
 	srv.nodes = nodes.Lister()
-	srv.steering = &steering{client: client, nodes: srv.nodes, until: map[string]time.Time{}}
-	return srv, err
+	srv.steering = taints.NewKeeper(taints.Steering(), client)
+	see := func(node any) { srv.steering.See(node.(*v1.Node)) }
+	_, watchErr := nodes.Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: see, UpdateFunc: func(_, node any) { see(node) }})
+	return srv, errors.Join(err, watchErr)
 }
 
 func serve(ctx context.Context, s *settings, restConfig *rest.Config) error {
@@ -106,8 +110,9 @@ func (s *server) arbitrate(ctx context.Context) {
 	klog.InfoS("Judging bindings")
 	s.leading.Store(true)
 	var loops sync.WaitGroup
+	s.steer(ctx, nil, endOfTime)
 	loops.Go(func() {
-		wait.UntilWithContext(ctx, func(ctx context.Context) { s.steering.reconcile(ctx, time.Now()) }, time.Second)
+		wait.UntilWithContext(ctx, func(ctx context.Context) { s.steer(ctx, s.gate.Steering(), time.Now()) }, gate.SweepInterval)
 	})
 	loops.Go(func() { s.keepReachable(ctx) })
 	loops.Wait()
@@ -115,8 +120,20 @@ func (s *server) arbitrate(ctx context.Context) {
 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
-	s.steering.removeAll(ctx)
+	s.steer(ctx, nil, endOfTime)
 	s.registration.withdraw(ctx)
+}
+
+// endOfTime makes every taint overdue, for a leader that starts or stops.
+var endOfTime = time.Unix(1<<40, 0)
+
+func (s *server) steer(ctx context.Context, from map[string]time.Time, now time.Time) {
+	if !s.taintNodes {
+		from = nil
+	}
+	if _, err := s.steering.Sync(ctx, from, now); err != nil && ctx.Err() == nil {
+		klog.ErrorS(err, "Could not change the steering taint; will try again")
+	}
 }
 
 // whyNotJudging returns why the gate admits everything for now, or "".

@@ -13,7 +13,7 @@ import (
 // settled cost, so the hardest test falls on whichever pod arrives last. Any
 // pod in flight may be that one.
 func (n *Node) checkResources(pod *Pod, expected []Arrival) *Rejection {
-	cost := pod.cost(n.overheadTwice)
+	cost := pod.cost(n.accounting)
 	for i := range cost.len() {
 		key := cost.key(i)
 		takes := cost.get(key)
@@ -44,7 +44,7 @@ func (n *Node) checkResources(pod *Pod, expected []Arrival) *Rejection {
 // arriveLast judges one of the pods that together cost total.
 func (n *Node) arriveLast(pod *Pod, key resourceKey, total int64) *Rejection {
 	requested := n.requested(pod, key)
-	used := total - pod.cost(n.overheadTwice).get(key)
+	used := total - pod.cost(n.accounting).get(key)
 	capacity := n.allocatable.get(key)
 	if requested == 0 || requested <= capacity-used {
 		return nil
@@ -68,7 +68,7 @@ func (n *Node) requested(pod *Pod, key resourceKey) int64 {
 	case listed && !claimed:
 		return pod.request.get(key)
 	case pod.overhead != nil:
-		return pod.overhead.amount.get(key)
+		return pod.overhead.get(key)
 	default:
 		return 0
 	}
@@ -77,7 +77,7 @@ func (n *Node) requested(pod *Pod, key resourceKey) int64 {
 func (n *Node) usedWith(key resourceKey, expected []Arrival) int64 {
 	used := n.used.get(key)
 	for _, arrival := range expected {
-		used += arrival.Copies * arrival.Pod.cost(n.overheadTwice).get(key)
+		used += arrival.Copies * arrival.Pod.cost(n.accounting).get(key)
 	}
 	return used
 }

@@ -16,7 +16,7 @@ const (
 
 // Grains returns how many grains cover the pod.
 func (p *Pod) Grains() Grains {
-	cost := p.cost(true)
+	cost := p.highestCost()
 	if len(p.ports)+len(cost.scalars) > 0 || cost.core[slotStorage] > 0 {
 		return tooCoarse
 	}

@@ -2,7 +2,6 @@ package admission
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -90,14 +89,14 @@ func (k *Kubelet) IsUnknown(trait Trait) bool {
 
 func (k *Kubelet) isLinux() bool { return k.os == string(v1.Linux) }
 
-var newest = version.MajorMinor(1, math.MaxInt32)
+var builtOn = version.MajorMinor(1, 37)
 
-// versionOf takes what is unreadable or v0.0.0, as in builds from source, to be the newest.
+// versionOf takes what is unreadable or v0.0.0, as in builds from source, to be the one that we are built on.
 func versionOf(text string) *version.Version {
 	if v, err := version.ParseGeneric(text); err == nil && v.Major() > 0 {
 		return v
 	}
-	return newest
+	return builtOn
 }
 
 // SameKubelet reports whether two versions of a node show the same kubelet in

@@ -5,15 +5,14 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/version"
 )
 
 // Node is a kubelet's books: what it can hand out and who has it.
 type Node struct {
-	overheadTwice bool
-	allocatable   resources
-	used          resources
-	ports         []hostPort
+	accounting  accounting
+	allocatable resources
+	used        resources
+	ports       []hostPort
 	// inFlight pods are counted in used, but the kubelet has yet to judge them.
 	inFlight []*Pod
 }
@@ -24,36 +23,16 @@ type Arrival struct {
 	Copies int64
 }
 
-// NewNode returns the books of an empty node. overheadTwice says how its
-// kubelet counts RuntimeClass overhead; see CountsOverheadTwice.
+// NewNode returns the books of an empty node. overheadTwice says whether its
+// kubelet has the double count of RuntimeClass overhead; see CountsOverheadTwice.
+// The node's version decides which pods that affects, and how resizes count.
 func NewNode(node *v1.Node, overheadTwice bool) Node {
-	return Node{allocatable: newResources(node.Status.Allocatable), overheadTwice: overheadTwice}
-}
-
-// CountsOverheadTwice reports whether a kubelet of this version counts a
-// neighbour's overhead twice. A version that is unreadable or v0.0.0, as in
-// builds from source, is taken to be the newest.
-func CountsOverheadTwice(kubeletVersion string) bool {
-	return versionOf(kubeletVersion).AtLeast(version.MajorMinor(1, 36))
-}
-
-// HasFix reports whether a kubelet has a fix that came in these releases: one
-// for each branch that got it. Every later branch has it too.
-func HasFix(kubeletVersion string, releases []string) bool {
-	kubelet, later := versionOf(kubeletVersion), len(releases) > 0
-	for _, text := range releases {
-		release := versionOf(text)
-		if kubelet.Minor() == release.Minor() {
-			return kubelet.AtLeast(release)
-		}
-		later = later && kubelet.Minor() > release.Minor()
-	}
-	return later
+	return Node{allocatable: newResources(node.Status.Allocatable), accounting: accountingOf(node, overheadTwice)}
 }
 
 // AddBound counts a pod that reaches the kubelet before any pod bound later.
 func (n *Node) AddBound(pod *Pod) {
-	n.used.merge(pod.cost(n.overheadTwice), sum)
+	n.used.merge(pod.cost(n.accounting), sum)
 	n.ports = append(n.ports, pod.ports...)
 }
 
@@ -104,7 +83,7 @@ func (n *Node) Share(parts int64) *Pod {
 	var share resources
 	share.core[slotCPU] = n.allocatable.core[slotCPU] / parts
 	share.core[slotMemory] = n.allocatable.core[slotMemory] / parts
-	return &Pod{request: share, current: share}
+	return &Pod{request: share}
 }
 
 // Contributes reports whether the pod holds any of what the rejection is about.
@@ -112,7 +91,7 @@ func (n *Node) Contributes(pod *Pod, rejection *Rejection) bool {
 	if rejection.Resource == "" {
 		return slices.ContainsFunc(pod.ports, rejection.port.conflictsWith)
 	}
-	return pod.cost(n.overheadTwice).get(rejection.key) > 0
+	return pod.cost(n.accounting).get(rejection.key) > 0
 }
 
 // Used returns how much of a resource the node's pods take, in the units of the kubelet's message.
@@ -123,7 +102,7 @@ func (n *Node) Allocatable(name v1.ResourceName) int64 { return n.allocatable.ge
 
 // Cost is the same for what one pod takes once it has arrived.
 func (n *Node) Cost(pod *Pod, name v1.ResourceName) int64 {
-	return pod.cost(n.overheadTwice).get(keyOf(name))
+	return pod.cost(n.accounting).get(keyOf(name))
 }
 
 // HoldsPortOf reports whether a pod on the node has one of this pod's host ports.

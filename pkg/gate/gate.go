@@ -62,8 +62,9 @@ type Gate struct {
 	feed    *feed.Feed
 	pods    cache.Store
 
-	mu      sync.Mutex
-	reviews map[types.UID]*history
+	mu       sync.Mutex
+	reviews  map[types.UID]*history
+	steering map[string]time.Time
 }
 
 // New returns a gate on informers that the caller then starts. They will store
@@ -78,7 +79,7 @@ func New(factory informers.SharedInformerFactory, options Options) (*Gate, error
 	}
 	l.OwnAll()
 	pods := factory.Core().V1().Pods().Informer()
-	g := &Gate{options: options, ledger: l, pods: pods.GetStore(), reviews: map[types.UID]*history{}}
+	g := &Gate{options: options, ledger: l, pods: pods.GetStore(), reviews: map[types.UID]*history{}, steering: map[string]time.Time{}}
 	g.feed, err = feed.New(factory, l, feed.Options{Clock: options.Clock, Logger: options.Logger, Config: options.Config})
 	_, watchErr := pods.AddEventHandler(cache.ResourceEventHandlerFuncs{UpdateFunc: g.onPodUpdate})
 	return g, errors.Join(err, watchErr, feed.Slim(factory))
@@ -114,6 +115,7 @@ func (g *Gate) Bind(pod *v1.Pod, nodeName string, mayDeny bool, live LivePods) V
 	}
 	v.Denied = v.Refusal != nil && !write.Unstoppable
 	v.Denials = g.remember(pod.UID, v.Denied, now)
+	g.noteSteering(v, now)
 	return v
 }
 

@@ -79,8 +79,9 @@ func (g *Gate) Sweep() Sweep {
 	g.ledger.Due(now) // schedulers retry by themselves; this only drops finished waits
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	g.endSteering(now)
 	maps.DeleteFunc(g.reviews, func(_ types.UID, h *history) bool { return now.Sub(h.last) > historyTimeout })
-	sweep := Sweep{Lapsed: lapsed, Idle: !more && len(g.reviews) == 0}
+	sweep := Sweep{Lapsed: lapsed, Idle: !more && len(g.reviews)+len(g.steering) == 0}
 	for _, h := range g.reviews {
 		if h.denials >= StuckAfter {
 			sweep.Stuck++

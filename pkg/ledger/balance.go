@@ -1,11 +1,11 @@
 package ledger
 
 import (
-	"strings"
+	"slices"
 	"time"
 
-	v1 "k8s.io/api/core/v1"
-	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	"github.com/preadmit/preadmit/pkg/internal/ledger/claims"
+	"github.com/preadmit/preadmit/pkg/internal/ledger/state"
 )
 
 // Balance is the ledger at one moment, in sums.
@@ -22,39 +22,36 @@ type Balance struct {
 // HeldBack returns the room that is kept for pods that are not on their nodes.
 func (l *Ledger) HeldBack(now time.Time) (milliCPU, memory int64) {
 	l.mu.RLock()
-	defer l.mu.RUnlock()
-	for a := range l.unchecked {
-		if a.node == nil {
-			continue
+	nodes := slices.Clone(l.state.Sorted)
+	l.mu.RUnlock()
+	for _, n := range nodes {
+		var all []claims.Claim
+		l.mu.RLock() // for each node, so that no event waits long
+		if scene := (claims.Scene{State: l.state, Node: n, Now: now}); n.Object != nil {
+			all = append(claims.On(scene), l.memory.Claims(scene)...)
 		}
-		for _, c := range l.claimsOn(a, nil, now) {
-			cpu, bytes := c.pod.Size()
-			milliCPU, memory = milliCPU+cpu, memory+bytes
+		l.mu.RUnlock()
+		for _, claim := range all {
+			if claim.Room != nil {
+				cpu, bytes := claim.Room.Size()
+				milliCPU, memory = milliCPU+cpu, memory+bytes
+			}
 		}
 	}
 	return milliCPU, memory
 }
 
-// Balance reads every pod. It is for metrics.
-func (l *Ledger) Balance(now time.Time) Balance {
-	var b Balance
+// Balance is for metrics.
+func (l *Ledger) Balance(now time.Time) (b Balance) {
 	b.HeldBackMilliCPU, b.HeldBackMemory = l.HeldBack(now)
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	b.Reservations = len(l.reservations)
-	// The pods' own conditions say it, so the count survives a restart.
-	for uid, entry := range l.pods {
-		pod := entry.pod
-		if entry.node != "" || pod.Status.NominatedNodeName != "" || l.reservations[uid] != nil || !l.owns(pod.Spec.SchedulerName) {
-			continue
-		}
-		switch _, scheduled := podutil.GetPodCondition(&pod.Status, v1.PodScheduled); {
-		case scheduled == nil:
-		case strings.Contains(scheduled.Message, onHold):
-			b.Held++
-		case strings.Contains(scheduled.Message, wouldReject):
-			b.Refused++
+	waiting := l.state.Waiting
+	for uid := range l.state.Reservations {
+		if p := l.state.Pods[uid]; p != nil && !p.IsBound() && !p.IsNominated() {
+			waiting[p.Phase]--
 		}
 	}
+	b.Reservations, b.Held, b.Refused = len(l.state.Reservations), waiting[state.Held], waiting[state.Refused]
 	return b
 }

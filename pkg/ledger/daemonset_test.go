@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/kubernetes/pkg/apis/scheduling"
 )
@@ -65,18 +66,63 @@ func TestNothingIsOwedWhereTheDaemonSetDoesNotBelong(t *testing.T) {
 
 func TestAWaitingDaemonSetPodIsOwedOnlyWhileItWouldFit(t *testing.T) {
 	w := owingNode(t)
-	w.see(daemonPod("agent", "n", 200))
 	w.pass(time.Hour)
+	w.see(daemonPod("agent", "n", 200))
 	w.expect(makePod("web", 900), "n", Owed)
 	w.see(makePod("squatter", 850).Node("n"))
 	w.expect(makePod("small", 150), "n", admitted)
+}
+
+func TestADaemonSetPodThatNoSchedulerTriesIsOwedOnlyForTheTimeout(t *testing.T) {
+	w := owingNode(t)
+	w.see(daemonPod("agent", "n", 200))
+	w.expect(makePod("web", 900), "n", Owed)
+	w.expectWake(30 * time.Second)
+	w.expect(makePod("web", 900), "n", admitted)
+
+	w = newWorld(t, `{"settleTime": "0s", "daemonSetDebtTimeout": "0s"}`)
+	w.join(makeNode("n"))
+	w.see(daemonPod("agent", "n", 200))
+	w.expect(makePod("web", 900), "n", admitted)
+}
+
+func TestFreedRoomIsOwedOnlyToADaemonSetPodThatLackedRoom(t *testing.T) {
+	for message, want := range map[string]Cause{"1 Insufficient cpu": Owed, "1 node(s) didn't match pod affinity rules": admitted} {
+		w := owingNode(t)
+		w.see(makePod("leaving", 900).Node("n"))
+		w.see(unschedulable(daemonPod("agent", "n", 200), message))
+		w.pass(time.Hour)
+		w.ForgetPod("leaving", w.now)
+		if w.expect(makePod("web", 900), "n", want); want == Owed {
+			w.expectWake(5 * time.Second)
+		}
+	}
+}
+
+func TestADaemonSetWhosePodsCannotBeCreatedIsOwedOnlyForAMoment(t *testing.T) {
+	report := func(w *world, desired int32) {
+		set := &appsv1.DaemonSet{Status: appsv1.DaemonSetStatus{DesiredNumberScheduled: desired}}
+		set.UID, set.Annotations = "agent", map[string]string{appsv1.DeprecatedTemplateGeneration: "1"}
+		w.SetDaemonSet(set, makePod("", 200).Obj(), w.now)
+	}
+	w := owingNode(t)
+	w.expect(makePod("web", 900), "n", Owed)
+	report(w, 1)
+	w.expectWake(5 * time.Second)
+
+	// A status is written before the controller has seen the pods that it has just made.
+	w = owingNode(t)
+	w.see(daemonPod("agent", "elsewhere", 200))
+	report(w, 1)
+	w.expect(makePod("web", 900), "n", Owed)
+	w.expectWake(30 * time.Second)
 }
 
 func TestADaemonSetPodThatCannotBeScheduledStopsBeingOwed(t *testing.T) {
 	w := owingNode(t)
 	w.see(unschedulable(daemonPod("agent", "n", 200), "unbound PersistentVolumeClaims"))
 	w.expect(makePod("web", 900), "n", Owed)
-	w.expectWake(30 * time.Second)
+	w.expectWake(5 * time.Second)
 	w.expect(makePod("web", 900), "n", admitted)
 
 	w = owingNode(t)
@@ -136,4 +182,11 @@ func TestARefusalGivesTheKubeletsWordsAndWhoHoldsTheRoom(t *testing.T) {
 	if got := refusal.Detail(); got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
+}
+
+func TestADaemonSetPodDoesNotTakeRoomThatAHigherPriorityHasPreemptedFor(t *testing.T) {
+	w := contestedNode(t)
+	w.see(rival("preemptor", 900).Priority(10).NominatedNodeName("n"))
+	w.expect(daemonPod("agent", "n", 200), "n", Preemptor)
+	w.expect(daemonPod("network", "n", 200).Priority(scheduling.SystemCriticalPriority), "n", admitted)
 }

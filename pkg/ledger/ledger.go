@@ -11,21 +11,24 @@
 //   - A hold is a short wait to see who else comes. Holds delay one pod by at
 //     most MaxHold in total.
 //
-// DaemonSet and critical pods are subject to neither, so a cold cluster starts.
+// DaemonSet and critical pods are not held or charged a predicted debt, so a cold cluster starts.
 //
-// A lesson is what a rejection showed of a node. It keeps alike pods away for a
-// growing backoff, after which one goes as a probe.
+// This package holds the lock and the one cache. The work is done in pkg/internal/ledger.
 package ledger
 
 import (
-	"fmt"
 	"sync"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/preadmit/preadmit/pkg/admission"
 	"github.com/preadmit/preadmit/pkg/apis/config"
+	"github.com/preadmit/preadmit/pkg/internal/ledger/foreign"
+	"github.com/preadmit/preadmit/pkg/internal/ledger/learn"
+	"github.com/preadmit/preadmit/pkg/internal/ledger/state"
+	"github.com/preadmit/preadmit/pkg/internal/ledger/wake"
 )
 
 // Ledger is one scheduler process's knowledge of a cluster.
@@ -34,68 +37,26 @@ import (
 // and the object's own timestamps for one found at start-up, so that a restart
 // renews no debt.
 type Ledger struct {
-	args     *config.KubeletAdmissionArgs
-	declared []declaredStaticPod
-	kubelets *Declarations
-	spare    *spareTable
+	drawn *cache
+	waits *wake.Waits
 
-	mu sync.RWMutex
-	// revision counts changes, so that a waiting pod is judged again only after one.
-	revision      uint64
-	ownSchedulers sets.Set[string]
-	ownsAll       bool
-	accounts      map[string]*account
-	pods          map[types.UID]*podEntry
-	reservations  map[types.UID]*account
-	growths       map[types.UID]growth
-	denials       map[types.UID][]string
-	pools         map[poolName]*pool
-	daemonSets    map[types.UID]*daemonSet
-	flights       flights
-	holdClocks    map[types.UID]holdClock
-	waits         map[types.UID]*wait
-	nextReview    time.Time
-	// unsupported holds the pods that some kubelet cannot run, and
-	// kubeletsRevision is that of the last change to any.
-	unsupported      map[types.UID]*Candidate
-	kubeletsRevision uint64
-
-	// unchecked holds the accounts that may have claims, withOverhead counts
-	// the bound pods that have it, and openedAt is the latest of any account.
-	unchecked    sets.Set[*account]
-	withOverhead int
-	openedAt     time.Time
+	mu     sync.RWMutex
+	state  *state.State
+	memory *learn.Memory
+	rivals foreign.Lanes
+	fences map[types.UID]*fence
 }
 
 // New returns an empty ledger. The arguments must have their defaults set.
 func New(args *config.KubeletAdmissionArgs) (*Ledger, error) {
-	declared, err := declareStaticPods(args.StaticPods)
+	declared, err := state.Declare(args)
 	if err != nil {
-		return nil, fmt.Errorf("staticPods: %w", err)
+		return nil, err
 	}
-	kubelets, err := Declare(args)
-	if err != nil {
-		return nil, fmt.Errorf("kubelets: %w", err)
-	}
-	return &Ledger{
-		kubelets:      kubelets,
-		unsupported:   map[types.UID]*Candidate{},
-		args:          args,
-		declared:      declared,
-		spare:         &spareTable{},
-		ownSchedulers: sets.New[string](),
-		accounts:      map[string]*account{},
-		pods:          map[types.UID]*podEntry{},
-		reservations:  map[types.UID]*account{},
-		unchecked:     sets.New[*account](),
-		growths:       map[types.UID]growth{},
-		denials:       map[types.UID][]string{},
-		pools:         map[poolName]*pool{},
-		daemonSets:    map[types.UID]*daemonSet{},
-		flights:       flights{byShape: map[string]*flight{}},
-		holdClocks:    map[types.UID]holdClock{},
-		waits:         map[types.UID]*wait{},
-	}, nil
+	l := &Ledger{drawn: newCache(), waits: wake.New(), fences: map[types.UID]*fence{}}
+	l.state = state.New(declared, l.drawn.drop)
+	l.memory = learn.New(l.state)
+	return l, nil
 }
 
 // Own names a scheduler whose pods are reserved through this ledger. Pods of
@@ -103,40 +64,47 @@ func New(args *config.KubeletAdmissionArgs) (*Ledger, error) {
 func (l *Ledger) Own(schedulerName string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.ownSchedulers.Insert(schedulerName)
+	l.state.Schedulers.Insert(schedulerName)
+}
+
+// OwnAll is Own for every scheduler, so that no pod is a rival.
+func (l *Ledger) OwnAll() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.state.OwnsAll = true
 }
 
 // Owns reports whether Own has named the scheduler.
 func (l *Ledger) Owns(schedulerName string) bool {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	return l.owns(schedulerName)
+	return l.state.Owns(schedulerName)
 }
 
-func (l *Ledger) owns(schedulerName string) bool {
-	return l.ownsAll || l.ownSchedulers.Has(schedulerName)
-}
-
-// advance records that something changed, and has waiting pods reviewed soon.
-func (l *Ledger) advance(at time.Time) uint64 {
-	l.revision++
-	if len(l.waits) > 0 {
-		l.nextReview = earliest(l.nextReview, at.Add(max(reviewDelay, time.Duration(len(l.waits))*delayPerWait)))
+// change runs an event under the lock, and has waiting pods reviewed if it changed anything.
+func (l *Ledger) change(at time.Time, event func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	before := l.state.Revision
+	if event(); l.state.Revision != before {
+		l.waits.Changed(at)
 	}
-	return l.revision
 }
 
-// earliest treats the zero time as never.
-func earliest(a, b time.Time) time.Time {
-	if a.IsZero() || (!b.IsZero() && b.Before(a)) {
-		return b
+// Declarations is what an operator has said of kubelets. It is immutable.
+type Declarations struct{ declared *state.Declarations }
+
+// Declare reads arguments that have their defaults set.
+func Declare(args *config.KubeletAdmissionArgs) (*Declarations, error) {
+	declared, err := state.Declare(args)
+	if err != nil {
+		return nil, err
 	}
-	return a
+	return &Declarations{declared}, nil
 }
 
-func latest(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
-}
+// Kubelet returns what the node can run.
+func (d *Declarations) Kubelet(node *v1.Node) *admission.Kubelet { return d.declared.Kubelet(node) }
+
+// Books returns the node's books with no pod on it.
+func (d *Declarations) Books(node *v1.Node) admission.Node { return d.declared.Books(node) }

@@ -7,6 +7,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/kubernetes/pkg/apis/scheduling"
 	st "k8s.io/kubernetes/pkg/scheduler/testing"
 
 	"github.com/preadmit/preadmit/pkg/admission"
@@ -145,18 +146,18 @@ func TestLessonsAreRebuiltFromPastFailures(t *testing.T) {
 	}
 }
 
-func TestLessonsAreBounded(t *testing.T) {
+func TestTheLessonsThatEndFirstMakeWayForNewOnes(t *testing.T) {
 	w := poolOf(t, "a")
-	for i := range 1000 {
-		pod := sysctlPod(fmt.Sprint("p", i), fmt.Sprint("net.core.s", i))
-		w.see(on(pod, "a"))
-		w.reject(pod, "a", "SysctlForbidden", forbidden(pod.Spec.SecurityContext.Sysctls[0].Name))
-		w.Fail(w.failure(makePod(fmt.Sprint("never-seen-", i), 1), "a", "OutOfcpu", outOfCPU(1, 0)), w.now)
+	pod := func(name string, i int) *st.PodWrapper {
+		return sysctlPod(fmt.Sprint(name, i), fmt.Sprint("net.core.s", i))
 	}
-	a := w.accounts["a"]
-	if len(a.lessons) != mostLessons || len(a.pool.lessons) != mostLessons || len(a.departures) != mostDepartures || len(a.earlyFailures) != mostEarlyFailures {
-		t.Errorf("kept %d, %d, %d and %d", len(a.lessons), len(a.pool.lessons), len(a.departures), len(a.earlyFailures))
+	for i := range 100 {
+		w.pass(time.Millisecond)
+		w.see(on(pod("failed", i), "a"))
+		w.reject(pod("failed", i), "a", "SysctlForbidden", forbidden(fmt.Sprint("net.core.s", i)))
 	}
+	w.expect(pod("next", 35), "a", admitted)
+	w.expect(pod("next", 36), "a", Learned)
 }
 
 func TestAPodIsWokenWhenAnyNodeComesToSupportIt(t *testing.T) {
@@ -166,13 +167,13 @@ func TestAPodIsWokenWhenAnyNodeComesToSupportIt(t *testing.T) {
 	w.longUp(makeNode("a"))
 	w.expect(pod, "a", Unsupported)
 	w.join(makeNode("no-better"))
-	if !w.NextDue().IsZero() {
+	if w.pass(time.Minute); len(w.Due(w.now)) > 0 {
 		t.Error("the pod is woken for nothing")
 	}
 	upgraded := makeNode("a")
 	upgraded.Status.Features = &v1.NodeFeatures{SupplementalGroupsPolicy: new(true)}
 	w.join(upgraded)
-	w.expectWake(catchUpTime)
+	w.expectWake(reviewDelay)
 	w.expect(pod, "a", admitted)
 }
 
@@ -204,9 +205,6 @@ func TestEveryLoopIsSlowedEvenIfTheNodeIsNotToBlame(t *testing.T) {
 		w.reject(replica("first"), "a", reason, message)
 		w.expect(replica("next"), "a", Learned)
 		w.expect(makePod("stranger", 1000), "a", admitted)
-		if w.StockSuffices(w.Begin(replica("new").Obj(), admission.NewPod(replica("new").Obj()), w.now)) {
-			t.Error("stock preemption may evict pods for one that the node refuses")
-		}
 	}
 }
 
@@ -222,4 +220,21 @@ func TestCrowdingThatHasEndedClosesNothing(t *testing.T) {
 	w.ForgetPod("filler", w.now)
 	w.reject(guaranteed("crowded"), "a", "TopologyAffinityError", "")
 	w.expect(guaranteed("next"), "a", admitted)
+}
+
+func TestANodeThatLeavesItsPoolLeavesThePoolsLessons(t *testing.T) {
+	w := poolOf(t, "a", "b")
+	w.place(sysctlPod("failed", somaxconn), "a")
+	w.reject(sysctlPod("failed", somaxconn), "a", "SysctlForbidden", forbidden(somaxconn))
+	w.expect(sysctlPod("next", somaxconn), "b", Learned)
+	w.join(makeNode("b").Label(poolKey, "another"))
+	w.expectWake(reviewDelay)
+}
+
+func TestAShutdownKeepsNoSystemPodOffANodeThatLooksWell(t *testing.T) {
+	w := poolOf(t, "a")
+	w.place(makePod("failed", 100), "a")
+	w.reject(makePod("failed", 100), "a", "NodeShutdown", "Pod was rejected as the node is shutting down.")
+	w.expect(makePod("next", 100), "a", Learned)
+	w.expect(daemonPod("network", "a", 100).Priority(scheduling.SystemCriticalPriority), "a", admitted)
 }

@@ -1,116 +1,93 @@
 package ledger
 
-// A reservation is one of our own pods between its placement and its binding.
-//
-// Bound: it ends when the watch shows the pod bound or gone, or on Unreserve,
-// which the framework calls for every binding that fails.
-
 import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-)
 
-type reservation struct {
-	podEntry
-	// lapses is zero if the caller will say when the binding fails.
-	lapses time.Time
-}
+	"github.com/preadmit/preadmit/pkg/internal/ledger/judge"
+)
 
 // Reserve judges the candidate against the ledger's own picture of the node,
 // which may differ from the caller's by an event, and books the room if it passes.
-// assumed is the pod with its node set.
+// The booking ends when the watch shows the pod bound or gone, or on Unreserve.
 //
 // tight reports that a second such pod would be refused, so that little has to
 // change before this one should be.
-func (l *Ledger) Reserve(c *Candidate, assumed *v1.Pod, nodeName string, now time.Time) (tight bool, _ *Refusal) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	uid := assumed.UID
-	// Holds on nodes that were not chosen delayed nothing.
-	delete(l.waits, uid)
-	delete(l.unsupported, uid)
-	if clock, ok := l.holdClocks[uid]; ok {
-		l.holdClocks[uid] = holdClock{spent: clock.spent}
-	}
-	c = l.refresh(c, now)
-	if s := l.drawOwn(nodeName, uid, now); s != nil {
-		refusal := s.Judge(c)
+func (l *Ledger) Reserve(c *Candidate, assumed *v1.Pod, nodeName string, now time.Time) (tight bool, refusal *Refusal) {
+	l.waits.Placed(assumed.UID)
+	current := l.at(c.candidate, now)
+	l.change(now, func() {
+		s := l.draw(nodeName, current.UID, now)
+		if s != nil {
+			refusal = s.Judge(current)
+			tight = refusal != nil || s.IsTight(current)
+		}
 		// A refusal would cost a preemptor its nomination, perhaps for a victim
 		// whose deletion the ledger is about to hear of. Recheck decides for it.
-		if refusal != nil && (!c.nominatedTo(nodeName) || !refusal.Cause.IsAboutRoom()) {
-			l.waitAfterPlacement(c, refusal)
-			return false, refusal
+		if refusal == nil || current.NominatedTo(nodeName) && refusal.Cause.IsAboutRoom() {
+			refusal = nil
+			l.book(current, nodeName, s, time.Time{})
 		}
-		tight = refusal != nil || !c.exempt && s.judge(c, 1) != nil
+	})
+	if refusal != nil {
+		l.waits.Add(current, refusal, true)
 	}
-	l.book(c, assumed, nodeName, now, time.Time{})
-	return tight, nil
+	return tight && refusal == nil, refusal
 }
 
 // ReserveAnyway books the room whatever the verdict, which it returns.
-func (l *Ledger) ReserveAnyway(c *Candidate, assumed *v1.Pod, nodeName string, now time.Time) (refusal *Refusal) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if s := l.drawOwn(nodeName, assumed.UID, now); s != nil {
-		refusal = s.Judge(l.refresh(c, now))
-	}
-	l.book(c, assumed, nodeName, now, time.Time{})
-	return refusal
-}
-
-func (l *Ledger) book(c *Candidate, assumed *v1.Pod, nodeName string, now, lapses time.Time) {
-	uid := assumed.UID
-	l.abandon(uid, now)
-	a := l.account(nodeName)
-	if _, bound := a.bound[uid]; !bound {
-		l.startProbes(a, c, now)
-		a.reserved[uid], l.reservations[uid] = &reservation{podEntry{Resident: residentOf(assumed, c.cost), pod: assumed}, lapses}, a
-	}
-	l.touch(a, now)
+func (l *Ledger) ReserveAnyway(c *Candidate, _ *v1.Pod, nodeName string, now time.Time) *Refusal {
+	return l.judgeAndBook(l.at(c.candidate, now), Write{Node: nodeName, Unstoppable: true}, func() {})
 }
 
 // Recheck judges a reserved pod again, just before it is bound.
-func (l *Ledger) Recheck(c *Candidate, nodeName string, now time.Time) *Refusal {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	s := l.drawOwn(nodeName, c.pod.UID, now)
-	if s == nil {
-		return nil
+func (l *Ledger) Recheck(c *Candidate, nodeName string, now time.Time) (refusal *Refusal) {
+	current := l.at(c.candidate, now)
+	if current.NominatedTo(nodeName) {
+		current = current.WithoutHolds()
 	}
-	if c = l.refresh(c, now); c.nominatedTo(nodeName) {
-		c = c.WithoutHolds()
+	if s := l.drawLocking(nodeName, current.UID, now); s != nil {
+		refusal = s.Judge(current)
 	}
-	refusal := s.Judge(c)
 	if refusal != nil {
-		l.waitAfterPlacement(c, refusal)
+		l.waits.Add(current, refusal, true)
 	}
 	return refusal
 }
 
 // Unreserve ends a reservation, if there is one.
 func (l *Ledger) Unreserve(uid types.UID, now time.Time) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.abandon(uid, now)
-	if l.pods[uid] == nil && l.waits[uid] == nil {
-		delete(l.holdClocks, uid)
-	}
+	l.change(now, func() { l.abandon(uid, now) })
 }
 
-// abandon is release for a binding that will not land.
+// draw returns the statement for a node as the ledger sees it, less one pod. It returns nil for an unknown node.
+func (l *Ledger) draw(nodeName string, without types.UID, now time.Time) *judge.Statement {
+	if n := l.state.Present(nodeName); n != nil {
+		return judge.Draw(l.memory, n, without, now)
+	}
+	return nil
+}
+
+func (l *Ledger) drawLocking(nodeName string, without types.UID, now time.Time) *judge.Statement {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return l.draw(nodeName, without, now)
+}
+
+// book takes the node's statement without the pod, or nil.
+func (l *Ledger) book(c *judge.Candidate, nodeName string, s *judge.Statement, lapses time.Time) {
+	l.abandon(c.UID, c.Now)
+	if n := l.state.Nodes[nodeName]; s != nil && n.Bound[c.UID] == nil {
+		l.memory.StartProbes(n, c.Applicant, &s.Books, c.Now)
+	}
+	l.state.Reserve(c.Resident, nodeName, lapses)
+}
+
+// abandon ends the reservation of a binding that will not land.
 func (l *Ledger) abandon(uid types.UID, at time.Time) {
-	if a, ok := l.reservations[uid]; ok {
-		l.endProbes(a, uid, at, at)
-		l.release(uid, at)
-	}
-}
-
-func (l *Ledger) release(uid types.UID, at time.Time) {
-	if a, ok := l.reservations[uid]; ok {
-		delete(l.reservations, uid)
-		delete(a.reserved, uid)
-		l.touch(a, at)
+	if n := l.state.Release(uid); n != nil {
+		l.memory.EndProbes(n, uid, at)
 	}
 }

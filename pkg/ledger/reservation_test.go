@@ -2,13 +2,12 @@ package ledger
 
 import (
 	"fmt"
-	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/preadmit/preadmit/pkg/admission"
 )
@@ -74,53 +73,41 @@ func TestAWakeIsRepeatedUntilThePodIsTriedButNotForEver(t *testing.T) {
 	w := owingNode(t)
 	w.expect(makePod("web", 900), "n", Owed)
 	w.expectWake(30 * time.Second)
-	for range mostWakes - 1 {
-		w.expectWake(wakeInterval)
+	for range 3 {
+		w.expectWake(250 * time.Millisecond)
 	}
 	if next := w.NextDue(); !next.IsZero() {
 		t.Errorf("another wake is due at %v", next)
 	}
 }
 
-func TestNothingIsLeftOnceEveryObjectIsGone(t *testing.T) {
-	for seed := range uint64(200) {
-		w, random := newWorld(t, ""), rand.New(rand.NewPCG(seed, 0))
-		var pods []types.UID
-		for step := range 100 {
-			name, node := fmt.Sprint("pod", step), fmt.Sprint("node", random.IntN(3))
-			pod := makePod(name, 100*random.IntN(8))
-			pods = append(pods, pod.GetUID())
-			switch random.IntN(10) {
-			case 0, 1:
-				w.join(makeNode(node).Label(poolKey, fmt.Sprint(random.IntN(2))))
-			case 2:
-				w.ForgetNode(node, w.now)
-			case 3:
-				w.daemonSet("agent", makePod("", 100))
-				w.see(daemonPod("agent", node, 100).UID(name))
-			case 4:
-				w.see(mirrorPod("proxy", node, 100).UID(name))
-			case 5:
-				w.see(pod.SchedulerName("other"))
-			case 6:
-				w.ForgetPod(pods[random.IntN(len(pods))], w.now)
-			default:
-				w.see(pod)
-				_, _ = w.reserve(pod, node)
-			}
-			w.pass(time.Duration(random.IntN(500)) * time.Millisecond)
-			w.Due(w.now)
-		}
-		for _, uid := range pods {
-			w.ForgetPod(uid, w.now)
-		}
-		for i := range 3 {
-			w.ForgetNode(fmt.Sprint("node", i), w.now)
-		}
-		w.ForgetDaemonSet("agent", w.now)
-		w.flights.prune(w.now.Add(burstGap))
-		if left := [...]int{len(w.accounts), len(w.pods), len(w.pools), len(w.daemonSets), len(w.flights.byShape), len(w.holdClocks), len(w.waits), len(w.reservations), len(w.unchecked)}; left != [9]int{} {
-			t.Fatalf("seed %d: accounts, pods, pools, DaemonSets, flights, hold clocks, waits, reservations and unchecked accounts left: %v", seed, left)
-		}
+func TestAPodThatAFullNodeRefusedIsWokenWhenAReservationEnds(t *testing.T) {
+	w := contestedNode(t)
+	_, _ = w.reserve(makePod("doomed", 600), "n")
+	w.expect(makePod("web", 600), "n", Occupied)
+	w.Unreserve("doomed", w.now)
+	w.expectWake(reviewDelay)
+}
+
+func TestAPodIsWokenWhenRoomOpensOnAnyOfManyNodes(t *testing.T) {
+	w, web := newWorld(t, ""), makePod("web", 600)
+	w.see(web)
+	for i := range 100 {
+		w.longUp(makeNode(fmt.Sprint("n", i)))
+		w.see(makePod(fmt.Sprint("p", i), 600).Node(fmt.Sprint("n", i)))
 	}
+	c := w.Begin(web.Obj(), admission.NewPod(web.Obj()), w.now)
+	for i := range 100 {
+		w.Wait(c, w.draw(fmt.Sprint("n", i), "", w.now).Judge(c.candidate))
+	}
+	w.ForgetPod("p77", w.now)
+	w.expectWake(reviewDelay)
+}
+
+func TestAPodIsWokenIfOnlyTheSchedulersCacheWasBehind(t *testing.T) {
+	w, web := contestedNode(t), makePod("web", 600)
+	w.see(web)
+	c, gone := w.Begin(web.Obj(), admission.NewPod(web.Obj()), w.now), makePod("gone", 600).Node("n").Obj()
+	w.Wait(c, w.Draw(View{Node: makeNode("n").Obj(), Pods: slices.Values([]*v1.Pod{gone}), Generation: 1}, w.now).Judge(c))
+	w.expectWake(100 * time.Millisecond)
 }

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"fmt"
-	"slices"
 	"testing"
 	"time"
 
@@ -31,16 +30,14 @@ func TestARivalLandsFirstOnlyWhereRoomIsTight(t *testing.T) {
 	w.expect(makePod("small", 400), "n", admitted)
 	w.expect(makePod("web", 401), "n", OtherScheduler)
 	w.see(rival("r", 600).Node("elsewhere"))
-	w.expectWake(burstGap)
+	w.expectWake(250 * time.Millisecond)
 	w.expect(makePod("web", 401), "n", admitted)
 }
 
 func TestAFewRivalsDoNotHoldAnEmptyCluster(t *testing.T) {
 	w := newWorld(t, "")
 	for i := range 100 {
-		node := makeNode(fmt.Sprint("n", i))
-		w.longUp(node)
-		w.Draw(View{Node: node.Obj(), Pods: slices.Values([]*v1.Pod{}), Generation: 1}, w.now)
+		w.longUp(makeNode(fmt.Sprint("n", i)))
 	}
 	for i := range 10 {
 		w.see(rival(fmt.Sprint("r", i), 100))
@@ -66,7 +63,7 @@ func TestAParkedRivalCountsJustAfterRoomOpens(t *testing.T) {
 	w.pass(time.Hour)
 	w.ForgetPod("leaving", w.now)
 	w.expect(makePod("web", 600), "n", OtherScheduler)
-	w.expectWake(wakeWindow)
+	w.expectWake(2 * time.Second)
 }
 
 // A gang scheduler that waits for a quorum looks the same as a dead one.
@@ -114,4 +111,43 @@ func TestAPreemptorDoesNotYieldItsNodeToALowerPriority(t *testing.T) {
 	w := contestedNode(t)
 	w.see(rival("replacement", 600))
 	w.expect(makePod("preemptor", 600).Priority(10).NominatedNodeName("n"), "n", admitted)
+}
+
+func TestAVariedBurstHoldsOnlyNodesThatItCouldFill(t *testing.T) {
+	for rivals, want := range map[int]Cause{200: admitted, 2000: OtherScheduler} {
+		w := newWorld(t, "")
+		for i := range 300 {
+			w.longUp(makeNode(fmt.Sprint("n", i)).Label(poolKey, fmt.Sprint(i%5)))
+		}
+		for i := range rivals {
+			w.see(rival(fmt.Sprint("r", i), 50+i%100))
+		}
+		w.expect(makePod("web", 300), "n0", want)
+	}
+}
+
+func TestABurstForOnePoolHoldsOnlyThatPool(t *testing.T) {
+	w := newWorld(t, "")
+	for i := range 100 {
+		w.longUp(makeNode(fmt.Sprint("n", i)).Label(poolKey, fmt.Sprint(i < 5)))
+	}
+	for i := range 50 {
+		w.see(rival(fmt.Sprint("r", i), 100).NodeSelector(map[string]string{poolKey: "true"}))
+	}
+	w.expect(makePod("web", 300), "n0", OtherScheduler)
+	w.expect(makePod("web", 300), "n99", admitted)
+}
+
+// The rivals' nodes may have been chosen before any of ours landed.
+func TestOurOwnRecentPodsCountAgainstTheShareThatRivalsLeave(t *testing.T) {
+	w := newWorld(t, "")
+	for i := range 20 {
+		w.longUp(makeNode(fmt.Sprint("n", i)))
+	}
+	for i := range 40 {
+		w.see(rival(fmt.Sprint("r", i), 100))
+	}
+	w.place(makePod("first", 300), "n0")
+	w.expect(makePod("second", 300), "n0", OtherScheduler)
+	w.expect(makePod("second", 300), "n1", admitted)
 }

@@ -3,6 +3,8 @@ package ledger
 import (
 	"testing"
 	"time"
+
+	v1 "k8s.io/api/core/v1"
 )
 
 func TestANewNodeOwesWhatItsSiblingsRun(t *testing.T) {
@@ -71,8 +73,57 @@ func TestHoldsOnNodeAfterNodeShareOneBudget(t *testing.T) {
 	w.join(makeNode("first"))
 	w.expect(web, "first", Settling)
 	w.expectWake(3 * time.Second)
-	w.join(makeNode("second"))
+	w.join(makeNode("second").Label(poolKey, "another"))
 	w.expect(web, "second", Settling)
 	w.expectWake(2 * time.Second)
 	w.expect(web, "second", admitted)
+}
+
+func TestNodesWithoutAPoolLabelLearnFromThoseOfTheSameRoleSizeAndTaints(t *testing.T) {
+	w := newWorld(t, `{"settleTime": "0s"}`)
+	w.longUp(makeNode("worker"))
+	w.longUp(makeNode("master").Label("node-role.kubernetes.io/control-plane", ""))
+	w.see(mirrorPod("proxy", "worker", 100))
+	w.see(mirrorPod("etcd", "master", 500))
+	w.join(makeNode("new").Taints([]v1.Taint{{Key: v1.TaintNodeNotReady, Effect: v1.TaintEffectNoSchedule}}))
+	w.join(makeNode("tainted").Taints([]v1.Taint{{Key: "dedicated", Effect: v1.TaintEffectNoSchedule}}))
+	w.join(makeNode("larger").Capacity(map[v1.ResourceName]string{v1.ResourceCPU: "2", v1.ResourcePods: "110"}))
+	w.expect(makePod("exact", 900), "new", admitted)
+	w.expect(makePod("web", 901), "new", Owed)
+	w.expect(makePod("web", 1000), "tainted", admitted)
+	w.expect(makePod("web", 2000), "larger", admitted)
+}
+
+func TestOneOldNodesOwnStaticPodIsNotExpectedOfTheWholePool(t *testing.T) {
+	w := newWorld(t, "")
+	for _, name := range []string{"a", "b", "c"} {
+		w.longUp(makeNode(name))
+	}
+	w.see(mirrorPod("one-off", "a", 500))
+	w.join(makeNode("new"))
+	w.expect(makePod("web", 1000), "new", admitted)
+}
+
+func TestAPoolThatScalesFromZeroRemembersWhatItsLastNodeRan(t *testing.T) {
+	for _, mirrorGoesFirst := range []bool{false, true} {
+		w := newWorld(t, "")
+		w.longUp(makeNode("last").Label(poolKey, "p"))
+		if w.see(mirrorPod("proxy", "last", 100)); mirrorGoesFirst {
+			w.ForgetPod("proxy-last", w.now)
+		}
+		w.ForgetNode("last", w.now)
+		w.ForgetPod("proxy-last", w.now)
+		w.pass(24 * time.Hour)
+		w.join(makeNode("first").Label(poolKey, "p"))
+		w.expect(makePod("exact", 900), "first", admitted)
+		w.expect(makePod("web", 901), "first", Owed)
+	}
+}
+
+func TestAPodIsWokenOnceADeletedMirrorPodIsNoLongerOwed(t *testing.T) {
+	w := contestedNode(t)
+	w.see(mirrorPod("proxy", "n", 300))
+	w.expect(makePod("web", 800), "n", Occupied)
+	w.ForgetPod("proxy-n", w.now)
+	w.expectWake(2 * time.Minute)
 }

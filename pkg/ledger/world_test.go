@@ -14,12 +14,15 @@ import (
 
 	"github.com/preadmit/preadmit/pkg/admission"
 	"github.com/preadmit/preadmit/pkg/apis/config"
+	"github.com/preadmit/preadmit/pkg/internal/ledger/state"
 )
 
 const (
 	ours     = "ours"
 	admitted = Cause(-1)
 	poolKey  = "karpenter.sh/nodepool"
+
+	reviewDelay = 25 * time.Millisecond
 )
 
 // world drives a ledger by hand. Its nodes have 1000m of CPU.
@@ -80,12 +83,12 @@ func daemonPod(set, node string, milliCPU int) *st.PodWrapper {
 
 // try makes one attempt on one node, as Filter does.
 func (w *world) try(pod *st.PodWrapper, node string) *Refusal {
-	if w.pods[pod.GetUID()] == nil {
+	if w.state.Pods[pod.GetUID()] == nil {
 		w.see(pod)
 	}
 	candidate := w.Begin(pod.Obj(), admission.NewPod(pod.Obj()), w.now)
-	refusal := w.drawOwn(node, "", w.now).Judge(candidate)
-	if refusal != nil && refusal.Cause != Occupied {
+	refusal := w.draw(node, "", w.now).Judge(candidate.candidate)
+	if refusal != nil {
 		w.Wait(candidate, refusal)
 	}
 	return refusal
@@ -113,7 +116,7 @@ func (w *world) expectWake(after time.Duration) {
 	w.Helper()
 	start := w.now
 	for !w.NextDue().IsZero() && w.now.Sub(start) <= after {
-		w.now = latest(w.now, w.NextDue())
+		w.now = state.Latest(w.now, w.NextDue())
 		if len(w.Due(w.now)) > 0 {
 			if got := w.now.Sub(start); got != after {
 				w.Fatalf("woken after %v, want %v", got, after)

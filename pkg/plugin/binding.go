@@ -23,17 +23,6 @@ func (pl *kubeletAdmission) Reserve(_ context.Context, state fwk.CycleState, pod
 		}
 		return nil
 	}
-	if s.unfiltered {
-		// The scheduler may know of a change to this node that the ledger does not.
-		nodeInfo, err := pl.handle.SnapshotSharedLister().NodeInfos().Get(nodeName)
-		if err != nil {
-			return fwk.AsStatus(err)
-		}
-		if refusal := pl.judge(s, nodeInfo); refusal != nil {
-			pl.ledger.WaitAfterPlacement(s.candidate, refusal)
-			return pl.refuseChosenNode(refusal)
-		}
-	}
 	tight, refusal := pl.ledger.Reserve(s.candidate, pod, nodeName, pl.clock.Now())
 	s.tight = tight
 	return pl.refuseChosenNode(refusal)

@@ -20,12 +20,15 @@ func (pl *kubeletAdmission) PreFilter(ctx context.Context, state fwk.CycleState,
 	if err := pl.feed.WaitForSync(ctx); err != nil {
 		return nil, fwk.AsStatus(err)
 	}
+	if pl.args.Mode == config.Enforce {
+		pl.guarded.Do(pl.guardPreemption) // the factory runs before the other plugins exist
+	}
 	candidate := pl.ledger.Begin(pod, pl.cost(pod), pl.clock.Now())
 	s := &cycleState{candidate: candidate, findings: &findings{}}
 	state.Write(stateKey, s)
 	pl.current.Store(&currentCycle{state, s})
 	pl.metrics.held(candidate.HeldFor())
-	if s.unfiltered = pl.args.Mode == config.Audit || pl.ledger.StockSuffices(candidate); s.unfiltered {
+	if pl.args.Mode == config.Audit {
 		return nil, fwk.NewStatus(fwk.Skip) // Reserve judges the node that stock filters choose
 	}
 	return nil, nil
@@ -60,10 +63,8 @@ func (pl *kubeletAdmission) Filter(_ context.Context, state fwk.CycleState, _ *v
 		s.findings.note(refusal)
 		pl.metrics.refused(config.Enforce, refusal)
 		// Not in PostFilter: profiles that forbid preemption often disable all of it.
-		if refusal.Cause != ledger.Occupied {
-			pl.ledger.Wait(s.candidate, refusal)
-			pl.alarm.reset()
-		}
+		pl.ledger.Wait(s.candidate, refusal)
+		pl.alarm.reset()
 	}
 	return fwk.NewStatus(statusCode(refusal), refusal.Summary())
 }

@@ -12,6 +12,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -35,6 +36,7 @@ type kubeletAdmission struct {
 	*process
 	handle  fwk.Handle
 	current atomic.Pointer[currentCycle]
+	guarded sync.Once
 }
 
 var (
@@ -58,6 +60,7 @@ type process struct {
 	ledger  *ledger.Ledger
 	feed    *feed.Feed
 	alarm   *alarm
+	fences  *fences
 	metrics *instruments
 }
 
@@ -105,6 +108,9 @@ func (p *process) start(ctx context.Context, args *config.KubeletAdmissionArgs, 
 	logger := klog.FromContext(ctx).WithName(Name)
 	p.alarm = &alarm{logger: logger, clock: p.clock, ledger: p.ledger, queue: handle, stopped: ctx.Done()}
 	logger.Info("Effective settings", "args", klog.Format(args))
+	if p.fences, err = startFences(klog.NewContext(ctx, logger), p.clock, p.ledger, handle); err != nil {
+		return err
+	}
 	p.feed, err = feed.New(handle.SharedInformerFactory(), p.ledger, feed.Options{
 		Clock: p.clock, Logger: logger, Config: handle.KubeConfig(), Changed: p.alarm.reset,
 		Rejected: func(reason, scheduler string) { p.metrics.rejected(reason, p.ledger.Owns(scheduler)) },

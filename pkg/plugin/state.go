@@ -18,8 +18,6 @@ type cycleState struct {
 	hypothetical bool
 	// preempting marks a copy in which preemption is trying out victims.
 	preempting bool
-	// unfiltered says that PreFilter left the nodes to stock filters.
-	unfiltered bool
 	// tight is set by Reserve for PreBind.
 	tight bool
 	// findings is shared by every copy.

@@ -47,6 +47,7 @@ func (h *History) AddTo(t *trace.Trace) error {
 		registered: map[string]time.Time{}, firstAnswer: map[string]time.Time{}, sysctls: map[string]sets.Set[string]{},
 	}
 	b.sortPods()
+	b.orderBindings()
 	t.Steps = slices.Grow(t.Steps, len(h.changes)+2*len(h.podOrder))
 	b.groupStandingPods()
 	b.surveyKubelets()

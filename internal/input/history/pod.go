@@ -29,7 +29,9 @@ type Pod struct {
 	inSnapshot bool
 	creation   Span
 	binding    Span
-	node       string
+	// storedAt is the best guess at a moment within binding.
+	storedAt time.Time
+	node     string
 	// attempts are its scheduler's writes: status patches and the binding.
 	attempts []Span
 

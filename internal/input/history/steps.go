@@ -104,7 +104,7 @@ func (b *builder) addLife(h *Pod, managed bool, p *pace) {
 		if !h.reported.IsZero() {
 			bind.ReportedAt = new(b.offset(h.reported))
 		}
-		b.addStep(h.binding.Done, h.binding.Origin, trace.Step{Bind: bind})
+		b.addStep(h.storedAt, h.binding.Origin, trace.Step{Bind: bind})
 	}
 	if h.ending.happened() {
 		// The kubelet frees the room before it says so.

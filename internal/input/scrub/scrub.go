@@ -19,6 +19,7 @@ import (
 	corev1 "k8s.io/kubernetes/pkg/apis/core/v1"
 	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
 
+	"github.com/preadmit/preadmit/internal/taints"
 	"github.com/preadmit/preadmit/simulator/trace"
 )
 
@@ -124,9 +125,11 @@ func template(whole v1.PodTemplateSpec) v1.PodTemplateSpec {
 }
 
 func node(n *v1.Node) *v1.Node {
+	// preadmit's own taints are no input: a replay decides again whether to set them.
+	outside := slices.DeleteFunc(slices.Clone(n.Spec.Taints), taints.IsOurs)
 	info := n.Status.NodeInfo
 	kept := &v1.Node{
-		TypeMeta: n.TypeMeta, ObjectMeta: meta(n.ObjectMeta), Spec: v1.NodeSpec{Unschedulable: n.Spec.Unschedulable, Taints: n.Spec.Taints},
+		TypeMeta: n.TypeMeta, ObjectMeta: meta(n.ObjectMeta), Spec: v1.NodeSpec{Unschedulable: n.Spec.Unschedulable, Taints: outside},
 		Status: v1.NodeStatus{
 			Allocatable: n.Status.Allocatable, Features: n.Status.Features, DeclaredFeatures: n.Status.DeclaredFeatures,
 			NodeInfo: v1.NodeSystemInfo{BootID: info.BootID, KernelVersion: info.KernelVersion, KubeletVersion: info.KubeletVersion, OperatingSystem: info.OperatingSystem},

@@ -60,7 +60,17 @@ func (d *daemonSets) onDaemonSet(e event[*appsv1.DaemonSet]) {
 		at := e.at(set.CreationTimestamp)
 		d.known[set.UID] = &knownDaemonSet{set: set, since: at}
 		d.resolve(d.known[set.UID], at)
+	case coverageOf(set) != coverageOf(e.old) && d.known[set.UID] != nil:
+		known := d.known[set.UID]
+		if known.set = set; known.pod != nil {
+			d.ledger.SetDaemonSet(set, known.pod, e.now)
+		}
 	}
+}
+
+// coverageOf shows whether the controller can create the DaemonSet's pods.
+func coverageOf(set *appsv1.DaemonSet) [2]int32 {
+	return [2]int32{set.Status.DesiredNumberScheduled, set.Status.CurrentNumberScheduled}
 }
 
 func (d *daemonSets) onLimitRange(e event[*v1.LimitRange]) {

@@ -12,6 +12,7 @@ import (
 	v1qos "k8s.io/kubernetes/pkg/apis/core/v1/helper/qos"
 	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
 
+	"github.com/preadmit/preadmit/internal/taints"
 	"github.com/preadmit/preadmit/pkg/admission"
 	"github.com/preadmit/preadmit/pkg/ledger"
 )
@@ -40,7 +41,7 @@ func slim(object any) (any, error) {
 		}
 		return slimUnbound(o), nil
 	case *v1.Node:
-		return slimNode(o), nil
+		return slimNode(taints.SoftenFence(o)), nil
 	case *appsv1.DaemonSet:
 		set := *o
 		set.ManagedFields = nil

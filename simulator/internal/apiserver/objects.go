@@ -156,3 +156,12 @@ func (s *Server) UpdateReplicaSet(rs *appsv1.ReplicaSet, change func(*appsv1.Rep
 		put(s, &s.ReplicaSets, &changed)
 	}
 }
+
+// UpdateDaemonSetStatus says how many nodes should have its pod, and how many do.
+func (s *Server) UpdateDaemonSetStatus(ds *appsv1.DaemonSet, desired, current int32) {
+	if ds = s.DaemonSets.Current(ds); ds != nil {
+		changed := *ds
+		changed.Status.DesiredNumberScheduled, changed.Status.CurrentNumberScheduled = desired, current
+		put(s, &s.DaemonSets, &changed)
+	}
+}

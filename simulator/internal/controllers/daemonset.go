@@ -93,7 +93,24 @@ func (c daemonSets) syncDaemonSet(key types.NamespacedName, done func(ok bool)) 
 		pods[i] = newPod(&template, ds, metav1.NewControllerRef(ds, appsv1.SchemeGroupVersion.WithKind("DaemonSet")))
 		pods[i].Spec.Affinity = daemonutil.ReplaceDaemonSetPodNodeNameNodeAffinity(pods[i].Spec.Affinity, plan.create[i])
 	}
-	c.createPods(pods, 1, func(ok bool) { c.deletePods(plan.remove, func() { done(ok) }) })
+	c.createPods(pods, 1, func(ok bool) {
+		c.deletePods(plan.remove, func() { c.reportShortfall(ds, plan, !ok, func() { done(ok) }) })
+	})
+}
+
+// reportShortfall writes the status while pods cannot be created, and once more
+// when they can. At other times nothing in the simulator reads it.
+func (c daemonSets) reportShortfall(ds *appsv1.DaemonSet, plan daemonPlan, failed bool, done func()) {
+	desired := int32(len(c.coverages[ds.UID].wanted))
+	current, status := desired-int32(len(plan.create)), ds.Status
+	if !failed && status.CurrentNumberScheduled >= status.DesiredNumberScheduled || status.CurrentNumberScheduled == current && status.DesiredNumberScheduled == desired {
+		done()
+		return
+	}
+	c.client.Write(func() {
+		c.API.UpdateDaemonSetStatus(ds, desired, current)
+		done()
+	})
 }
 
 func (c daemonSets) mayReplace(ds *appsv1.DaemonSet, node string) bool {

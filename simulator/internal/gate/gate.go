@@ -1,19 +1,22 @@
 // Package gate runs the shipped gate inside the engine. Like a scheduler, it
 // sees only what its own lagging watches have delivered, and what it asks for
-// before a denial. It is always healthy.
+// before a denial. It is always healthy, and steers as the chart has it by default.
 package gate
 
 import (
+	"context"
 	"errors"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes/fake"
 	"k8s.io/klog/v2"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
+	"github.com/preadmit/preadmit/internal/taints"
 	"github.com/preadmit/preadmit/pkg/apis/config"
 	"github.com/preadmit/preadmit/pkg/gate"
 	"github.com/preadmit/preadmit/simulator/internal/apiserver"
@@ -36,13 +39,18 @@ type webhook struct {
 	api      *apiserver.Server
 	dice     engine.Dice
 	gate     *gate.Gate
+	steering *taints.Keeper
 	sweeping bool
 }
 
 // Start has the API server ask the gate before each write that puts a pod on a node.
 func Start(e *engine.Engine, api *apiserver.Server, config Config) (err error) {
 	w := &webhook{Config: config, engine: e, api: api, dice: e.Dice("gate")}
-	factory := informers.NewSharedInformerFactory(&fake.Clientset{}, 0)
+	client := &fake.Clientset{}
+	api.ServeTaints(client)
+	w.steering = taints.NewKeeper(taints.Steering(), client)
+	api.Nodes.Observe(func(change engine.Change[*v1.Node]) { w.steering.See(change.Latest()) })
+	factory := informers.NewSharedInformerFactory(client, 0)
 	startWatches := api.Connect(factory, "gate", config.Timing.WatchLag, func(bool) {})
 	if w.gate, err = gate.New(factory, gate.Options{Args: config.Args, Clock: e, Logger: config.Logger}); err != nil {
 		return err
@@ -54,8 +62,8 @@ func Start(e *engine.Engine, api *apiserver.Server, config Config) (err error) {
 
 func (w *webhook) ReviewBinding(pod *v1.Pod, node string, answer func(error)) {
 	live := func() (uids []types.UID, _ error) {
-		for _, other := range w.api.Pods.List() {
-			if other.Spec.NodeName == node && !podutil.IsPodTerminal(other) {
+		for _, other := range w.api.PodsOn(node) {
+			if !podutil.IsPodTerminal(other) {
 				uids = append(uids, other.UID)
 			}
 		}
@@ -96,7 +104,11 @@ func (w *webhook) sweepSoon() {
 	}
 	w.sweeping = true
 	w.engine.After(gate.SweepInterval, func() {
-		if w.sweeping = false; !w.gate.Sweep().Idle {
+		tainted, err := w.steering.Sync(context.Background(), w.gate.Steering(), w.engine.Now())
+		if !apierrors.IsNotFound(err) {
+			w.engine.Fail(err)
+		}
+		if w.sweeping = false; !w.gate.Sweep().Idle || tainted {
 			w.sweepSoon()
 		}
 	}).Idle = true

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/kubernetes/pkg/kubelet/lifecycle"
 	"k8s.io/kubernetes/pkg/kubelet/preemption"
@@ -53,12 +52,6 @@ func (k *kubelet) os() string {
 	return cmp.Or(k.node.Status.NodeInfo.OperatingSystem, k.node.Labels[v1.LabelOSStable], string(v1.Linux))
 }
 
-// isAtLeast is true of a version that says nothing.
-func (k *kubelet) isAtLeast(minor uint) bool {
-	v, err := version.ParseGeneric(k.node.Status.NodeInfo.KubeletVersion)
-	return err != nil || v.Major() != 1 || v.Minor() >= minor
-}
-
 func (k *kubelet) predicate(attrs lifecycle.PodAdmitAttributes, onFailure lifecycle.AdmissionFailureHandler) lifecycle.PodAdmitResult {
 	attrs.Pod = asSeenFromHost(attrs.Pod, k.os(), runtime.GOOS)
 	// The handler writes the host's OS into the labels of the node that it is
@@ -70,7 +63,7 @@ func (k *kubelet) predicate(attrs lifecycle.PodAdmitAttributes, onFailure lifecy
 			return nil, errors.New("the node cannot be read")
 		case cached:
 			return &v1.Node{Status: k.node.Status}, nil
-		case k.isAtLeast(35): // from then, a kubelet asks again before it fails a pod for its affinity
+		case k.minor() >= 35: // from then, a kubelet asks again before it fails a pod for its affinity
 			return cmp.Or(k.api.Nodes.Current(k.node), k.node), nil
 		default:
 			return k.node, nil

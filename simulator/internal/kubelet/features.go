@@ -56,7 +56,7 @@ func (k *kubelet) podFeatures(attrs *lifecycle.PodAdmitAttributes) lifecycle.Pod
 }
 
 func (k *kubelet) declaredFeatures(attrs *lifecycle.PodAdmitAttributes) lifecycle.PodAdmitResult {
-	if !k.isAtLeast(36) {
+	if k.minor() < 36 {
 		return admit()
 	}
 	declared := ndf.DefaultFramework.TryMap(slices.Sorted(slices.Values(k.node.Status.DeclaredFeatures)))

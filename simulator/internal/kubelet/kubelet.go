@@ -15,6 +15,7 @@ import (
 	"github.com/preadmit/preadmit/internal/cpumanagers"
 	"github.com/preadmit/preadmit/simulator/internal/apiserver"
 	"github.com/preadmit/preadmit/simulator/internal/engine"
+	"github.com/preadmit/preadmit/simulator/internal/release"
 	"github.com/preadmit/preadmit/simulator/trace"
 )
 
@@ -72,6 +73,8 @@ func newKubelet(f *Fleet, node *v1.Node) *kubelet {
 		statusWrites: f.engine.NewPipe(name+"/status", f.Timing.StatusReport),
 	}
 }
+
+func (k *kubelet) minor() release.Minor { return release.Of(k.node.Status.NodeInfo.KubeletVersion) }
 
 // whileUp makes an event that does nothing once the node is gone.
 func (k *kubelet) whileUp(f func()) func() {
@@ -259,6 +262,9 @@ func (k *kubelet) allocatedPods(except types.UID) []*v1.Pod {
 		}
 		if p.resizeBlocked != "" {
 			pod = &v1.Pod{ObjectMeta: pod.ObjectMeta, Spec: *p.allocated, Status: pod.Status}
+		}
+		if p.simpleCost == nil {
+			pod = k.minor().Restate(pod)
 		}
 		pods = append(pods, pod)
 	}

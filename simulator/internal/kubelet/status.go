@@ -53,7 +53,7 @@ func (k *kubelet) writeStatus(p *admitted) {
 		}
 		status.InitContainerStatuses = containerStatuses(p.allocated.InitContainers, p.actuated.InitContainers)
 		status.ContainerStatuses = containerStatuses(p.allocated.Containers, p.actuated.Containers)
-		if k.isAtLeast(36) {
+		if k.minor() >= 36 {
 			// Both include the overhead, as in upstream's generateAPIPodStatus.
 			status.AllocatedResources = k.costOf(p.allocated).requests
 			status.Resources = &v1.ResourceRequirements{Requests: k.costOf(p.actuated).requests}

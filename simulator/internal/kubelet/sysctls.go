@@ -38,7 +38,7 @@ func (k *kubelet) sysctls(attrs *lifecycle.PodAdmitAttributes) lifecycle.PodAdmi
 	allowed := slices.Clone(k.behaviour.AllowedUnsafeSysctls)
 	running, unknownKernel := version.ParseGeneric(k.node.Status.NodeInfo.KernelVersion)
 	for _, safe := range safeSysctls {
-		if k.os() == string(v1.Linux) && k.isAtLeast(safe.sinceMinor) && (unknownKernel != nil || running.AtLeast(version.MustParseGeneric(safe.kernel))) {
+		if k.os() == string(v1.Linux) && uint(k.minor()) >= safe.sinceMinor && (unknownKernel != nil || running.AtLeast(version.MustParseGeneric(safe.kernel))) {
 			allowed = append(allowed, safe.name)
 		}
 	}

@@ -30,6 +30,7 @@ func newClient(s *Scheduler, limited *engine.Client) *client {
 	c.clientset.AddReactor("create", "pods", c.bind)
 	c.clientset.AddReactor("patch", "pods", c.patchStatus)
 	c.clientset.AddReactor("delete", "pods", c.evict)
+	s.api.ServeTaints(c.clientset)
 	return c
 }
 

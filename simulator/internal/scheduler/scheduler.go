@@ -24,6 +24,7 @@ import (
 	"github.com/preadmit/preadmit/simulator/internal/apiserver"
 	"github.com/preadmit/preadmit/simulator/internal/engine"
 	"github.com/preadmit/preadmit/simulator/internal/informer"
+	"github.com/preadmit/preadmit/simulator/internal/release"
 	"github.com/preadmit/preadmit/simulator/internal/shortcut"
 	"github.com/preadmit/preadmit/simulator/trace"
 )
@@ -44,6 +45,8 @@ type Config struct {
 	*schedconfig.KubeSchedulerConfiguration
 	Timing  trace.Timing
 	Witness Witness
+	// Release is that of the control plane.
+	Release release.Minor
 	// Plugins are there for its profiles beside the stock ones and KubeletAdmission.
 	Plugins frameworkruntime.Registry
 	// Plain has upstream choose each node, with no shortcut.
@@ -119,6 +122,9 @@ func Start(ctx context.Context, e *engine.Engine, api *apiserver.Server, config 
 		if err = s.shortcut.Follow(s.logger, s.upstream, factory.InformerFor(&v1.Pod{}, nil).(*informer.Informer[*v1.Pod])); err != nil {
 			return nil, err
 		}
+	}
+	if config.Release != release.BuiltOn {
+		s.upstream.Cache = releaseCache{s.upstream.Cache, config.Release}
 	}
 	startWatches()
 	return s, nil

@@ -1,0 +1,32 @@
+package claims
+
+// When nothing is known of a new node's static pods, half of the node is held
+// for a moment to let their mirror pods appear. A pod that leaves that much
+// free need not wait.
+//
+// Bound: SettleTime from when the node, or the first of its siblings, became schedulable.
+
+import (
+	"time"
+
+	"github.com/preadmit/preadmit/pkg/admission"
+	"github.com/preadmit/preadmit/pkg/internal/ledger/state"
+)
+
+func settling(s Scene) []Claim {
+	n, since := s.Node, s.Node.Joined
+	if !s.Now.Before(since.Add(s.Args.SettleTime.Duration)) || len(n.Mirrors)+len(s.predictedStaticPods()) > 0 {
+		return nil
+	}
+	for sibling := range s.Members(n.Pool) {
+		if sibling.EverSchedulable {
+			since = state.Earliest(since, sibling.Joined)
+		}
+	}
+	return []Claim{HalfOf(&n.Empty, since.Add(s.Args.SettleTime.Duration))}
+}
+
+// HalfOf is the hold on a node whose debts are not known yet.
+func HalfOf(node *admission.Node, until time.Time) Claim {
+	return Claim{Holder: "static pods not yet known", Room: node.Share(2), Why: UnlessExempt(Settling), Until: until}
+}

@@ -1,0 +1,129 @@
+package state
+
+import (
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
+	"k8s.io/utils/ptr"
+
+	"github.com/preadmit/preadmit/pkg/admission"
+)
+
+// DaemonSet is what is known of one, and of its pods.
+type DaemonSet struct {
+	*Template // nil while only its pods have been seen
+	// Since is when it got that template, and reportedAt its status.
+	Since, reportedAt time.Time
+	pods              int32
+	// example is a pod of the newest template that any has.
+	example *Resident
+}
+
+// Template is one version of a DaemonSet.
+type Template struct {
+	Name       string
+	Placement  Placement
+	Priority   int32
+	cost       *admission.Pod
+	generation int64
+	// desired and current are from the status, which the controller writes after each round of creations.
+	desired, current int32
+}
+
+// TemplateOf takes the pod that the API server would store for the DaemonSet's template.
+func TemplateOf(set *appsv1.DaemonSet, pod *v1.Pod) *Template {
+	pod = pod.DeepCopy()
+	daemonutil.AddOrUpdateDaemonPodTolerations(&pod.Spec)
+	generation, _ := daemonutil.GetTemplateGeneration(set) // without one, no pod counts as current
+	return &Template{
+		Name: set.Namespace + "/" + set.Name, Placement: PlacementOf(pod), Priority: corev1helpers.PodPriority(pod), cost: admission.NewPod(pod),
+		generation: ptr.Deref(generation, -1), desired: set.Status.DesiredNumberScheduled, current: set.Status.CurrentNumberScheduled,
+	}
+}
+
+// Cost prefers that of a real pod, which includes whatever webhooks injected.
+func (ds *DaemonSet) Cost() *admission.Pod {
+	if ds.example != nil && ds.example.template == ds.generation {
+		return ds.example.Cost
+	}
+	return ds.cost
+}
+
+// FellShortAt returns when the controller ended a round with pods missing that are missing still, or zero.
+func (ds *DaemonSet) FellShortAt() time.Time {
+	if ds.Template != nil && ds.current < ds.desired && ds.pods < ds.desired {
+		return ds.reportedAt
+	}
+	return time.Time{}
+}
+
+// SetDaemonSet records a new or changed DaemonSet. A nil template says that it will create no more pods.
+func (s *State) SetDaemonSet(uid types.UID, t *Template, at time.Time) {
+	ds := s.daemonSet(uid)
+	if t != nil && (ds.Template == nil || ds.generation != t.generation) {
+		ds.Since = at
+	}
+	if t != nil && (ds.Template == nil || ds.desired != t.desired || ds.current != t.current) {
+		ds.reportedAt = at
+	}
+	if ds.Template = t; t == nil {
+		for _, n := range s.Sorted {
+			delete(n.DueSince, uid)
+		}
+	}
+	s.touchOwing(uid)
+	s.dropIfDone(uid)
+}
+
+func (s *State) daemonSet(uid types.UID) *DaemonSet {
+	if s.DaemonSets[uid] == nil {
+		s.DaemonSets[uid] = &DaemonSet{}
+	}
+	return s.DaemonSets[uid]
+}
+
+func (s *State) dropIfDone(uid types.UID) {
+	if ds := s.DaemonSets[uid]; ds.Template == nil && ds.pods == 0 {
+		delete(s.DaemonSets, uid)
+	}
+}
+
+func (s *State) touchOwing(uid types.UID) {
+	for _, n := range s.Sorted {
+		if n.DaemonPods[uid] == 0 {
+			s.Touch(n)
+		}
+	}
+}
+
+func (s *State) countDaemonPod(p *Pod, sign int, at time.Time) {
+	uid, n := p.DaemonSet, p.On
+	ds := s.daemonSet(uid)
+	example, fellShortAt := ds.example, ds.FellShortAt()
+	if ds.pods += int32(sign); example == nil || example.template < p.template {
+		ds.example = p.Resident
+	}
+	delete(n.DueSince, uid)
+	if n.DaemonPods[uid] += sign; n.DaemonPods[uid] == 0 {
+		if delete(n.DaemonPods, uid); ds.Template != nil && n.Object != nil {
+			n.DueSince[uid] = at
+		}
+	}
+	if ds.Template != nil && (example != ds.example || !fellShortAt.Equal(ds.FellShortAt())) {
+		s.touchOwing(uid)
+	}
+	s.dropIfDone(uid)
+}
+
+// noteNewlyDue is for a change to a node that makes DaemonSets apply to it.
+func (s *State) noteNewlyDue(n *Node, old *v1.Node, at time.Time) {
+	for uid, ds := range s.DaemonSets {
+		if ds.Template != nil && !ds.Placement.Allows(old, s.Args.StartupTaints) && ds.Placement.Allows(n.Object, s.Args.StartupTaints) {
+			n.DueSince[uid] = at
+		}
+	}
+}

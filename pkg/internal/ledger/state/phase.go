@@ -1,0 +1,52 @@
+package state
+
+import (
+	"regexp"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+)
+
+// These start the summary of every hold, and of every other refusal. Other copies
+// of the plugin look for them in a pod's PodScheduled condition, so they must not change.
+const (
+	OnHold      = "node(s) on hold"
+	WouldReject = "node(s) would reject a pod with "
+)
+
+// Phase is what an unbound pod's scheduler last said of it. It survives a restart.
+type Phase uint8
+
+const (
+	// Flying has not been found unschedulable, so its scheduler may have chosen its node already.
+	Flying Phase = iota
+	// Held and Refused are kept off some node by a copy of this plugin.
+	Held
+	Refused
+	// LacksRoom is unschedulable for room on some node, and Blocked only for other reasons.
+	LacksRoom
+	Blocked
+	// Withdrawn is gated or being deleted, so no scheduler will bind it.
+	Withdrawn
+	phases
+)
+
+var lacksRoomPattern = regexp.MustCompile(`Insufficient |Too many pods|have free ports`)
+
+func phaseOf(pod *v1.Pod) Phase {
+	switch _, scheduled := podutil.GetPodCondition(&pod.Status, v1.PodScheduled); {
+	case pod.DeletionTimestamp != nil || len(pod.Spec.SchedulingGates) > 0:
+		return Withdrawn
+	case scheduled == nil || scheduled.Reason != v1.PodReasonUnschedulable:
+		return Flying
+	case strings.Contains(scheduled.Message, OnHold):
+		return Held
+	case strings.Contains(scheduled.Message, WouldReject):
+		return Refused
+	case lacksRoomPattern.MatchString(scheduled.Message):
+		return LacksRoom
+	default:
+		return Blocked
+	}
+}

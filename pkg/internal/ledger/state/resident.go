@@ -1,0 +1,62 @@
+package state
+
+import (
+	"strconv"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	extensions "k8s.io/api/extensions/v1beta1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
+
+	"github.com/preadmit/preadmit/pkg/admission"
+)
+
+// Resident is all that is needed of a pod on a node, in about a tenth of the
+// pod's own memory. It is immutable.
+type Resident struct {
+	UID                              types.UID
+	namespace, name, Node, Scheduler string
+	generation                       int64
+	Cost                             *admission.Pod
+	// Created and LeavesBy are in Unix seconds. LeavesBy is zero unless the pod is being deleted.
+	Created, LeavesBy int64
+	// Admitted says that the kubelet has said yes, and Restarts that the pod cannot finish by itself.
+	Admitted, Running, Restarts bool
+	Capabilities                []admission.Trait
+	Aligned                     *admission.Aligned
+
+	// StaticPod is a mirror pod's namespace/name as in the manifest, without the node's suffix.
+	StaticPod             string
+	Controller, DaemonSet types.UID
+	// template is the generation of the DaemonSet's template that the pod was made from.
+	template int64
+}
+
+// ResidentOf sums up a pod. Without a cost, it says only who the pod is.
+func ResidentOf(pod *v1.Pod, cost *admission.Pod) *Resident {
+	r := &Resident{
+		UID: pod.UID, namespace: pod.Namespace, name: pod.Name, Node: pod.Spec.NodeName, Scheduler: pod.Spec.SchedulerName,
+		generation: pod.Generation, Cost: cost, Created: pod.CreationTimestamp.Unix(), Restarts: pod.Spec.RestartPolicy == v1.RestartPolicyAlways,
+		Admitted: pod.Status.StartTime != nil || pod.Status.Phase == v1.PodRunning, Running: pod.Status.Phase == v1.PodRunning,
+	}
+	if cost != nil {
+		r.Capabilities, r.Aligned = admission.CapabilitiesOf(pod), admission.AlignedOf(pod)
+	}
+	if pod.DeletionTimestamp != nil {
+		r.LeavesBy = pod.DeletionTimestamp.Unix()
+	}
+	if kubetypes.IsMirrorPod(pod) {
+		r.StaticPod = pod.Namespace + "/" + strings.TrimSuffix(pod.Name, "-"+strings.ToLower(pod.Spec.NodeName))
+	}
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+		if r.Controller = owner.UID; owner.Kind == "DaemonSet" {
+			r.DaemonSet = owner.UID
+			r.template, _ = strconv.ParseInt(pod.Labels[extensions.DaemonSetTemplateGenerationKey], 10, 64) // without one it is not current
+		}
+	}
+	return r
+}
+
+func (r *Resident) String() string { return "pod " + r.namespace + "/" + r.name }

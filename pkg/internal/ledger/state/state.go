@@ -1,0 +1,76 @@
+// Package state is what the API has shown of a cluster, and when, together with
+// our own reservations. It decides nothing, and has no lock of its own.
+//
+// Other packages read its fields, and change them only through its methods.
+package state
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/preadmit/preadmit/pkg/apis/config"
+)
+
+// State is one process's knowledge of a cluster.
+type State struct {
+	Args     *config.KubeletAdmissionArgs
+	Kubelets *Declarations
+	// Schedulers names those whose pods are reserved here. With OwnsAll, every one's are.
+	Schedulers sets.Set[string]
+	OwnsAll    bool
+	// Revision counts changes, and so orders events as the watches did.
+	Revision uint64
+
+	// Nodes also has those of which only pods have been seen. Sorted has the rest, by name.
+	Nodes        map[string]*Node
+	Sorted       []*Node
+	Pods         map[types.UID]*Pod
+	Reservations map[types.UID]*Pod
+	DaemonSets   map[types.UID]*DaemonSet
+	// Waiting counts our own unbound pods that are nominated nowhere.
+	Waiting [phases]int
+
+	growths  map[types.UID]growth
+	memories map[Pool]memory
+	touched  func(*Node)
+}
+
+// New returns an empty state. touched is told of each node whose verdicts may have changed.
+func New(kubelets *Declarations, touched func(*Node)) *State {
+	return &State{
+		Args: kubelets.args, Kubelets: kubelets, Schedulers: sets.New[string](), touched: touched,
+		Nodes: map[string]*Node{}, Pods: map[types.UID]*Pod{}, Reservations: map[types.UID]*Pod{},
+		DaemonSets: map[types.UID]*DaemonSet{}, growths: map[types.UID]growth{}, memories: map[Pool]memory{},
+	}
+}
+
+// Owns reports whether the scheduler's pods are reserved here.
+func (s *State) Owns(scheduler string) bool { return s.OwnsAll || s.Schedulers.Has(scheduler) }
+
+// Touch ends every change that bears on a node. It drops one that has nothing left.
+func (s *State) Touch(n *Node) {
+	s.Revision++
+	n.Revision.Store(s.Revision)
+	s.touched(n)
+	if n.Object == nil && n.Topology == nil && len(n.Bound)+len(n.Reserved)+len(n.Expected) == 0 {
+		delete(s.Nodes, n.Name)
+	}
+}
+
+// Earliest treats the zero time as never.
+func Earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+// Latest returns the later of two times.
+func Latest(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}

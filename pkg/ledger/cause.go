@@ -1,0 +1,43 @@
+package ledger
+
+import "github.com/preadmit/preadmit/pkg/internal/ledger/claims"
+
+// Cause says what keeps a pod off a node. IsHold tells a short wait from a
+// shortage, and IsAboutRoom whether fewer pods on the node could lift it.
+type Cause = claims.Cause
+
+const (
+	// Occupied means the pods on the node, as its kubelet counts them.
+	Occupied = claims.Occupied
+	// Owed means a debt to a static pod, or to a DaemonSet pod of at least equal priority.
+	Owed = claims.Owed
+	// OwedToLowerPriority is a hold for a DaemonSet pod of lower priority.
+	OwedToLowerPriority = claims.OwedToLowerPriority
+	// OtherScheduler is a hold for another scheduler's pods in flight.
+	OtherScheduler = claims.OtherScheduler
+	// Settling is a hold on a new node whose static pods are unknown.
+	Settling = claims.Settling
+	// ArrivalOrder means that the pod fits only if it reaches the kubelet after
+	// a pod in flight. It lasts as long as that binding does, for any pod.
+	ArrivalOrder = claims.ArrivalOrder
+	// Denied leaves out, for one attempt, a node that the gate has just denied the pod.
+	Denied = claims.Denied
+	// Unsupported means what the API or the settings show that the kubelet cannot run.
+	Unsupported = claims.Unsupported
+	// Learned means that the node, or its pool, has rejected a similar pod.
+	Learned = claims.Learned
+	// Unseen means a debt to pods that only the kubelet's count has shown.
+	Unseen = claims.Unseen
+	// Margin means the room that the settings keep free.
+	Margin = claims.Margin
+	// Preemptor means a debt to another scheduler's pod of higher priority that is nominated there.
+	Preemptor = claims.Preemptor
+	// Misaligned means that no NUMA zone has room.
+	Misaligned = claims.Misaligned
+	// Probing is a hold while a similar pod finds out whether the kubelet can run it.
+	Probing = claims.Probing
+	// KubeletLag is a hold for a change that the kubelet, or its topology report, may not have caught up with.
+	KubeletLag = claims.KubeletLag
+	// Displaced is a hold on the room of a pod that has just failed.
+	Displaced = claims.Displaced
+)

@@ -1,0 +1,125 @@
+package ledger
+
+import (
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/preadmit/preadmit/pkg/admission"
+	"github.com/preadmit/preadmit/pkg/internal/ledger/learn"
+	"github.com/preadmit/preadmit/pkg/internal/ledger/state"
+)
+
+// SetNode records a new or changed node.
+func (l *Ledger) SetNode(node *v1.Node, at time.Time) {
+	l.change(at, func() {
+		if n := l.state.Present(node.Name); n != nil && n.Object.UID != node.UID {
+			l.forgetNode(n, at)
+		}
+		if before, changed := l.state.SetNode(node, at); changed {
+			l.memory.NodeChanged(l.state.Nodes[node.Name], before, at)
+		}
+	})
+}
+
+// ForgetNode records that a node was deleted.
+func (l *Ledger) ForgetNode(name string, at time.Time) {
+	l.change(at, func() {
+		if n := l.state.Present(name); n != nil {
+			l.forgetNode(n, at)
+		}
+	})
+}
+
+func (l *Ledger) forgetNode(n *state.Node, at time.Time) {
+	l.memory.NodeChanged(n, l.state.ForgetNode(n, at), at)
+}
+
+// SetTopology records a node's latest report. It is nil if there is none, or if
+// the node's policy is not single-numa-node.
+func (l *Ledger) SetTopology(nodeName string, topology *admission.Topology, at time.Time) {
+	l.change(at, func() {
+		if l.state.SetTopology(nodeName, topology) {
+			l.memory.EaseCrowding(l.state.Nodes[nodeName], at)
+		}
+	})
+}
+
+// SetDaemonSet records a new or changed DaemonSet, with the pod that the API
+// server would store for its template.
+func (l *Ledger) SetDaemonSet(set *appsv1.DaemonSet, pod *v1.Pod, at time.Time) {
+	template := state.TemplateOf(set, pod)
+	l.change(at, func() { l.state.SetDaemonSet(set.UID, template, at) })
+}
+
+// ForgetDaemonSet records that a DaemonSet will create no more pods.
+func (l *Ledger) ForgetDaemonSet(uid types.UID, at time.Time) {
+	l.change(at, func() { l.state.SetDaemonSet(uid, nil, at) })
+}
+
+// Resident is all that the ledger needs of a pod on a node, in about a tenth of
+// the pod's own memory. It is immutable.
+type Resident struct{ resident *state.Resident }
+
+// ResidentOf sums up a pod.
+func ResidentOf(pod *v1.Pod) *Resident {
+	return &Resident{state.ResidentOf(pod, admission.NewPod(pod))}
+}
+
+// SetPod records a new or changed pod that is not terminal.
+func (l *Ledger) SetPod(pod *v1.Pod, at time.Time) {
+	l.setPod(state.PodOf(pod, l.Owns(pod.Spec.SchedulerName)), at)
+}
+
+// SetResident is SetPod for a bound pod, for a caller that does not keep pods.
+func (l *Ledger) SetResident(r *Resident, at time.Time) {
+	l.setPod(&state.Pod{Resident: r.resident}, at)
+}
+
+func (l *Ledger) setPod(p *state.Pod, at time.Time) {
+	l.change(at, func() {
+		old := l.state.SetPod(p, at)
+		if l.rivals.Update(l.state, old, p, at); p.IsBound() {
+			l.waits.Forget(p.UID)
+			l.memory.PodBound(old, p, at)
+		}
+	})
+}
+
+// ForgetPod records that a pod was deleted or became terminal.
+func (l *Ledger) ForgetPod(uid types.UID, at time.Time) { l.forgetPod(uid, false, at) }
+
+// LosePod is ForgetPod for a pod that may have failed.
+func (l *Ledger) LosePod(uid types.UID, at time.Time) { l.forgetPod(uid, true, at) }
+
+func (l *Ledger) forgetPod(uid types.UID, mayHaveFailed bool, at time.Time) {
+	l.change(at, func() {
+		l.waits.Forget(uid)
+		l.abandon(uid, at)
+		p := l.state.ForgetPod(uid, at)
+		if l.rivals.Update(l.state, p, nil, at); p.IsBound() {
+			l.memory.PodLeft(p, mayHaveFailed, at)
+		}
+	})
+}
+
+// Failure is a pod that failed on its node.
+type Failure struct {
+	UID  types.UID
+	Node string
+	// Failure is nil unless the kubelet rejected the pod.
+	*admission.Failure
+	// Preempted says that the kubelet killed it for a critical pod.
+	Preempted bool
+	// At is when it failed. Past says that this was before the ledger started.
+	At   time.Time
+	Past bool
+}
+
+// Fail learns from a failed pod. Give it past failures oldest first, once the
+// nodes and live pods are known.
+func (l *Ledger) Fail(f Failure, now time.Time) {
+	l.change(now, func() { l.memory.Fail(learn.Failure(f), now) })
+}

@@ -1,0 +1,87 @@
+package ledger
+
+import (
+	"iter"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
+
+	"github.com/preadmit/preadmit/pkg/admission"
+	"github.com/preadmit/preadmit/pkg/internal/ledger/judge"
+)
+
+// Candidate is one attempt to place a pod. It is immutable.
+type Candidate struct {
+	candidate *judge.Candidate
+	heldFor   time.Duration
+}
+
+// Exempt reports whether a pod is subject to no predicted debt and no hold.
+func Exempt(pod *v1.Pod) bool {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	return owner != nil && owner.Kind == "DaemonSet" || kubetypes.IsCriticalPod(pod)
+}
+
+// Begin starts an attempt to place a pod, and ends any wait from the last one.
+func (l *Ledger) Begin(pod *v1.Pod, cost *admission.Pod, now time.Time) *Candidate {
+	heldFor, deniedOn := l.waits.Begin(pod, l.exists(pod.UID), now)
+	c := l.at(judge.NewCandidate(pod, cost, Exempt(pod)), now)
+	c.DeniedOn = deniedOn
+	return &Candidate{c, heldFor}
+}
+
+// at returns the candidate as it stands at a moment, with no node left out.
+func (l *Ledger) at(old *judge.Candidate, now time.Time) *judge.Candidate {
+	c := old.WithoutHolds()
+	c.Now, c.HoldsEnd = now, l.waits.HoldsEnd(c.UID, l.state.Args.MaxHold.Duration, now)
+	l.mu.RLock()
+	if c.Revision = l.state.Revision; c.MayHold() {
+		c.Rivals = l.rivals.Forecast(l.state, c.Scheduler, now)
+		c.Rivals.FencedAt = l.fences[c.UID].standsSince(now)
+	}
+	l.mu.RUnlock()
+	c.Rivals.Survey(c.Cost)
+	return c
+}
+
+// HeldFor returns the length of the hold that this attempt ends, or zero.
+func (c *Candidate) HeldFor() time.Duration { return c.heldFor }
+
+// WithoutHolds returns the candidate for asking what is really short, as preemption must.
+func (c *Candidate) WithoutHolds() *Candidate {
+	return &Candidate{c.candidate.WithoutHolds(), c.heldFor}
+}
+
+// View is a caller's own picture of a node, such as a scheduler's NodeInfo.
+type View struct {
+	Node *v1.Node
+	Pods iter.Seq[*v1.Pod]
+	// Generation changes whenever the picture does, and no two nodes share one.
+	// Zero marks a hypothetical picture, which is not worth remembering.
+	Generation int64
+}
+
+// Statement is one node's pods and the claims on its room. It is immutable, so
+// judging against it takes no lock.
+type Statement struct{ statement *judge.Statement }
+
+// Draw returns the statement for a node as the caller sees it.
+func (l *Ledger) Draw(view View, now time.Time) *Statement {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	s := judge.DrawView(l.memory, view.Node, view.Pods, view.Generation, now)
+	if n := l.state.Present(view.Node.Name); n != nil && view.Generation > 0 {
+		l.drawn.keep(n, s)
+	}
+	return &Statement{s}
+}
+
+// Judge returns nil if the candidate may go to the node.
+func (s *Statement) Judge(c *Candidate) *Refusal { return s.statement.Judge(c.candidate) }
+
+// Refusal says why a pod may not go to a node. It has the Node, the Cause, the
+// Rejection that the kubelet would give if every expected pod came, and Until,
+// which is when time alone may lift it. Summary, Detail and Denial put it in words.
+type Refusal = judge.Refusal
