@@ -10,8 +10,9 @@ export CGO_ENABLED := 0
 KUBE_VERSION := $(shell sed -n 's/^\tk8s.io\/kubernetes //p' go.mod)
 LDFLAGS := -s -w -X k8s.io/component-base/version.gitVersion=$(KUBE_VERSION)+preadmit
 PLATFORMS := linux-amd64 linux-arm64 darwin-arm64
+RELEASES := 1.34 1.35 1.36 1.37 1.38
 
-.PHONY: build demo test test-short test-programs bench bench-cluster manifests dist vet lint clean
+.PHONY: build demo test test-short test-race test-releases test-programs bench bench-cluster manifests dist vet lint clean
 
 ## build: write the programs to bin/
 build:
@@ -30,6 +31,19 @@ test: test-programs
 test-short:
 	$(GO) test -vet=off -short ./...
 
+## test-race: the ledger, the plugin and the gate under the race detector, which needs a C compiler
+test-race:
+	CGO_ENABLED=1 $(GO) test -vet=off -race -count 1 ./pkg/ledger ./pkg/plugin ./pkg/gate ./pkg/internal/... ./internal/gate ./internal/taints
+
+## test-releases: compare our arithmetic with that of each Kubernetes release
+test-releases: $(RELEASES:%=bin/tools/releases/%)
+	PREADMIT_RELEASES=$(CURDIR)/bin/tools/releases $(GO) test -vet=off -count 1 ./simulator/internal/release
+
+# 1.38 needs a newer Go, which the go command fetches.
+bin/tools/releases/1.38: export GOTOOLCHAIN := go1.27.3
+bin/tools/releases/%: tools/releases/%.mod tools/releases/main.go
+	$(GO) build -C tools/releases -modfile $*.mod -o ../../$@ .
+
 test-programs: build $(HELM)
 	$(GO) build -ldflags '$(LDFLAGS)' -o bin/tools/ ./test/internal/kube k8s.io/kubernetes/cmd/kube-scheduler
 
@@ -37,6 +51,7 @@ test-programs: build $(HELM)
 bench:
 	$(GO) test -vet=off -run '^$$' -bench 'Filter|Demo' -benchmem -p 1 ./pkg/plugin ./simulator
 	$(GO) test -vet=off -run '^$$' -bench Cycle -benchtime 5000x -count 5 ./pkg/plugin
+	$(GO) test -vet=off -run '^$$' -bench Lock -benchtime 200x ./pkg/ledger
 	$(GO) test -vet=off -run '^$$' -bench Reviews -benchtime 30000x ./internal/gate
 	$(GO) test -vet=off -run '^$$' -bench Scale -benchtime 1x -timeout 1h ./simulator
 	$(GO) test -vet=off -run '^$$' -bench Convert -benchtime 1x ./test/cli

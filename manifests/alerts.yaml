@@ -64,4 +64,4 @@ groups:
     for: 5m
     labels: {severity: warning}
     annotations:
-      summary: A scheduler keeps picking nodes that the gate denies. See the RepeatedlyDenied events, and consider steering.
+      summary: A scheduler keeps picking nodes that the gate denies. See the RepeatedlyDenied events, and check that steering is enabled.

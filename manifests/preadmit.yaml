@@ -166,6 +166,10 @@ rules:
 - apiGroups: ["", events.k8s.io]
   resources: [events]
   verbs: [create, patch]
+# Tainting a node while a pod preempts there.
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [get, patch]
 # Binding volumes and devices.
 - apiGroups: [""]
   resources: [persistentvolumes, persistentvolumeclaims]

@@ -68,14 +68,12 @@ func randomCluster(seed int) string {
 	for _, name := range schedulers {
 		tuned = append(tuned, fmt.Sprintf("{name: %s, watchLag: %s, %s}", name, lag(), pick("", "", "qps: 5, burst: 2")))
 	}
-	// Where pods can preempt a DaemonSet's, it and they evict each other for ever under any policy.
-	const critical = "priorityClassName: system-node-critical"
-	agentPriority, webPriority := critical, "priorityClassName: high"
-	if random.IntN(2) == 0 {
-		agentPriority, webPriority = "", ""
-	}
+	const critical, webPriority = "priorityClassName: system-node-critical", "priorityClassName: high"
+	// The static pod is critical, as real ones are. A stock scheduler would evict its mirror pod
+	// again and again, with or without the gate, and that frees nothing.
+	agentPriority := pick(critical, "")
 	documents := []string{
-		fmt.Sprintf("{apiVersion: preadmit.io/v1, kind: Trace, duration: 2m, timing: {watchLag: %s, apiLatency: %s}, schedulers: [%s]}",
+		fmt.Sprintf("{apiVersion: preadmit.io/v1, kind: Trace, duration: 8m, timing: {watchLag: %s, apiLatency: %s}, schedulers: [%s]}",
 			lag(), pick("1ms..5ms", "1ms..100ms"), strings.Join(tuned, ", ")),
 		"{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: s}, handler: s, overhead: {podFixed: {cpu: 250m}}}",
 		"{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: high}, value: 10}",
@@ -123,7 +121,7 @@ func TestRandomClustersUnderTheGate(t *testing.T) {
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for seed := range *clusters {
 		text := randomCluster(seed)
-		cluster, options := parse(t, text), []simulator.Options{{Policy: simulator.Gate, Seed: 1, StockSchedulers: seed%2 == 0}}
+		cluster, options := parse(t, text), []simulator.Options{{Policy: simulator.Gate, Seed: 1, StockSchedulers: seed%2 == 0, Detail: true}}
 		if seed%stockEvery == 0 {
 			options = append(options, simulator.Options{Policy: simulator.Stock, Seed: 1, Duration: 35 * time.Second})
 		}
@@ -135,9 +133,9 @@ func TestRandomClustersUnderTheGate(t *testing.T) {
 			if len(result.Runs) > 1 && harmed(result.Runs[1]) > 0 {
 				harmedUnderStock.Add(1)
 			}
-			if run := result.Runs[0]; harmed(run)+run.PendingThatFit > 0 {
-				t.Errorf("cluster %d: %d harmed and %d stranded. Save this, and run preadmit replay FILE --policy gate --stock-schedulers=%v\n%s",
-					seed, harmed(run), run.PendingThatFit, options[0].StockSchedulers, text)
+			if run := result.Runs[0]; harmed(run)+run.PendingThatFit+createdAfter(run, restStart-time.Minute) > 0 {
+				t.Errorf("cluster %d: %d harmed, %d stranded and %d preempted. Save this, and run preadmit replay FILE --policy gate --stock-schedulers=%v\n%s",
+					seed, harmed(run), run.PendingThatFit, run.SchedulerPreempted, options[0].StockSchedulers, text)
 			}
 			return nil
 		})

@@ -134,10 +134,10 @@ func (p *production) constraint(name string) string {
 	}
 }
 
-// addWorkloads asks for half of the cluster to a little more than all of it, a part of that late.
+// addWorkloads asks for 60% to 110% of the cluster, a part of that late.
 func (p *production) addWorkloads() {
 	workloads := 24 + p.IntN(25)
-	each := float64(p.milliCPU) * (0.5 + 0.55*p.Float64()) / float64(workloads)
+	each := float64(p.milliCPU) * (0.6 + 0.5*p.Float64()) / float64(workloads)
 	for i := range workloads {
 		name, milliCPU := fmt.Sprint("app-", i), []int{500, 750, 1000, 1500, 2000, 2500, 3500}[p.IntN(7)]
 		replicas := max(1, int(math.Round(each*2*p.Float64()/float64(milliCPU))))

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -94,10 +95,10 @@ func hadRoomToSpare(stock simulator.Run, pod *simulator.PodHistory) bool {
 	return node.Joined <= pod.Created
 }
 
-// createdAtRest counts the pods that a loop of preemptions or rejections keeps making.
-func createdAtRest(run simulator.Run) (count int) {
+// createdAfter counts the pods that a loop of preemptions or rejections keeps making.
+func createdAfter(run simulator.Run, rest time.Duration) (count int) {
 	for _, pod := range run.Detail.Pods {
-		if pod.Created > restStart.Seconds() && !strings.HasPrefix(pod.Workload, "Job/") {
+		if pod.Created > rest.Seconds() && !strings.HasPrefix(pod.Workload, "Job/") {
 			count++
 		}
 	}
@@ -129,9 +130,9 @@ func TestProductionClusters(t *testing.T) {
 			t.Logf("cluster %d, %d nodes: rejected %d under stock and %d under the plugin", seed, result.Runs[stock].PeakNodes, result.Runs[stock].Rejected, result.Runs[plugin].Rejected)
 			for i, run := range result.Runs {
 				totals[i].add(result.Runs[stock], run)
-				if i >= plugin && run.PendingThatFit+createdAtRest(run) > 0 || i == gate && harmed(run) > 0 {
+				if i >= plugin && run.PendingThatFit+createdAfter(run, restStart) > 0 || i == gate && harmed(run) > 0 {
 					t.Errorf("cluster %d under %s: %d harmed, %d stranded, and %d made in a loop. To print it: -run PrintProduction -production-first %[1]d -v",
-						seed, names[i], harmed(run), run.PendingThatFit, createdAtRest(run))
+						seed, names[i], harmed(run), run.PendingThatFit, createdAfter(run, restStart))
 				}
 			}
 			return nil

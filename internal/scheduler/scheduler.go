@@ -9,6 +9,7 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
+	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	"k8s.io/component-base/cli"
 	"k8s.io/component-base/version/verflag"
 	"k8s.io/kubernetes/cmd/kube-scheduler/app"
@@ -46,11 +47,11 @@ Unless --emulated-version is set, it emulates the API server's version.`
 		}
 		// Defaults depend on feature gates, and those on the version. But a
 		// fault in the file is worth more to the reader than a server that is down.
-		versionErr := emulateServerVersion(command.Flags(), file.ClientConnection.Kubeconfig)
+		cluster, versionErr := emulateServerVersion(command.Flags(), file.ClientConnection.Kubeconfig)
 		if err := setFeatureGates(command, args); err != nil {
 			return err
 		}
-		return cmp.Or(checkPolicy(file, command.Flags()), versionErr)
+		return cmp.Or(countAsTheClusterDoes(utilfeature.DefaultMutableFeatureGate, cluster), checkPolicy(file, command.Flags()), versionErr)
 	}
 	return command
 }

@@ -24,7 +24,7 @@ func TestVersionToEmulate(t *testing.T) {
 		"the API server is Kubernetes 1.33, and this scheduler runs against 1.34 to 1.37": {Major: "1", Minor: "33"},
 		"cannot read the API server's version; set --emulated-version":                    {},
 	} {
-		emulated, err := versionToEmulate(&info)
+		_, emulated, err := versionToEmulate(&info)
 		got := fmt.Sprint(err)
 		if err == nil {
 			got = emulated.String()

@@ -10,8 +10,10 @@ import (
 	apiversion "k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/component-base/featuregate"
 	baseversion "k8s.io/component-base/version"
 	"k8s.io/klog/v2"
+	"k8s.io/kubernetes/pkg/features"
 )
 
 const (
@@ -21,22 +23,34 @@ const (
 	discoveryTimeout = 30 * time.Second
 )
 
-// emulateServerVersion sets --emulated-version. A scheduler that is newer than
-// its API server would wait for ever for resources that the server lacks.
-func emulateServerVersion(flags *pflag.FlagSet, kubeconfig string) error {
+// emulateServerVersion sets --emulated-version, and returns the cluster's version
+// if it knows it. A scheduler that is newer than its API server would wait for
+// ever for resources that the server lacks.
+func emulateServerVersion(flags *pflag.FlagSet, kubeconfig string) (*version.Version, error) {
 	if flags.Changed(emulationFlag) || flags.Changed("write-config-to") {
-		return nil
+		return nil, nil
 	}
 	info, err := serverVersion(flags.Lookup("master").Value.String(), kubeconfig)
 	if err != nil {
-		return fmt.Errorf("asking the API server for its version: %w", err)
+		return nil, fmt.Errorf("asking the API server for its version: %w", err)
 	}
-	emulated, err := versionToEmulate(info)
+	server, emulated, err := versionToEmulate(info)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	klog.InfoS("Emulating the API server's version", "version", emulated.String(), "server", info.GitVersion)
-	return flags.Set(emulationFlag, emulated.String())
+	return server, flags.Set(emulationFlag, emulated.String())
+}
+
+// countAsTheClusterDoes keeps NodeResourcesFit from refusing what the cluster's own
+// scheduler would place. Built on 1.37, it reads a pod-level status in a way that
+// counts overhead twice, whatever version it emulates. The plugin counts for each kubelet anyway.
+func countAsTheClusterDoes(gates featuregate.MutableVersionedFeatureGate, cluster *version.Version) error {
+	const podLevelStatus = features.InPlacePodLevelResourcesVerticalScaling
+	if cmp.Or(cluster, gates.EmulationVersion()).Minor() == 37 || gates.ExplicitlySet(podLevelStatus) || gates.EmulationVersion().Minor() < 36 {
+		return nil
+	}
+	return gates.SetFromMap(map[string]bool{string(podLevelStatus): false})
 }
 
 func serverVersion(master, kubeconfig string) (*apiversion.Info, error) {
@@ -52,21 +66,21 @@ func serverVersion(master, kubeconfig string) (*apiversion.Info, error) {
 	return client.ServerVersion()
 }
 
-func versionToEmulate(info *apiversion.Info) (*version.Version, error) {
+func versionToEmulate(info *apiversion.Info) (server, emulated *version.Version, err error) {
 	// The parser drops the + that some clouds put after the minor version.
-	server, err := version.ParseGeneric(cmp.Or(info.EmulationMajor, info.Major) + "." + cmp.Or(info.EmulationMinor, info.Minor))
+	server, err = version.ParseGeneric(cmp.Or(info.EmulationMajor, info.Major) + "." + cmp.Or(info.EmulationMinor, info.Minor))
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the API server's version; set --%s: %w", emulationFlag, err)
+		return nil, nil, fmt.Errorf("cannot read the API server's version; set --%s: %w", emulationFlag, err)
 	}
 	newest := version.MustParseMajorMinor(baseversion.DefaultKubeBinaryVersion)
 	oldest := newest.SubtractMinor(emulatedMinors)
 	switch {
 	case server.LessThan(oldest):
-		return nil, fmt.Errorf("the API server is Kubernetes %s, and this scheduler runs against %s to %s", server, oldest, newest)
+		return nil, nil, fmt.Errorf("the API server is Kubernetes %s, and this scheduler runs against %s to %s", server, oldest, newest)
 	case server.GreaterThan(newest):
 		klog.Warningf("The API server is Kubernetes %s, and this scheduler knows only %s to %s. Running as %[3]s; upgrade preadmit", server, oldest, newest)
-		return newest, nil
+		return server, newest, nil
 	default:
-		return server, nil
+		return server, server, nil
 	}
 }

@@ -28,6 +28,10 @@ scheduler:
   args:
     mode: Enforce
 
+  # The right to taint a node while one of our pods preempts there, so that the default
+  # scheduler does not take the room. Without it, preemption needs the gate.
+  fencePreemption: true
+
   # The limit on API requests. These are upstream's defaults.
   qps: 50
   burst: 100
@@ -61,9 +65,9 @@ gate:
   # Also deny the creation of a pod whose nodeName names a node that would reject it.
   denyNodeName: false
 
-  # A PreferNoSchedule taint on a node that a scheduler keeps picking: Disabled or Enabled.
+  # A PreferNoSchedule taint on a node that a scheduler keeps picking: Enabled or Disabled.
   # Go through Draining to turn it off, which keeps the right to remove the last taints.
-  steering: Disabled
+  steering: Enabled
 
   # Namespaces whose pods are not reviewed, beside the gate's own.
   exemptNamespaces: []

@@ -9,7 +9,7 @@ package admission
 //
 // The double count is kubernetes/kubernetes#139627. A kubelet writes request
 // plus overhead into the pod's status, and adds overhead again when it reads
-// that back. test/releases checks this file against each release's own code.
+// that back. A test in simulator/internal/release checks this against each release's own code.
 
 import (
 	"maps"
@@ -112,8 +112,11 @@ func growToStatus(pod *v1.Pod, refused bool) {
 	spec.Containers, spec.InitContainers = slices.Clone(spec.Containers), slices.Clone(spec.InitContainers)
 	statuses := slices.Concat(status.ContainerStatuses, status.InitContainerStatuses)
 	for c, kind := range podutil.ContainerIter(spec, podutil.InitContainers|podutil.Containers) {
-		if s, found := podutil.GetContainerStatus(statuses, c.Name); found && (kind == podutil.Containers || podutil.IsRestartableInitContainer(c)) {
+		switch s, found := podutil.GetContainerStatus(statuses, c.Name); {
+		case found && (kind == podutil.Containers || podutil.IsRestartableInitContainer(c)):
 			c.Resources.Requests = largest(c.Resources.Requests, s.AllocatedResources, s.Resources)
+		case found && refused:
+			c.Resources.Requests = s.AllocatedResources
 		}
 	}
 	if wanted := requestsIn(spec.Resources); wanted != nil {

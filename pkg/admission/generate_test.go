@@ -40,7 +40,7 @@ func sometimes(t *rapid.T, label string) bool { return rapid.IntRange(0, 3).Draw
 
 func drawNode(t *rapid.T) *v1.Node {
 	node := &v1.Node{}
-	node.Status.NodeInfo.KubeletVersion = rapid.SampledFrom([]string{"v1.37.2", "v1.35.4"}).Draw(t, "version")
+	node.Status.NodeInfo.KubeletVersion = "v1.37.2" // simulator/internal/release covers the others
 	node.Status.Allocatable = v1.ResourceList{
 		v1.ResourcePods:             *resource.NewQuantity(8-rapid.Int64Range(0, 6).Draw(t, "pods"), resource.DecimalSI),
 		v1.ResourceCPU:              *resource.NewMilliQuantity(50*rapid.Int64Range(8, 24).Draw(t, "cpu"), resource.DecimalSI),
@@ -92,30 +92,30 @@ func drawPod(t *rapid.T) *v1.Pod {
 // neighbour is one pod as the API shows it, and as its kubelet will count it.
 type neighbour struct{ inAPI, inKubelet *v1.Pod }
 
-func drawNeighbour(t *rapid.T, node *v1.Node) neighbour {
+func drawNeighbour(t *rapid.T) neighbour {
 	pod := drawPod(t)
 	resized := pod.DeepCopy()
 	resized.Spec.Containers[0].Resources.Requests[v1.ResourceCPU] = *resource.NewMilliQuantity(50*rapid.Int64Range(1, 8).Draw(t, "new cpu"), resource.DecimalSI)
 	switch rapid.SampledFrom([]string{"no status yet", "running", "resizing", "infeasible resize"}).Draw(t, "state") {
 	case "no status yet":
-		return neighbour{pod, withStatus(node, pod, pod)}
+		return neighbour{pod, withStatus(pod, pod)}
 	case "running":
-		running := withStatus(node, pod, pod)
+		running := withStatus(pod, pod)
 		return neighbour{running, running}
 	case "resizing":
-		resizing := withStatus(node, resized, pod)
+		resizing := withStatus(resized, pod)
 		return neighbour{resizing, resizing}
 	default:
 		// The kubelet counts the spec that it granted, not the one asked for.
-		running := withStatus(node, pod, pod)
+		running := withStatus(pod, pod)
 		running.Status.Conditions = []v1.PodCondition{{Type: v1.PodResizePending, Status: v1.ConditionTrue, Reason: v1.PodReasonInfeasible}}
 		resized.Status = running.Status
 		return neighbour{resized, running}
 	}
 }
 
-// withStatus returns the allocated pod with the status that the node's kubelet writes.
-func withStatus(node *v1.Node, allocated, actuated *v1.Pod) *v1.Pod {
+// withStatus returns the allocated pod with the status that its kubelet writes.
+func withStatus(allocated, actuated *v1.Pod) *v1.Pod {
 	statuses := func(allocated, actuated []v1.Container) (statuses []v1.ContainerStatus) {
 		for i, c := range allocated {
 			statuses = append(statuses, v1.ContainerStatus{Name: c.Name, AllocatedResources: c.Resources.Requests, Resources: &actuated[i].Resources})
@@ -125,9 +125,7 @@ func withStatus(node *v1.Node, allocated, actuated *v1.Pod) *v1.Pod {
 	pod := allocated.DeepCopy()
 	pod.Status.ContainerStatuses = statuses(allocated.Spec.Containers, actuated.Spec.Containers)
 	pod.Status.InitContainerStatuses = statuses(allocated.Spec.InitContainers, actuated.Spec.InitContainers)
-	if node.Status.NodeInfo.KubeletVersion != "v1.35.4" {
-		pod.Status.AllocatedResources = resourcehelper.PodRequests(allocated, resourcehelper.PodResourcesOptions{})
-		pod.Status.Resources = &v1.ResourceRequirements{Requests: resourcehelper.PodRequests(actuated, resourcehelper.PodResourcesOptions{})}
-	}
+	pod.Status.AllocatedResources = resourcehelper.PodRequests(allocated, resourcehelper.PodResourcesOptions{})
+	pod.Status.Resources = &v1.ResourceRequirements{Requests: resourcehelper.PodRequests(actuated, resourcehelper.PodResourcesOptions{})}
 	return pod
 }

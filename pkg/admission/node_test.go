@@ -21,7 +21,7 @@ func TestAdmit(t *testing.T) {
 	}
 	growing := func(reason string, generation, observed int64) *v1.Pod {
 		pod := cpuPod("800m").Obj()
-		pod.Generation, pod.Status = generation, withStatus(node, cpuPod("200m").Obj(), cpuPod("200m").Obj()).Status
+		pod.Generation, pod.Status = generation, withStatus(cpuPod("200m").Obj(), cpuPod("200m").Obj()).Status
 		pod.Status.Conditions = []v1.PodCondition{{Type: v1.PodResizePending, Status: v1.ConditionTrue, Reason: reason, ObservedGeneration: observed}}
 		return pod
 	}
@@ -54,11 +54,22 @@ func TestAdmit(t *testing.T) {
 
 func TestCountsOverheadTwice(t *testing.T) {
 	for version, want := range map[string]bool{
-		"v1.34.0": false, "v1.35.9-gke.100": false, "v1.36.0-eks-1a2b": true, "v1.37.2+k3s1": true,
+		"v1.34.0": false, "v1.35.9-gke.100": false, "v1.36.0-eks-1a2b": true, "v1.37.2+k3s1": true, "v1.38.0-rc.0": false,
 		"v0.0.0-master+$Format:%H$": true, "": true,
 	} {
 		if got := admission.CountsOverheadTwice(version); got != want {
 			t.Errorf("%q: got %v, want %v", version, got, want)
+		}
+	}
+}
+
+func TestOverheadCountsOnceForARunningPodIfItsKubeletHasTheFix(t *testing.T) {
+	node := st.MakeNode().Capacity(amounts{v1.ResourceCPU: "1"}).Obj()
+	pod := cpuPod("250m").Overhead(v1.ResourceList{v1.ResourceCPU: resource.MustParse("100m")}).Obj()
+	for twice, want := range map[bool]int64{true: 450, false: 350} {
+		books := admission.NewNode(node, twice)
+		if got := books.Cost(admission.NewPod(withStatus(pod, pod)), v1.ResourceCPU); got != want {
+			t.Errorf("twice is %v: got %dm, want %dm", twice, got, want)
 		}
 	}
 }

@@ -62,7 +62,7 @@ func kubeletVerdict(node *v1.Node, pod *v1.Pod, others []*v1.Pod) verdict {
 func drawBooks(t *rapid.T, node *v1.Node, most int) (ours admission.Node, theirs []*v1.Pod) {
 	ours = admission.NewNode(node, admission.CountsOverheadTwice(node.Status.NodeInfo.KubeletVersion))
 	for range rapid.IntRange(0, most).Draw(t, "neighbours") {
-		n := drawNeighbour(t, node)
+		n := drawNeighbour(t)
 		ours.AddBound(admission.NewPod(n.inAPI))
 		theirs = append(theirs, n.inKubelet)
 	}
@@ -92,7 +92,7 @@ func rejectsInSomeOrder(node *v1.Node, settled, arriving []*v1.Pod) bool {
 	for i, pod := range arriving {
 		rest := slices.Delete(slices.Clone(arriving), i, i+1)
 		if kubeletVerdict(node, pod, settled) != (verdict{}) ||
-			rejectsInSomeOrder(node, append(slices.Clone(settled), withStatus(node, pod, pod)), rest) {
+			rejectsInSomeOrder(node, append(slices.Clone(settled), withStatus(pod, pod)), rest) {
 			return true
 		}
 	}
@@ -115,7 +115,7 @@ func TestAdmitRefusesExactlyWhenSomeArrivalOrderHasARejection(t *testing.T) {
 			if refused {
 				settled := slices.Clone(theirs)
 				for _, other := range flying {
-					settled = append(settled, withStatus(node, other, other))
+					settled = append(settled, withStatus(other, other))
 				}
 				if kubeletVerdict(node, pod, settled) == (verdict{}) {
 					onlyOrderMatters++

@@ -208,3 +208,21 @@ func TestACriticalPodIsNotDeniedForEver(t *testing.T) {
 		w.expectDenied(false, w.Bind(network, "n", true, nil))
 	})
 }
+
+func TestANodeThatIsDeniedTwiceIsSteeredFromForAsLongAsItsDebtLasts(t *testing.T) {
+	inWorld(t, gate.Options{}, func(w *world) {
+		w.see(agent("9"))
+		for want := range 2 {
+			w.expectDenied(true, w.Bind(makePod("web", "2").Obj(), "n", true, nil))
+			if got := w.Steering(); len(got) != want {
+				w.Fatalf("after %d denials it steers from %v", want+1, got)
+			}
+		}
+		if w.pass(29 * time.Second); len(w.Steering()) != 1 {
+			w.Error("it stopped steering while the room was still owed")
+		}
+		if w.pass(time.Second); len(w.Steering()) != 0 {
+			w.Error("it steers for ever")
+		}
+	})
+}

@@ -17,57 +17,65 @@ import (
 // cacheRows is ample for 5,000 nodes. A node that finds its row full is drawn each time.
 const cacheRows = 1 << 13
 
-type slot = atomic.Pointer[judge.Statement]
-
 type cache struct {
-	rows *[cacheRows][4]slot
+	// headrooms has the generation and the Headroom of each statement, or zero.
+	headrooms  [cacheRows][4]atomic.Int64
+	statements [cacheRows][4]atomic.Pointer[judge.Statement]
 
 	mu     sync.Mutex
-	byNode map[*state.Node]*slot
+	byNode map[*state.Node]*judge.Statement
 }
 
-func newCache() *cache { return &cache{rows: &[cacheRows][4]slot{}, byNode: map[*state.Node]*slot{}} }
-
-func (c *cache) find(generation int64, now time.Time) *judge.Statement {
-	row := &c.rows[uint64(generation)%cacheRows]
-	for i := range row {
-		if s := row[i].Load(); s != nil && s.Generation == generation && (s.Expires.IsZero() || now.Before(s.Expires)) {
-			return s
+func (c *cache) find(generation int64) (row, column int, _ judge.Headroom) {
+	row = int(uint64(generation) % cacheRows)
+	for column := range c.headrooms[row] {
+		if word := c.headrooms[row][column].Load(); word>>judge.HeadroomBits == generation {
+			return row, column, judge.Headroom(word & (1<<judge.HeadroomBits - 1))
 		}
 	}
-	return nil
+	return row, -1, 0
 }
 
-func (c *cache) keep(n *state.Node, s *judge.Statement) {
+// replace makes s, which may be nil, the node's statement.
+func (c *cache) replace(n *state.Node, s *judge.Statement) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.dropLocked(n)
-	row := &c.rows[uint64(s.Generation)%cacheRows]
-	for i := range row {
-		if row[i].CompareAndSwap(nil, s) {
-			c.byNode[n] = &row[i]
+	if old := c.byNode[n]; old != nil {
+		if row, column, _ := c.find(old.Generation); column >= 0 {
+			c.headrooms[row][column].Store(0)
+			c.statements[row][column].Store(nil)
+		}
+		delete(c.byNode, n)
+	}
+	if s == nil {
+		return
+	}
+	row := uint64(s.Generation) % cacheRows
+	for column := range c.statements[row] {
+		if c.statements[row][column].CompareAndSwap(nil, s) {
+			c.headrooms[row][column].Store(s.Generation<<judge.HeadroomBits | int64(s.Headroom))
+			c.byNode[n] = s
 			return
 		}
 	}
 }
 
-func (c *cache) drop(n *state.Node) {
+func (c *cache) of(n *state.Node) *judge.Statement {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.dropLocked(n)
+	return c.byNode[n]
 }
 
-func (c *cache) dropLocked(n *state.Node) {
-	if slot := c.byNode[n]; slot != nil {
-		slot.Store(nil)
-		delete(c.byNode, n)
-	}
+func isCurrent(s *judge.Statement, now time.Time) bool {
+	return s != nil && (s.Expires.IsZero() || now.Before(s.Expires))
 }
 
 // Recall returns the statement drawn for this generation of a node, or nil if anything has changed since.
 func (l *Ledger) Recall(c *Candidate, _ string, generation int64) *Statement {
-	if s := l.drawn.find(generation, c.candidate.Now); s != nil {
-		return &Statement{s}
+	if row, column, _ := l.drawn.find(generation); column >= 0 {
+		if s := l.drawn.statements[row][column].Load(); isCurrent(s, c.candidate.Now) && s.Generation == generation {
+			return &Statement{s}
+		}
 	}
 	return nil
 }
@@ -75,8 +83,8 @@ func (l *Ledger) Recall(c *Candidate, _ string, generation int64) *Statement {
 // SurelyFits reports whether this generation of a node is known to pass the
 // candidate, if stock filters do. False says nothing. It takes no lock.
 func (l *Ledger) SurelyFits(c *Candidate, generation int64) bool {
-	s := l.drawn.find(generation, c.candidate.Now)
-	return s != nil && s.SurelyFits(c.candidate)
+	_, _, headroom := l.drawn.find(generation)
+	return headroom.Passes(c.candidate, 1)
 }
 
 // StockSuffices always returns false, which asks for every node to be judged.

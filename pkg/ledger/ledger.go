@@ -26,6 +26,7 @@ import (
 	"github.com/preadmit/preadmit/pkg/admission"
 	"github.com/preadmit/preadmit/pkg/apis/config"
 	"github.com/preadmit/preadmit/pkg/internal/ledger/foreign"
+	"github.com/preadmit/preadmit/pkg/internal/ledger/judge"
 	"github.com/preadmit/preadmit/pkg/internal/ledger/learn"
 	"github.com/preadmit/preadmit/pkg/internal/ledger/state"
 	"github.com/preadmit/preadmit/pkg/internal/ledger/wake"
@@ -53,8 +54,8 @@ func New(args *config.KubeletAdmissionArgs) (*Ledger, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Ledger{drawn: newCache(), waits: wake.New(), fences: map[types.UID]*fence{}}
-	l.state = state.New(declared, l.drawn.drop)
+	l := &Ledger{drawn: &cache{byNode: map[*state.Node]*judge.Statement{}}, waits: wake.New(), fences: map[types.UID]*fence{}}
+	l.state = state.New(declared, func(n *state.Node) { l.drawn.replace(n, nil) })
 	l.memory = learn.New(l.state)
 	return l, nil
 }

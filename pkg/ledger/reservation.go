@@ -20,7 +20,8 @@ func (l *Ledger) Reserve(c *Candidate, assumed *v1.Pod, nodeName string, now tim
 	current := l.at(c.candidate, now)
 	l.change(now, func() {
 		s := l.draw(nodeName, current.UID, now)
-		if s != nil {
+		// Only a statement drawn for the caller is of the node that its stock filters passed.
+		if s != nil && (s.Generation == 0 || !s.Headroom.Passes(current, 2)) {
 			refusal = s.Judge(current)
 			tight = refusal != nil || s.IsTight(current)
 		}
@@ -64,10 +65,14 @@ func (l *Ledger) Unreserve(uid types.UID, now time.Time) {
 
 // draw returns the statement for a node as the ledger sees it, less one pod. It returns nil for an unknown node.
 func (l *Ledger) draw(nodeName string, without types.UID, now time.Time) *judge.Statement {
-	if n := l.state.Present(nodeName); n != nil {
-		return judge.Draw(l.memory, n, without, now)
+	n := l.state.Present(nodeName)
+	if n == nil {
+		return nil
 	}
-	return nil
+	if s := l.drawn.of(n); isCurrent(s, now) && s.IsInStep() && n.Bound[without] == nil && n.Reserved[without] == nil {
+		return s
+	}
+	return judge.Draw(l.memory, n, without, now)
 }
 
 func (l *Ledger) drawLocking(nodeName string, without types.UID, now time.Time) *judge.Statement {

@@ -73,7 +73,7 @@ func TestHoldsOnNodeAfterNodeShareOneBudget(t *testing.T) {
 	w.join(makeNode("first"))
 	w.expect(web, "first", Settling)
 	w.expectWake(3 * time.Second)
-	w.join(makeNode("second").Label(poolKey, "another"))
+	w.join(makeNode("second"))
 	w.expect(web, "second", Settling)
 	w.expectWake(2 * time.Second)
 	w.expect(web, "second", admitted)
@@ -95,7 +95,7 @@ func TestNodesWithoutAPoolLabelLearnFromThoseOfTheSameRoleSizeAndTaints(t *testi
 }
 
 func TestOneOldNodesOwnStaticPodIsNotExpectedOfTheWholePool(t *testing.T) {
-	w := newWorld(t, "")
+	w := newWorld(t, `{"settleTime": "0s"}`)
 	for _, name := range []string{"a", "b", "c"} {
 		w.longUp(makeNode(name))
 	}
@@ -126,4 +126,15 @@ func TestAPodIsWokenOnceADeletedMirrorPodIsNoLongerOwed(t *testing.T) {
 	w.expect(makePod("web", 800), "n", Occupied)
 	w.ForgetPod("proxy-n", w.now)
 	w.expectWake(2 * time.Minute)
+}
+
+func TestOnlyTheReplacementOfADaemonSetPodIsChargedForAStaticPod(t *testing.T) {
+	w := newWorld(t, `{"staticPods": [{"name": "proxy", "requests": {"cpu": "300m"}}]}`)
+	w.daemonSet("agent", makePod("", 200))
+	w.join(makeNode("n"))
+	w.see(makePod("preemptor", 700).Node("n"))
+	w.expect(daemonPod("agent", "n", 200), "n", admitted)
+	w.see(daemonPod("agent", "n", 200).Node("n"))
+	w.ForgetPod("agent-n", w.now)
+	w.expect(daemonPod("agent", "n", 200), "n", Owed)
 }

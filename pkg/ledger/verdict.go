@@ -32,6 +32,9 @@ func (l *Ledger) Begin(pod *v1.Pod, cost *admission.Pod, now time.Time) *Candida
 	return &Candidate{c, heldFor}
 }
 
+// sameCycle is about the longest from Begin to Reserve.
+const sameCycle = 10 * time.Millisecond
+
 // at returns the candidate as it stands at a moment, with no node left out.
 func (l *Ledger) at(old *judge.Candidate, now time.Time) *judge.Candidate {
 	c := old.WithoutHolds()
@@ -42,7 +45,12 @@ func (l *Ledger) at(old *judge.Candidate, now time.Time) *judge.Candidate {
 		c.Rivals.FencedAt = l.fences[c.UID].standsSince(now)
 	}
 	l.mu.RUnlock()
-	c.Rivals.Survey(c.Cost)
+	if fencedAt := c.Rivals.FencedAt; now.Sub(old.Now) < sameCycle && c.Rivals.Stands(&old.Rivals) {
+		c.Rivals = old.Rivals
+		c.Rivals.FencedAt = fencedAt
+	} else {
+		c.Rivals.Survey(c.Cost)
+	}
 	return c
 }
 
@@ -73,7 +81,7 @@ func (l *Ledger) Draw(view View, now time.Time) *Statement {
 	defer l.mu.RUnlock()
 	s := judge.DrawView(l.memory, view.Node, view.Pods, view.Generation, now)
 	if n := l.state.Present(view.Node.Name); n != nil && view.Generation > 0 {
-		l.drawn.keep(n, s)
+		l.drawn.replace(n, s)
 	}
 	return &Statement{s}
 }

@@ -3,11 +3,13 @@ package plugin_test
 import (
 	"context"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/fake"
 	"k8s.io/klog/v2"
@@ -28,12 +30,13 @@ type bench struct {
 	plugin   fwk.Plugin
 }
 
-func newBench(tb testing.TB, profile schedconfig.KubeSchedulerProfile, nodes, podsPerNode int, busy bool) *bench {
+func newBench(tb testing.TB, profile schedconfig.KubeSchedulerProfile, factory frameworkruntime.PluginFactory, nodes, podsPerNode, rivals int) *bench {
 	tb.Helper()
 	var objects []runtime.Object
-	if busy {
-		// One pod with overhead anywhere has every node filtered.
-		objects = append(objects, sandboxed(makePod("sandboxed", 100)).Node("elsewhere").Obj())
+	for i := range rivals {
+		rival := makePod(fmt.Sprint("rival-", i), 100+i).SchedulerName("other").Obj()
+		rival.CreationTimestamp = metav1.NewTime(time.Now().Add(time.Hour)) // so that it counts as new when it is listed
+		objects = append(objects, rival)
 	}
 	for n := range nodes {
 		node := makeNode(fmt.Sprint("node-", n))
@@ -43,7 +46,7 @@ func newBench(tb testing.TB, profile schedconfig.KubeSchedulerProfile, nodes, po
 			objects = append(objects, makePod(fmt.Sprintf("pod-%d-%d", n, p), 100).Node(node.Name).Obj())
 		}
 	}
-	b, factory := &bench{snapshot: internalcache.NewEmptySnapshot()}, plugin.NewFactory()
+	b := &bench{snapshot: internalcache.NewEmptySnapshot()}
 	capture := func(ctx context.Context, args runtime.Object, handle fwk.Handle) (_ fwk.Plugin, err error) {
 		b.plugin, err = factory(ctx, args, handle)
 		return b.plugin, err
@@ -65,7 +68,7 @@ const roomy, exactFit = 100, 22000
 // filterOneNode returns a call of Filter on a node with 100 pods, and that node.
 func filterOneNode(tb testing.TB, milliCPU int) (filter func(), node *framework.NodeInfo) {
 	tb.Helper()
-	b, ctx, pod, state := newBench(tb, profile(tb, ours, ""), 1, 100, true), tb.Context(), makePod("web", milliCPU).Obj(), framework.NewCycleState()
+	b, ctx, pod, state := newBench(tb, profile(tb, ours, ""), plugin.NewFactory(), 1, 100, 0), tb.Context(), makePod("web", milliCPU).Obj(), framework.NewCycleState()
 	if err := b.Cache.UpdateSnapshot(klog.Background(), b.snapshot); err != nil {
 		tb.Fatal(err)
 	}
@@ -131,17 +134,32 @@ func (b *bench) cycle(tb testing.TB, pod *v1.Pod) time.Duration {
 
 // BenchmarkCycle alternates two schedulers on like clusters, so that noise hits both alike.
 func BenchmarkCycle(b *testing.B) {
-	b.Run("calm", func(b *testing.B) { compareCycles(b, false) })
-	b.Run("busy", func(b *testing.B) { compareCycles(b, true) })
+	b.Run("no-rivals", func(b *testing.B) { compareCycles(b, plugin.NewFactory(), 0) })
+	b.Run("500-kinds-of-rival", func(b *testing.B) { compareCycles(b, plugin.NewFactory(), 500) })
+	b.Run("a-plugin-that-does-nothing", func(b *testing.B) {
+		compareCycles(b, func(context.Context, runtime.Object, fwk.Handle) (fwk.Plugin, error) { return idle{}, nil }, 0)
+	})
 }
 
-func compareCycles(b *testing.B, busy bool) {
+// idle shows what the framework itself charges for one more filter.
+type idle struct{}
+
+func (idle) Name() string { return plugin.Name }
+
+func (idle) Filter(context.Context, fwk.CycleState, *v1.Pod, fwk.NodeInfo) *fwk.Status { return nil }
+
+func (idle) SignPod(context.Context, *v1.Pod) ([]fwk.SignFragment, *fwk.Status) { return nil, nil }
+
+func compareCycles(b *testing.B, factory frameworkruntime.PluginFactory, rivals int) {
 	b.Helper()
-	stock, withPlugin := newBench(b, stockProfile(b, ours), 5000, 10, busy), newBench(b, profile(b, ours, ""), 5000, 10, busy)
+	// Rivals count for maxHold, which must outlast the benchmark.
+	stock, withPlugin := newBench(b, stockProfile(b, ours), factory, 5000, 10, rivals), newBench(b, profile(b, ours, `{"maxHold": "1m"}`), factory, 5000, 10, rivals)
+	order := []*bench{stock, withPlugin}
 	spent, count := map[*bench]time.Duration{}, 0
 	pair := func() {
 		count++
-		for _, cluster := range []*bench{stock, withPlugin} {
+		slices.Reverse(order) // each goes first in turn
+		for _, cluster := range order {
 			spent[cluster] += cluster.cycle(b, makePod(fmt.Sprint("web-", count), 100).Obj())
 		}
 	}

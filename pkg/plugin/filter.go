@@ -76,6 +76,9 @@ func (pl *kubeletAdmission) judge(s *cycleState, nodeInfo fwk.NodeInfo) *ledger.
 	statement := pl.ledger.Recall(s.candidate, nodeInfo.Node().Name, nodeInfo.GetGeneration())
 	if statement == nil {
 		statement = pl.ledger.Draw(viewOf(nodeInfo, s.hypothetical), pl.clock.Now())
+		if pl.ledger.SurelyFits(s.candidate, nodeInfo.GetGeneration()) {
+			return nil
+		}
 	}
 	return statement.Judge(s.candidate)
 }

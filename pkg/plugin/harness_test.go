@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -70,9 +71,13 @@ func stockProfile(tb testing.TB, name string) schedconfig.KubeSchedulerProfile {
 
 // newScheduler returns upstream's scheduler, synced but not running.
 func newScheduler(ctx context.Context, client *fake.Clientset, options ...scheduler.Option) (*scheduler.Scheduler, error) {
+	return newRecordedScheduler(ctx, client, &events.FakeRecorder{}, options...)
+}
+
+func newRecordedScheduler(ctx context.Context, client *fake.Clientset, recorder *events.FakeRecorder, options ...scheduler.Option) (*scheduler.Scheduler, error) {
 	factory := informers.NewSharedInformerFactory(client, 0)
 	options = append([]scheduler.Option{scheduler.WithFrameworkOutOfTreeRegistry(frameworkruntime.Registry{plugin.Name: plugin.NewFactory()})}, options...)
-	s, err := scheduler.New(ctx, client, factory, nil, func(string) events.EventRecorderLogger { return &events.FakeRecorder{} }, options...)
+	s, err := scheduler.New(ctx, client, factory, nil, func(string) events.EventRecorderLogger { return recorder }, options...)
 	if err != nil {
 		return nil, err
 	}
@@ -85,17 +90,18 @@ func newScheduler(ctx context.Context, client *fake.Clientset, options ...schedu
 // server and on synctest's clock.
 type cluster struct {
 	*testing.T
-	client *fake.Clientset
+	client   *fake.Clientset
+	recorder *events.FakeRecorder
 }
 
 func inCluster(t *testing.T, arguments string, existing []runtime.Object, test func(*cluster)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		c := &cluster{t, fake.NewSimpleClientset(existing...)}
+		c := &cluster{t, fake.NewSimpleClientset(existing...), events.NewFakeRecorder(1000)}
 		c.client.PrependReactor("create", "pods", c.bind)
 		c.client.PrependReactor("patch", "pods", c.patch)
 		c.client.PrependReactor("delete", "pods", c.deleteGracefully)
-		s, err := newScheduler(t.Context(), c.client, scheduler.WithProfiles(profile(t, ours, arguments)))
+		s, err := newRecordedScheduler(t.Context(), c.client, c.recorder, scheduler.WithProfiles(profile(t, ours, arguments)))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -180,6 +186,16 @@ func (c *cluster) refusal(pod string) string {
 		return condition.Message
 	}
 	return ""
+}
+
+// hasEvent uses up the events so far.
+func (c *cluster) hasEvent(prefix string) bool {
+	for len(c.recorder.Events) > 0 {
+		if strings.HasPrefix(<-c.recorder.Events, prefix) {
+			return true
+		}
+	}
+	return false
 }
 
 // makeNode has 1000m of CPU. It is long up if it is there before the scheduler.

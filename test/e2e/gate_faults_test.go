@@ -107,7 +107,7 @@ func TestTheGateSaysWhenItIsNotReached(t *testing.T) {
 // static pod that it cannot see.
 func TestSteeringFreesAPodThatKeepsBeingDenied(t *testing.T) {
 	t.Parallel()
-	s := newGatedStage(t, true, "--set", "gate.steering=Enabled,gate.denyNodeName=true", "--set-json",
+	s := newGatedStage(t, true, "--set", "gate.denyNodeName=true", "--set-json",
 		`gate.args.staticPods=[{"name":"big","requests":{"cpu":"7"},"nodeSelector":{"matchLabels":{"kubernetes.io/hostname":"empty"}}}]`, "--set", "gate.args.staticPodDebtTimeout=1h")
 	s.AddNodes("empty", "busy")
 	s.Apply(barePod("filler", "1", "nodeName: busy"))

@@ -40,6 +40,12 @@ rules:
 - apiGroups: ["", events.k8s.io]
   resources: [events]
   verbs: [create, patch]
+{{- if .Values.scheduler.fencePreemption }}
+# Tainting a node while a pod preempts there.
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [get, patch]
+{{- end }}
 # Binding volumes and devices.
 - apiGroups: [""]
   resources: [persistentvolumes, persistentvolumeclaims]

@@ -74,4 +74,5 @@ func (f *Feed) recallFailures() {
 		f.ledger.Fail(failure, f.options.Clock.Now())
 	}
 	f.past = nil
+	f.ready.Store(true)
 }

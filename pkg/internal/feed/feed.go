@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -38,6 +39,8 @@ type Feed struct {
 	ledger  *ledger.Ledger
 	options Options
 	synced  []cache.DoneChecker
+	// ready says that every informer has synced, and the past failures are known.
+	ready   atomic.Bool
 	daemons *daemonSets
 
 	// past holds the listed failures until the nodes and live pods are known.
@@ -68,6 +71,9 @@ func New(factory informers.SharedInformerFactory, l *ledger.Ledger, options Opti
 // WaitForSync blocks until the ledger has had every informer's first list. The
 // scheduler waits for the informers, but not for handlers other than its own.
 func (f *Feed) WaitForSync(ctx context.Context) error {
+	if f.ready.Load() {
+		return nil
+	}
 	for _, checker := range f.synced {
 		select {
 		case <-checker.Done():

@@ -2,7 +2,7 @@
 // count a pod as another release of Kubernetes does.
 //
 // It belongs to the judge, and so shares nothing with pkg/admission.
-// test/releases checks both against each release's own code.
+// The test here checks both against each release's own code.
 package release
 
 import (

@@ -153,3 +153,30 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestOverlappingBindingsGoByTheirRequestsUnlessAVerdictSaysOtherwise(t *testing.T) {
+	rejected := func(name string) string {
+		return event(900, "kubelet", "patch", "pods/status", name, podJSON(name, "n", `"phase":"Failed","reason":"OutOfcpu","message":"Pod was rejected: full"`))
+	}
+	answeredLate := strings.Replace(bound(100, "a"), "00.104Z", "00.150Z", 1)
+	for _, test := range []struct {
+		name, want string
+		events     []string
+		byVerdict  bool
+	}{
+		{"answered in the other order", "a b", []string{answeredLate, bound(110, "b"), rejected("b")}, false},
+		{"stored in the other order", "b a", []string{bound(100, "a"), bound(102, "b"), rejected("a")}, true},
+		{"no overlap", "a b", []string{bound(100, "a"), bound(105, "b"), rejected("a")}, false},
+	} {
+		read := mustRead(t, append([]string{nodeJoins, created(10, "a"), created(20, "b")}, test.events...)...)
+		var order []string
+		for _, step := range slices.SortedStableFunc(slices.Values(read.Steps), func(a, b trace.Step) int { return int(a.At - b.At) }) {
+			if step.Bind != nil {
+				order = append(order, step.Bind.Name)
+			}
+		}
+		if noted := strings.Contains(fmt.Sprint(read.Notes), "had to decide for 1"); strings.Join(order, " ") != test.want || noted != test.byVerdict {
+			t.Errorf("%s: got %q with the notes %q", test.name, order, read.Notes)
+		}
+	}
+}

@@ -34,6 +34,8 @@ const patience = 3 * time.Minute
 type Options struct {
 	// Emulate is the version that the API server and the stock components emulate.
 	Emulate string
+	// WithholdsRights says that the API server is expected to forbid something.
+	WithholdsRights bool
 	// Bare leaves out the controllers, the default scheduler and the audit log.
 	Bare bool
 }

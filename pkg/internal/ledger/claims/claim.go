@@ -87,6 +87,9 @@ func On(s Scene) (claims []Claim) {
 // InForce drops the claims that have ended, and puts the rest in a fixed order.
 func InForce(claims []Claim, now time.Time) []Claim {
 	claims = slices.DeleteFunc(claims, func(c Claim) bool { return !now.Before(c.Until) })
+	if len(claims) < 2 {
+		return claims
+	}
 	slices.SortStableFunc(claims, func(a, b Claim) int {
 		return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.Holder, b.Holder))
 	})

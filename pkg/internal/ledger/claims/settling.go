@@ -4,7 +4,7 @@ package claims
 // for a moment to let their mirror pods appear. A pod that leaves that much
 // free need not wait.
 //
-// Bound: SettleTime from when the node, or the first of its siblings, became schedulable.
+// Bound: SettleTime from when the node, or the first of its labelled pool, became schedulable.
 
 import (
 	"time"
@@ -19,7 +19,8 @@ func settling(s Scene) []Claim {
 		return nil
 	}
 	for sibling := range s.Members(n.Pool) {
-		if sibling.EverSchedulable {
+		// Nodes that only look alike are no proof that this one runs no static pod.
+		if sibling.EverSchedulable && n.Pool.Value().Label != "" {
 			since = state.Earliest(since, sibling.Joined)
 		}
 	}

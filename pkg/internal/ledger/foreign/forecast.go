@@ -20,8 +20,9 @@ import (
 const (
 	// sampleSize is how many nodes stand for the cluster, so that a forecast costs the same at any size.
 	sampleSize = 64
-	// caution multiplies the rivals, since more are on their way and scores weigh more than room.
-	caution = 2
+	// More rivals are on their way than have been seen, and scores weigh more than room.
+	// So each lane is taken caution times, with nextBatch more of its largest.
+	caution, nextBatch = 2, 4
 	// mostSizes bounds the work on one node. If more sizes than that fit, the whole lane is taken to.
 	mostSizes = 16
 	// WakeWindow is how long after room opens on a node the unschedulable rivals
@@ -86,6 +87,11 @@ func (ls *Lanes) Forecast(s *state.State, scheduler string, now time.Time) (f Fo
 	return f
 }
 
+// Stands reports whether a forecast has the lanes of an earlier one, which need no second survey within one attempt.
+func (f *Forecast) Stands(earlier *Forecast) bool {
+	return slices.EqualFunc(f.lanes, earlier.lanes, func(a, b outlook) bool { return a.lane == b.lane })
+}
+
 // Survey finds each lane's level in the resources that the pod asks for. It needs no lock.
 func (f *Forecast) Survey(pod *admission.Pod) {
 	if f.LowestLevel = math.Inf(+1); !slices.ContainsFunc(f.lanes, func(o outlook) bool { return !o.until.IsZero() }) {
@@ -112,7 +118,7 @@ func (f *Forecast) Survey(pod *admission.Pod) {
 			free[j] = size[j] - float64(n.books.Used(name))
 		}
 		for i, o := range f.lanes {
-			part := caution * amountOf(o.all, name) * float64(len(f.sample)) / float64(f.nodes*len(open[i]))
+			part := float64(caution*amountOf(o.all, name)+nextBatch*amountOf(o.largest, name)) * float64(len(f.sample)) / float64(f.nodes*len(open[i]))
 			for _, j := range open[i] {
 				load[j] += part
 			}
@@ -144,8 +150,8 @@ func levelOf(nodes []int, load, free, size *[sampleSize]float64) (level float64)
 	return level
 }
 
-func amountOf(pod *admission.Pod, name v1.ResourceName) float64 {
-	return float64((&admission.Node{}).Cost(pod, name))
+func amountOf(pod *admission.Pod, name v1.ResourceName) int64 {
+	return (&admission.Node{}).Cost(pod, name)
 }
 
 // Site is one node, as rivals bear on it.

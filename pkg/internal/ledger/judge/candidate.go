@@ -31,6 +31,7 @@ type Candidate struct {
 // NewCandidate reads a pod. The caller fills in the moment.
 func NewCandidate(pod *v1.Pod, cost *admission.Pod, exempt bool) *Candidate {
 	a := &claims.Applicant{Resident: state.ResidentOf(pod, cost), Pod: pod, Needs: admission.NeedsOf(pod), Priority: corev1helpers.PodPriority(pod), Exempt: exempt}
+	a.Aligned = a.Needs.Aligned()
 	return &Candidate{Applicant: a, ordinary: a.Needs.IsOrdinary(), grains: cost.Grains()}
 }
 

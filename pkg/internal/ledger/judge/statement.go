@@ -24,10 +24,8 @@ const CatchUpTime = 100 * time.Millisecond
 // Statement is one node's pods and the claims on its room. It is immutable, so
 // judging against it takes no lock.
 type Statement struct {
-	// These come first, so that SurelyFits reads little memory. spare is zero if more than room is at stake.
-	Generation             int64
-	spare, size, unnoticed admission.Grains
-	justOpened             bool
+	Generation int64
+	Headroom   Headroom
 	// Expires is when time alone makes the statement wrong, or zero.
 	Expires time.Time
 
@@ -121,21 +119,15 @@ func (s *Statement) finish(m *learn.Memory, scene claims.Scene) *Statement {
 		s.Expires = state.Earliest(s.Expires, s.Claims[i].Until)
 	}
 	s.WakeUntil = n.OpenedAt.Add(foreign.WakeWindow)
-	if s.justOpened = scene.Now.Before(s.WakeUntil); s.justOpened {
+	justOpened := scene.Now.Before(s.WakeUntil)
+	if justOpened {
 		s.Expires = state.Earliest(s.Expires, s.WakeUntil)
 	}
 	if s.zones = s.zonesOf(scene); s.zones == nil && len(s.Claims) == 0 && s.kubelet.IsHealthy() {
-		s.spare, s.size = s.Books.SpareGrains(), n.Empty.SpareGrains()
-	}
-	for _, own := range s.Unnoticed {
-		s.unnoticed += own.Grains()
+		s.Headroom = headroomOf(&s.Site, n.Empty.SpareGrains(), justOpened)
 	}
 	return s
 }
 
-// SurelyFits reports whether Judge would pass a candidate that stock filters have passed. False says nothing.
-func (s *Statement) SurelyFits(c *Candidate) bool {
-	needed := c.grains + c.Rivals.Stray
-	return s.spare >= needed && c.ordinary && len(c.DeniedOn) == 0 && (!s.justOpened || !c.Rivals.AnyParked) &&
-		(c.Rivals.Stray == 0 || float64(s.unnoticed+needed) <= c.Rivals.LowestLevel*float64(s.size))
-}
+// IsInStep reports whether the statement shows just what the state did.
+func (s *Statement) IsInStep() bool { return !s.outOfStep }

@@ -4,8 +4,9 @@ package learn
 // watch of Failed pods says why. Until then its room is held, and its
 // replacement kept off the node. If its kubelet preempted it, the room
 // has gone to a critical pod, perhaps a static one that no mirror pod shows yet.
+// And any pod of another scheduler may have a successor that wants its room.
 //
-// Bound: verdictLag, or MaxHold after a preemption.
+// Bound: verdictLag, or MaxHold after a preemption; successorLag.
 
 import (
 	"slices"
@@ -20,7 +21,9 @@ import (
 
 const (
 	// verdictLag is how far the watch of Failed pods may trail that of live ones.
-	verdictLag     = time.Second
+	verdictLag = time.Second
+	// successorLag is how long a controller may take to replace a pod that has gone.
+	successorLag   = 250 * time.Millisecond
 	mostDepartures = 256
 )
 
@@ -67,9 +70,17 @@ func (n *node) endPreemptionHolds() {
 	}
 }
 
-func (n *node) departureClaims(now time.Time) (held []claims.Claim) {
+func (n *node) departureClaims(s claims.Scene) (held []claims.Claim) {
 	for _, d := range n.departures {
-		if !now.Before(d.heldUntil) {
+		if until := d.at.Add(successorLag); s.Now.Before(until) && d.Controller != "" && d.DaemonSet == "" && d.StaticPod == "" && !s.Owns(d.Scheduler) {
+			held = append(held, claims.Claim{
+				Holder: "the successor of " + d.String(), Room: d.Cost, IfItFits: true, Until: until,
+				Why: func(a *claims.Applicant) claims.Cause {
+					return claims.If(!a.NominatedTo(n.Name), claims.OtherScheduler)
+				},
+			})
+		}
+		if !s.Now.Before(d.heldUntil) {
 			continue
 		}
 		claim := claims.Claim{Holder: "whatever displaced " + d.String(), Room: d.Cost, Why: claims.UnlessExempt(claims.Displaced), Until: d.heldUntil}

@@ -45,7 +45,7 @@ func New(s *state.State) *Memory {
 // Claims returns those that are in force on a node that is present.
 func (m *Memory) Claims(s claims.Scene) []claims.Claim {
 	n := m.nodes[s.Node]
-	return claims.InForce(append(append(m.bans(n, s.Now), n.unseenClaims(s)...), n.departureClaims(s.Now)...), s.Now)
+	return claims.InForce(append(append(m.bans(n, s.Now), n.unseenClaims(s)...), n.departureClaims(s)...), s.Now)
 }
 
 // NodeChanged is for a node that is new, changed or deleted.

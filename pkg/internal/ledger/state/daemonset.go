@@ -70,11 +70,7 @@ func (s *State) SetDaemonSet(uid types.UID, t *Template, at time.Time) {
 	if t != nil && (ds.Template == nil || ds.desired != t.desired || ds.current != t.current) {
 		ds.reportedAt = at
 	}
-	if ds.Template = t; t == nil {
-		for _, n := range s.Sorted {
-			delete(n.DueSince, uid)
-		}
-	}
+	ds.Template = t
 	s.touchOwing(uid)
 	s.dropIfDone(uid)
 }
@@ -93,8 +89,12 @@ func (s *State) dropIfDone(uid types.UID) {
 }
 
 func (s *State) touchOwing(uid types.UID) {
+	gone := s.DaemonSets[uid].Template == nil
 	for _, n := range s.Sorted {
 		if n.DaemonPods[uid] == 0 {
+			if gone {
+				delete(n.DueSince, uid)
+			}
 			s.Touch(n)
 		}
 	}
@@ -107,11 +107,13 @@ func (s *State) countDaemonPod(p *Pod, sign int, at time.Time) {
 	if ds.pods += int32(sign); example == nil || example.template < p.template {
 		ds.example = p.Resident
 	}
-	delete(n.DueSince, uid)
 	if n.DaemonPods[uid] += sign; n.DaemonPods[uid] == 0 {
-		if delete(n.DaemonPods, uid); ds.Template != nil && n.Object != nil {
-			n.DueSince[uid] = at
-		}
+		delete(n.DaemonPods, uid)
+	}
+	if p.IsBound() && sign < 0 && ds.Template != nil && n.Object != nil {
+		n.DueSince[uid] = at
+	} else if p.IsBound() {
+		delete(n.DueSince, uid)
 	}
 	if ds.Template != nil && (example != ds.example || !fellShortAt.Equal(ds.FellShortAt())) {
 		s.touchOwing(uid)

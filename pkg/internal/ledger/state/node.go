@@ -47,7 +47,7 @@ type Node struct {
 	// Expected holds the unbound pods that are meant for it.
 	Bound, Reserved, Expected map[types.UID]*Pod
 	// DaemonPods counts each DaemonSet's bound and expected pods. DueSince is
-	// when the node lost the last of them, or changed so as to need one.
+	// when the node lost a bound one or changed so as to need one, until the next is bound.
 	DaemonPods map[types.UID]int
 	DueSince   map[types.UID]time.Time
 	// Mirrors and LostMirrors are keyed by the static pod's name.

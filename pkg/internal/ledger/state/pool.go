@@ -21,7 +21,10 @@ import (
 const mostMemories = 256
 
 // Pool names a set of siblings. The zero value is no pool.
-type Pool = unique.Handle[string]
+type Pool = unique.Handle[PoolName]
+
+// PoolName has no Label for nodes that only look alike.
+type PoolName struct{ Label, Value string }
 
 // LostMirror is a deleted mirror pod, whose static pod runs on.
 type LostMirror struct {
@@ -42,7 +45,7 @@ func (s *State) poolOf(node *v1.Node) Pool {
 	}
 	for _, label := range s.Args.PoolLabels {
 		if value, ok := node.Labels[label]; ok {
-			return unique.Make(label + "=" + value)
+			return unique.Make(PoolName{label, value})
 		}
 	}
 	var traits []string
@@ -61,7 +64,7 @@ func (s *State) poolOf(node *v1.Node) Pool {
 	slices.Sort(traits)
 	// Machines of one type differ by some kilobytes.
 	gibibytes := (node.Status.Allocatable.Memory().Value() + 1<<29) >> 30
-	return unique.Make(fmt.Sprint(traits, node.Labels[v1.LabelOSStable], node.Status.Allocatable.Cpu().MilliValue(), gibibytes))
+	return unique.Make(PoolName{Value: fmt.Sprint(traits, node.Labels[v1.LabelOSStable], node.Status.Allocatable.Cpu().MilliValue(), gibibytes)})
 }
 
 // Members yields a pool's nodes by name.

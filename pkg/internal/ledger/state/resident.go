@@ -34,14 +34,14 @@ type Resident struct {
 	template int64
 }
 
-// ResidentOf sums up a pod. Without a cost, it says only who the pod is.
+// ResidentOf sums up a pod. The cost may be nil for one that is not bound.
 func ResidentOf(pod *v1.Pod, cost *admission.Pod) *Resident {
 	r := &Resident{
 		UID: pod.UID, namespace: pod.Namespace, name: pod.Name, Node: pod.Spec.NodeName, Scheduler: pod.Spec.SchedulerName,
 		generation: pod.Generation, Cost: cost, Created: pod.CreationTimestamp.Unix(), Restarts: pod.Spec.RestartPolicy == v1.RestartPolicyAlways,
 		Admitted: pod.Status.StartTime != nil || pod.Status.Phase == v1.PodRunning, Running: pod.Status.Phase == v1.PodRunning,
 	}
-	if cost != nil {
+	if pod.Spec.NodeName != "" {
 		r.Capabilities, r.Aligned = admission.CapabilitiesOf(pod), admission.AlignedOf(pod)
 	}
 	if pod.DeletionTimestamp != nil {
