@@ -60,6 +60,15 @@ func (c *cache) replace(n *state.Node, s *judge.Statement) {
 	}
 }
 
+func (c *cache) recall(generation int64, candidate *Candidate) *judge.Statement {
+	if row, column, _ := c.find(generation); column >= 0 {
+		if s := c.statements[row][column].Load(); isCurrent(s, candidate.candidate.Now) && s.Generation == generation {
+			return s
+		}
+	}
+	return nil
+}
+
 func (c *cache) of(n *state.Node) *judge.Statement {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -72,10 +81,8 @@ func isCurrent(s *judge.Statement, now time.Time) bool {
 
 // Recall returns the statement drawn for this generation of a node, or nil if anything has changed since.
 func (l *Ledger) Recall(c *Candidate, _ string, generation int64) *Statement {
-	if row, column, _ := l.drawn.find(generation); column >= 0 {
-		if s := l.drawn.statements[row][column].Load(); isCurrent(s, c.candidate.Now) && s.Generation == generation {
-			return &Statement{s}
-		}
+	if s := l.drawn.recall(generation, c); s != nil {
+		return &Statement{s}
 	}
 	return nil
 }
