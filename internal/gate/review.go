@@ -105,7 +105,7 @@ func (s *server) reviewBinding(ctx context.Context, binding *v1.Binding) answer 
 	})
 	s.freshness.witness(witness{pod.Namespace, pod.Name, node, a.Refusal != nil || a.failOpen == unknownNode})
 	switch {
-	case a.Denials >= gate.StuckAfter:
+	case a.Repeated || a.Denials >= gate.StuckAfter:
 		s.events.Eventf(pod, nil, v1.EventTypeWarning, "RepeatedlyDenied", "Binding",
 			"Its scheduler keeps picking a node that would reject this pod: %s", a.Refusal.Detail())
 	case a.Refusal != nil && !a.Denied && a.failOpen == "":

@@ -92,6 +92,8 @@ type Verdict struct {
 	Denied  bool
 	// Denials counts this pod's denials in a row.
 	Denials int
+	// Repeated says that the scheduler keeps picking such nodes, and that Steering now has this one.
+	Repeated bool
 	// After lists bindings that this write must not overtake. Delay the answer
 	// until Landed is true of them, or for Deadline.
 	After []types.UID
@@ -115,7 +117,10 @@ func (g *Gate) Bind(pod *v1.Pod, nodeName string, mayDeny bool, live LivePods) V
 	}
 	v.Denied = v.Refusal != nil && !write.Unstoppable
 	v.Denials = g.remember(pod.UID, v.Denied, now)
-	g.noteSteering(v, now)
+	// A hold ends before a taint would help.
+	if v.Repeated = v.Denials >= steerAfter && !v.Refusal.Cause.IsHold(); v.Repeated {
+		g.steerFrom(v.Refusal, now)
+	}
 	return v
 }
 

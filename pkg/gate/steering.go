@@ -8,6 +8,8 @@ package gate
 import (
 	"maps"
 	"time"
+
+	"github.com/preadmit/preadmit/pkg/ledger"
 )
 
 const (
@@ -18,15 +20,11 @@ const (
 	longestSteering  = 2 * time.Minute
 )
 
-// noteSteering leaves out holds, which end before the taint would help.
-func (g *Gate) noteSteering(v Verdict, now time.Time) {
-	if v.Denials < steerAfter || v.Refusal.Cause.IsHold() {
-		return
-	}
+func (g *Gate) steerFrom(refusal *ledger.Refusal, now time.Time) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.steering[v.Refusal.Node].Sub(now) < shortestSteering {
-		g.steering[v.Refusal.Node] = now.Add(min(max(v.Refusal.Until.Sub(now), shortestSteering), longestSteering))
+	if g.steering[refusal.Node].Sub(now) < shortestSteering {
+		g.steering[refusal.Node] = now.Add(min(max(refusal.Until.Sub(now), shortestSteering), longestSteering))
 	}
 }
 

@@ -86,7 +86,9 @@ func (pl *kubeletAdmission) guardPreemption() {
 			stock.Executor.PreemptPod = func(ctx context.Context, c preemption.Candidate, preemptor preemption.ExecutorPreemptor, victim *v1.Pod, plugin string) (bool, error) {
 				pl.ledger.Preempting(preemptor.UID(), victim, victim.Spec.NodeName, pl.clock.Now())
 				if err := pl.fences.sync(); apierrors.IsForbidden(err) {
-					pl.handle.EventRecorder().Eventf(preemptor.Obj(), nil, v1.EventTypeWarning, "PreemptionNeedsGate", "Preempting", unfenced)
+					for _, pod := range preemptor.Pods() {
+						pl.handle.EventRecorder().Eventf(pod, nil, v1.EventTypeWarning, "PreemptionNeedsGate", "Preempting", unfenced)
+					}
 				}
 				return evict(ctx, c, preemptor, victim, plugin)
 			}

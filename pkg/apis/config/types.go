@@ -150,7 +150,7 @@ type HostPort struct {
 type OverheadAccounting string
 
 const (
-	// OverheadByKubeletVersion counts it twice on kubelets from 1.36, as they do.
+	// OverheadByKubeletVersion counts it as each kubelet does: twice on 1.37, and for pod-level requests on 1.36.
 	OverheadByKubeletVersion OverheadAccounting = "ByKubeletVersion"
 	// OverheadOnce is for kubelets that have the double count fixed or turned off.
 	OverheadOnce OverheadAccounting = "Once"
