@@ -40,7 +40,7 @@ var expectations = map[string]expectation{
 	"deleted-mirror":        {cause: simulator.CauseStaticPod, running: 2, delaySeconds: 5},
 	"sidecars":              {running: 18, delaySeconds: 5},
 	"cold-cluster":          {running: 13, delaySeconds: 5},
-	"uncreatable-daemonset": {running: 6, delaySeconds: 31},
+	"uncreatable-daemonset": {running: 6, delaySeconds: 6},
 }
 
 func (rs runs) causes() (causes []simulator.Cause) {

@@ -1,4 +1,4 @@
-# Overhead counts twice only on kubelets from 1.36.
+# Overhead counts twice on a kubelet of 1.37, and once on one of 1.35.
 #
 # Expected: plugin runs four pods on the 1.35 node and three on the 1.37 one,
 # with no rejection.

@@ -1,8 +1,8 @@
 # The price of a wrong prediction. The plugin keeps room for DaemonSet pods that
-# the API server will never create, and only for 30 s.
+# the API server will never create, and only for 5 s once their controller has failed.
 #
 # Expected: no rejection, and all 6 run under both policies. Under plugin the last
-# two start 30 s later.
+# two start 5 s later.
 apiVersion: preadmit.io/v1
 kind: Trace
 description: |
