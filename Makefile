@@ -33,7 +33,7 @@ test-short:
 
 ## test-race: the ledger, the plugin and the gate under the race detector, which needs a C compiler
 test-race:
-	CGO_ENABLED=1 $(GO) test -vet=off -race -count 1 ./pkg/ledger ./pkg/plugin ./pkg/gate ./pkg/internal/... ./internal/gate ./internal/taints
+	CGO_ENABLED=1 $(GO) test -vet=off -race -count 1 ./pkg/ledger ./pkg/plugin ./pkg/gate ./pkg/internal/... ./cmd/preadmit-gate/... ./internal/taints
 
 ## test-releases: compare our arithmetic with that of each Kubernetes release
 test-releases: $(RELEASES:%=bin/tools/releases/%)
@@ -49,12 +49,12 @@ test-programs: build $(HELM)
 
 ## bench, bench-cluster: measure the figures in docs/results.md
 bench:
-	$(GO) test -vet=off -run '^$$' -bench 'Filter|Demo' -benchmem -p 1 ./pkg/plugin ./simulator
+	$(GO) test -vet=off -run '^$$' -bench 'Filter|Demo' -benchmem -p 1 ./pkg/plugin ./test/replay
 	$(GO) test -vet=off -run '^$$' -bench Cycle -benchtime 5000x -count 5 ./pkg/plugin
 	$(GO) test -vet=off -run '^$$' -bench Lock -benchtime 200x ./pkg/ledger
-	$(GO) test -vet=off -run '^$$' -bench Reviews -benchtime 30000x ./internal/gate
-	$(GO) test -vet=off -run '^$$' -bench Scale -benchtime 1x -timeout 1h ./simulator
-	$(GO) test -vet=off -run '^$$' -bench Convert -benchtime 1x ./test/cli
+	$(GO) test -vet=off -run '^$$' -bench Reviews -benchtime 30000x ./cmd/preadmit-gate/internal/gate
+	$(GO) test -vet=off -run '^$$' -bench Scale -benchtime 1x -timeout 1h ./cmd/preadmit
+	$(GO) test -vet=off -run '^$$' -bench Convert -benchtime 1x ./cmd/preadmit
 
 bench-cluster:
 	$(GO) test -vet=off -run '^$$' -bench . -benchtime 5x -timeout 3h -v ./test/e2e

@@ -3,8 +3,8 @@ package simulator
 import (
 	"io"
 
-	"github.com/preadmit/preadmit/internal/input"
-	"github.com/preadmit/preadmit/internal/input/source"
+	"github.com/preadmit/preadmit/simulator/source"
+	"github.com/preadmit/preadmit/simulator/source/files"
 	"github.com/preadmit/preadmit/simulator/trace"
 )
 
@@ -20,6 +20,6 @@ type Sources struct {
 
 // Load reads sources into one trace. A fault in them is a *trace.Error.
 func Load(sources Sources) (*trace.Trace, error) {
-	loader := input.Loader{Walker: source.Walker{Stdin: sources.Stdin}}
+	loader := source.Loader{Walker: files.Walker{Stdin: sources.Stdin}}
 	return loader.Load(sources.Names, sources.SchedulerConfigs)
 }

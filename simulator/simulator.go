@@ -10,26 +10,16 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
+	"github.com/preadmit/preadmit/simulator/internal/apiserver"
+	"github.com/preadmit/preadmit/simulator/internal/journal"
+	"github.com/preadmit/preadmit/simulator/internal/replay"
 	"github.com/preadmit/preadmit/simulator/trace"
-)
-
-// Policy says who decides where pods go.
-type Policy string
-
-const (
-	// Recorded replays the recorded bindings, and computes only the kubelets' verdicts.
-	Recorded Policy = "recorded"
-	// Stock replays only outside inputs. Controllers and stock schedulers decide again.
-	Stock Policy = "stock"
-	// Plugin is Stock with KubeletAdmission enabled.
-	Plugin Policy = "plugin"
-	// Gate is Plugin with the gate on every binding.
-	Gate Policy = "gate"
 )
 
 // Options chooses one run.
@@ -52,9 +42,9 @@ type Options struct {
 	Detail bool
 	// StopOnRejection ends the run at the first one since the trace's Rollout started.
 	StopOnRejection bool
-
-	// plain turns the shortcuts off, for the tests that compare them.
-	plain bool
+	// NoShortcuts has upstream's own cache, event handlers and SchedulePod choose
+	// every node. The result is the same, and a large run is much slower.
+	NoShortcuts bool
 }
 
 // PoliciesFor returns the policies that a trace can be replayed under.
@@ -80,7 +70,7 @@ func Replay(ctx context.Context, t *trace.Trace, options []Options, progress fun
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, o := range options {
 		group.Go(func() (err error) {
-			result.Runs[i], err = replayOnce(ctx, t, o)
+			result.Runs[i], err = replay.Once(ctx, t, replay.Options(o))
 			if err == nil && progress != nil {
 				progress()
 			}
@@ -103,10 +93,30 @@ func (o Options) check(t *trace.Trace) error {
 		return fmt.Errorf("the duration must be between 0s and %v", trace.MaxDuration)
 	}
 	for _, name := range o.PluginIn {
-		if used := schedulerNames(t); !slices.Contains(used, name) {
+		if used := replay.SchedulerNames(t); !slices.Contains(used, name) {
 			return fmt.Errorf("no pod asks for a scheduler called %q; the trace uses %q", name, used)
 		}
 	}
-	_, err := o.placementPlugin()
+	_, err := replay.Options(o).PlacementPlugin()
 	return err
 }
+
+func newResult(t *trace.Trace) *Result {
+	result := &Result{APIVersion: trace.APIVersion, Description: strings.TrimSpace(t.Description), Notes: slices.Clone(t.Notes)}
+	if slices.Contains(PoliciesFor(t), Recorded) {
+		result.Recording = RecordedVerdicts(t)
+	}
+	for object := range t.AllObjects() {
+		if _, spec := trace.PodOf(object); spec != nil && (len(spec.ResourceClaims) > 0 || slices.ContainsFunc(spec.Volumes, apiserver.IsClaim)) {
+			result.Notes = append(result.Notes, "resource claims are not modelled, and a volume claim only where its bound volume is in the trace and pins it to some nodes")
+			break
+		}
+	}
+	return result
+}
+
+// RecordedVerdicts returns what the recorded kubelets reported.
+func RecordedVerdicts(t *trace.Trace) *Verdicts { return journal.RecordedVerdicts(t) }
+
+// WorkloadName is the name that a Run gives to a controller, or to a namespace's bare pods.
+func WorkloadName(object trace.Object) string { return journal.WorkloadName(object) }

@@ -5,7 +5,7 @@ package main
 import (
 	"os"
 
-	"github.com/preadmit/preadmit/internal/gate"
+	"github.com/preadmit/preadmit/cmd/preadmit-gate/internal/gate"
 )
 
 func main() { os.Exit(gate.Main()) }

@@ -9,7 +9,7 @@ import (
 	_ "k8s.io/component-base/metrics/prometheus/clientgo" // client metrics
 	_ "k8s.io/component-base/metrics/prometheus/version"  // the build-info metric
 
-	"github.com/preadmit/preadmit/internal/scheduler"
+	"github.com/preadmit/preadmit/cmd/preadmit-scheduler/internal/scheduler"
 )
 
 func main() { os.Exit(scheduler.Main()) }

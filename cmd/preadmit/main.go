@@ -5,7 +5,7 @@ package main
 import (
 	"os"
 
-	"github.com/preadmit/preadmit/internal/cli"
+	"github.com/preadmit/preadmit/cmd/preadmit/internal/cli"
 )
 
 func main() { os.Exit(cli.Main()) }

@@ -15,7 +15,6 @@ import (
 
 	"github.com/preadmit/preadmit/internal/document"
 	"github.com/preadmit/preadmit/internal/strictjson"
-	pluginconfig "github.com/preadmit/preadmit/pkg/apis/config"
 )
 
 // File is a configuration as it was written, without defaults.
@@ -41,10 +40,11 @@ func Parse(doc document.Document) (*File, error) {
 	return f, nil
 }
 
-// Complete returns the configuration defaulted and validated.
-func (f *File) Complete() (*schedconfig.KubeSchedulerConfiguration, error) {
+// Complete returns the configuration defaulted and validated. Beside the stock
+// plugins it allows one called ours, whose arguments must pass decode.
+func Complete[Args any](f *File, ours string, decode func([]byte) (Args, error)) (*schedconfig.KubeSchedulerConfiguration, error) {
 	for i, profile := range f.Profiles {
-		if err := checkProfile(f.Document.Child(fmt.Sprintf("profiles[%d]", i), nil), profile); err != nil {
+		if err := checkProfile(f.Document.Child(fmt.Sprintf("profiles[%d]", i), nil), profile, ours, decode); err != nil {
 			return nil, err
 		}
 	}
@@ -60,11 +60,11 @@ func (f *File) Complete() (*schedconfig.KubeSchedulerConfiguration, error) {
 	return config, nil
 }
 
-func checkProfile(doc document.Document, profile configv1.KubeSchedulerProfile) error {
+func checkProfile[Args any](doc document.Document, profile configv1.KubeSchedulerProfile, ours string, decode func([]byte) (Args, error)) error {
 	registry := plugins.NewInTreeRegistry()
 	checkName := func(path, name string) error {
-		if registry[name] == nil && name != pluginconfig.PluginName {
-			return doc.At(path).Errorf("no plugin is called %q; there are the stock ones and %s", name, pluginconfig.PluginName)
+		if registry[name] == nil && name != ours {
+			return doc.At(path).Errorf("no plugin is called %q; there are the stock ones and %s", name, ours)
 		}
 		return nil
 	}
@@ -88,18 +88,18 @@ func checkProfile(doc document.Document, profile configv1.KubeSchedulerProfile) 
 		if err := checkName(path+".name", c.Name); err != nil {
 			return err
 		}
-		if err := checkArgs(c); err != nil {
+		err := checkStockArgs(c)
+		if c.Name == ours {
+			_, err = decode(c.Args.Raw)
+		}
+		if err != nil {
 			return doc.Child(path+".args", nil).Locate(err)
 		}
 	}
 	return nil
 }
 
-func checkArgs(c configv1.PluginConfig) error {
-	if c.Name == pluginconfig.PluginName {
-		_, err := pluginconfig.Decode(c.Args.Raw)
-		return err
-	}
+func checkStockArgs(c configv1.PluginConfig) error {
 	kind := configv1.SchemeGroupVersion.WithKind(c.Name + "Args")
 	if len(c.Args.Raw) == 0 || !scheme.Scheme.Recognizes(kind) {
 		return nil

@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/preadmit/preadmit/internal/document"
-	"github.com/preadmit/preadmit/internal/input/source"
 	"github.com/preadmit/preadmit/simulator/placement"
+	"github.com/preadmit/preadmit/simulator/source/files"
 )
 
 // Limits on a list.
@@ -41,7 +41,7 @@ type Trace struct {
 // Load reads a node list and a pod list, of which one may be - for stdin. As
 // in the published method, it keeps only nodes with GPUs. A fault is a *trace.Error.
 func Load(nodes, pods string, stdin io.Reader) (*Trace, error) {
-	t, walker := &Trace{}, source.Walker{Stdin: stdin}
+	t, walker := &Trace{}, files.Walker{Stdin: stdin}
 	if err := walker.Walk(nodes, t.readNodes); err != nil {
 		return nil, err
 	}
@@ -51,7 +51,7 @@ func Load(nodes, pods string, stdin io.Reader) (*Trace, error) {
 	return t, nil
 }
 
-func (t *Trace) readNodes(f source.File) error {
+func (t *Trace) readNodes(f files.File) error {
 	skipped := 0
 	err := eachRow(f, "node", []string{"sn", "cpu_milli", "memory_mib", "gpu"}, func(r *row) {
 		node := placement.Node{
@@ -74,7 +74,7 @@ func (t *Trace) readNodes(f source.File) error {
 	return err
 }
 
-func (t *Trace) readPods(f source.File) error {
+func (t *Trace) readPods(f files.File) error {
 	err := eachRow(f, "pod", []string{"name", "cpu_milli", "memory_mib", "num_gpu", "gpu_milli"}, func(r *row) {
 		pod := Pod{r.name("name"), placement.Request{
 			MilliCPU: r.count("cpu_milli", mostAmount), MemoryBytes: r.count("memory_mib", mostAmount) << 20, GPUs: int(r.count("num_gpu", mostGPUs)),
@@ -102,7 +102,7 @@ type row struct {
 	err            error
 }
 
-func eachRow(f source.File, noun string, required []string, read func(*row)) error {
+func eachRow(f files.File, noun string, required []string, read func(*row)) error {
 	limited := &io.LimitedReader{R: f, N: document.MaxFileSize + 1}
 	lines := csv.NewReader(limited)
 	lines.FieldsPerRecord = -1 // checked below, so that a blank line may be short

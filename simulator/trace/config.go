@@ -10,6 +10,7 @@ import (
 
 	"github.com/preadmit/preadmit/internal/document"
 	"github.com/preadmit/preadmit/internal/schedulerconfig"
+	pluginconfig "github.com/preadmit/preadmit/pkg/apis/config"
 )
 
 // SchedulerConfig is the KubeSchedulerConfiguration of one scheduler process,
@@ -55,7 +56,7 @@ func (t *Trace) addConfig(doc document.Document) error {
 	if len(file.Extenders) > 0 {
 		return doc.Locate(field.Forbidden(field.NewPath("extenders"), "a replay calls no server"))
 	}
-	complete, err := file.Complete()
+	complete, err := schedulerconfig.Complete(file, pluginconfig.PluginName, pluginconfig.Decode)
 	if err != nil {
 		return err
 	}

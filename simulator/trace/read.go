@@ -39,8 +39,11 @@ type envelope struct {
 	At json.RawMessage `json:"at"`
 }
 
+// Document is one object or step. To add one that you hold, set only its JSON.
+type Document = document.Document
+
 // AddDocument is Read for one document.
-func (t *Trace) AddDocument(doc document.Document) error {
+func (t *Trace) AddDocument(doc Document) error {
 	var e envelope
 	if _, err := strictjson.Lenient(doc.JSON, &e); err != nil {
 		return doc.Locate(err)

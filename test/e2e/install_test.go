@@ -16,8 +16,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/preadmit/preadmit/internal/walkthrough"
 	"github.com/preadmit/preadmit/test/internal/cluster"
-	"github.com/preadmit/preadmit/test/internal/walkthrough"
 )
 
 func TestThePlainYAMLIsWhatTheChartRenders(t *testing.T) {

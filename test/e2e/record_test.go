@@ -13,7 +13,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/preadmit/preadmit/internal/diagnose"
 	"github.com/preadmit/preadmit/simulator"
 	"github.com/preadmit/preadmit/test/internal/cluster"
 )
@@ -132,11 +131,11 @@ func TestARecordedRolloutReplaysAsItHappened(t *testing.T) {
 		}
 	}
 
-	live := runJSON[diagnose.Explanation](t, "explain", "--kubeconfig", kubeconfig)
+	live := runJSON[findings](t, "explain", "--kubeconfig", kubeconfig)
 	if len(live.Findings) != len(rejected) || live.Findings[0].ShortBy != 21 || len(live.Notes) > 0 {
 		t.Errorf("got %+v", live)
 	}
-	report := runJSON[diagnose.Report](t, "check", "--kubeconfig", kubeconfig, "-f", s.Write("windows.yaml", twoReplicas("other", "os: {name: windows}")))
+	report := runJSON[findings](t, "check", "--kubeconfig", kubeconfig, "-f", s.Write("windows.yaml", twoReplicas("other", "os: {name: windows}")))
 	if len(report.Findings) != 1 || len(report.Findings[0].Nodes) != 4 || len(report.Notes) > 0 {
 		t.Errorf("got %+v", report)
 	}
@@ -160,4 +159,13 @@ func TestARecordingSurvivesARestartOfTheAPIServer(t *testing.T) {
 	if text := r.text(); strings.Count(text, `"name":"before"`) != 1 || !strings.Contains(text, `"type":"Stopped"`) {
 		t.Error(text)
 	}
+}
+
+// findings is what a user's script would read from explain and check.
+type findings struct {
+	Findings []struct {
+		ShortBy int
+		Nodes   []string
+	}
+	Notes []string
 }

@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/preadmit/preadmit/cmd/preadmit/internal/whatif"
+	"github.com/preadmit/preadmit/internal/document"
+	"github.com/preadmit/preadmit/simulator/source"
+	"github.com/preadmit/preadmit/simulator/source/files"
+	"github.com/preadmit/preadmit/simulator/trace"
+)
+
+func addManifestsFlag(command *cobra.Command, names *[]string) {
+	command.Flags().StringArrayVarP(names, "filename", "f", nil, "changed manifests to roll out: a `file`, a folder or -; repeat it")
+}
+
+// loadWithChanges ends the trace with a rollout of the manifests, if there are any. A duration then counts from it.
+func (f *sourceFlags) loadWithChanges(command *cobra.Command, sources, manifests []string, duration *time.Duration) (t *trace.Trace, changes []trace.Object, err error) {
+	f.asItStands = len(manifests) > 0
+	if t, err = f.load(command, sources); err == nil {
+		changes, err = readChanges(command, manifests, t)
+	}
+	if len(changes) > 0 {
+		if t = whatif.WithChanges(t, changes); *duration > 0 {
+			*duration += time.Duration(*t.RolloutAt)
+		}
+	}
+	return t, changes, err
+}
+
+// readChanges reads manifests, and adds what was skipped to a trace's notes.
+func readChanges(command *cobra.Command, names []string, t *trace.Trace) ([]trace.Object, error) {
+	if len(names) == 0 {
+		return nil, nil
+	}
+	versions, err := whatif.Versions(t)
+	if err != nil {
+		return nil, err
+	}
+	live := map[string]trace.Object{}
+	for _, workload := range whatif.Workloads(versions) {
+		live[whatif.Name(workload)] = workload
+	}
+	var read trace.Trace
+	add := func(doc document.Document) error {
+		before := len(read.Objects)
+		err := read.AddDocument(doc)
+		for i := before; i < len(read.Objects) && err == nil; i++ {
+			err = applyOver(live[whatif.Name(read.Objects[i])], read.Objects[i], doc, &read.Notes)
+		}
+		return err
+	}
+	walker := walkerFor(command)
+	for _, name := range names {
+		if err := walker.Walk(name, func(f files.File) error { return source.ReadObjects(f, add) }); err != nil {
+			return nil, err
+		}
+	}
+	at := trace.Position{File: strings.Join(names, ", ")}
+	if read.HasHeader() || len(read.Steps)+len(read.Pools)+len(read.Webhooks)+len(read.StaticPods)+len(read.Configs) > 0 {
+		return nil, at.Errorf("-f takes only Kubernetes objects; pass a trace's own kinds without it")
+	} else if len(read.Objects) == 0 {
+		return nil, at.Errorf("holds no object that is modelled")
+	}
+	t.Notes = slices.Concat(t.Notes, walker.Notes, read.Notes)
+	return read.Objects, nil
+}
+
+// applyOver follows kubectl apply: replicas that are left out stay, and a selector cannot change.
+func applyOver(live, manifest trace.Object, doc document.Document, notes *[]string) error {
+	liveReplicas, liveSelector := scaleOf(live)
+	if liveReplicas == nil {
+		return nil
+	}
+	replicas, selector := scaleOf(manifest)
+	if !equality.Semantic.DeepEqual(selector, liveSelector) {
+		return doc.Position().Errorf("spec.selector: it cannot be changed, and in the cluster it is %s", metav1.FormatLabelSelector(liveSelector))
+	}
+	var given struct{ Spec struct{ Replicas *int32 } }
+	if _ = json.Unmarshal(doc.JSON, &given); given.Spec.Replicas == nil { // it has been decoded once already
+		*replicas, *notes = *liveReplicas, append(*notes, fmt.Sprintf("%s: gives no replicas, so the cluster's %d stay", doc.Position(), *liveReplicas))
+	}
+	return nil
+}
+
+func scaleOf(object trace.Object) (replicas *int32, _ *metav1.LabelSelector) {
+	switch o := object.(type) {
+	case *appsv1.Deployment:
+		return o.Spec.Replicas, o.Spec.Selector
+	case *appsv1.StatefulSet:
+		return o.Spec.Replicas, o.Spec.Selector
+	case *appsv1.ReplicaSet:
+		return o.Spec.Replicas, o.Spec.Selector
+	default:
+		return nil, nil
+	}
+}

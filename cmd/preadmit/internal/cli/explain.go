@@ -1,0 +1,187 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/preadmit/preadmit/cmd/preadmit/internal/diagnose"
+	"github.com/preadmit/preadmit/internal/document"
+	"github.com/preadmit/preadmit/simulator"
+	"github.com/preadmit/preadmit/simulator/scenarios"
+	"github.com/preadmit/preadmit/simulator/source"
+	"github.com/preadmit/preadmit/simulator/source/files"
+	"github.com/preadmit/preadmit/simulator/source/inventory"
+	"github.com/preadmit/preadmit/simulator/trace"
+)
+
+type explainFlags struct {
+	output  *outputFormat
+	cluster clusterFlags
+	all     bool
+}
+
+func newExplain() *cobra.Command {
+	var flags explainFlags
+	command := &cobra.Command{
+		Use:   "explain [SOURCE...]",
+		Short: "Say why pods were rejected, and what helps",
+		Long: `Group rejections by cause, with the arithmetic, the evidence and the remedies.
+
+With no SOURCE it reads the cluster of your kubeconfig, and changes nothing.
+A SOURCE is a dump, a folder, a recording, an audit log, or any pasted text:
+a table of pods, a description, events, a status, kubelet logs or a bare message.
+Use - for standard input.`,
+		Example: `  preadmit explain -n shop
+  kubectl describe pod web-5df88cc6c5-smxrm | preadmit explain -
+  preadmit explain must-gather/ -o json`,
+		ValidArgsFunction: cobra.FixedCompletions(scenarios.Names(), cobra.ShellCompDirectiveDefault),
+		RunE:              flags.run,
+	}
+	flags.output = addOutputFlag(command)
+	flags.cluster.addTo(command, "report only pods of this namespace")
+	command.Flags().BoolVar(&flags.all, "all", false, "list every pod, not three for each cause")
+	return command
+}
+
+// evidence is what explain has read.
+type evidence struct {
+	source.Loader
+	sightings []diagnose.Sighting
+	// replayable says that there is a history or a trace.
+	replayable bool
+}
+
+func (f *explainFlags) run(command *cobra.Command, sources []string) (err error) {
+	e := &evidence{Loader: source.Loader{Walker: walkerFor(command)}}
+	cluster := &e.Dump
+	if len(sources) == 0 {
+		cluster, err = f.cluster.list(command, inventory.Query{Required: []string{"Pod"}, Wanted: []string{"Event", "Node", "ReplicaSet", "StatefulSet", "Job"}})
+	}
+	for i := 0; i < len(sources) && err == nil; i++ {
+		err = e.Walk(sources[i], e.add)
+	}
+	if err == nil && e.replayable {
+		err = e.replay(command)
+	} else if err == nil {
+		e.Notes = append(e.Notes, cluster.Notes()...)
+	}
+	if err != nil {
+		return err
+	}
+	explanation := diagnose.Explain(cluster, e.sightings, f.cluster.namespace())
+	explanation.Notes = e.Notes
+	printNotes(command, e.Notes)
+	return printResult(command, *f.output, explanation, func() string { return explanation.Text(f.all) })
+}
+
+// startsAsObjects is false for prose or a prompt in front of some YAML.
+var startsAsObjects = regexp.MustCompile(`^(\s*(#.*|---.*)\n)*\s*([\[{]|[a-zA-Z]+:)`)
+
+func (e *evidence) add(f files.File) error {
+	start, _ := f.Peek(f.Buffered()) // that cannot fail
+	switch {
+	case f.Format == files.OpenB && !f.InFolder:
+		return source.ReadObjects(f, nil)
+	case f.Format != files.Text && f.Format != files.Objects && f.Format != files.OpenB:
+		err := e.Add(f)
+		e.replayable = e.replayable || err == nil
+		return err
+	case f.Format == files.Objects && startsAsObjects.Match(start) && len(start) == document.StartSize:
+		return source.ReadObjects(f, e.Dump.AddDocument) // too long for a paste, and perhaps for memory
+	}
+	text, err := readAll(f)
+	if f.InFolder && err != nil {
+		return files.ErrUnrelated
+	} else if err != nil {
+		return err
+	}
+	if f.Format == files.Objects && e.addObjects(f, text) {
+		return nil
+	}
+	return e.addPaste(f, text)
+}
+
+// addObjects reports whether the text is whole objects. A paste with a prompt in it or its end cut off is not.
+func (e *evidence) addObjects(f files.File, text string) bool {
+	var read inventory.Inventory
+	err := document.Each(f.Name, strings.NewReader(text), func(doc document.Document) error {
+		if inventory.HeadOf(doc).Kind == "" && !f.InFolder {
+			return doc.Position().Errorf("it has no kind")
+		}
+		return read.AddDocument(doc)
+	})
+	if err != nil && !f.InFolder {
+		e.Notes = append(e.Notes, fmt.Sprintf("%v; read as pasted text", err))
+	}
+	if err == nil {
+		for _, item := range read.Items() {
+			e.Dump.Add(item.Object, item.Origin)
+		}
+	}
+	return err == nil
+}
+
+func (e *evidence) addPaste(f files.File, text string) error {
+	if strings.ContainsRune(text, 0) && !f.InFolder {
+		return trace.Position{File: f.Name}.Errorf("this is neither text nor a format that preadmit reads")
+	}
+	sightings, notes := diagnose.ReadPaste(f.Name, text)
+	if f.InFolder && len(sightings) == 0 {
+		return files.ErrUnrelated
+	}
+	e.sightings, e.Notes = append(e.sightings, sightings...), append(e.Notes, notes...)
+	return nil
+}
+
+// replay reports a history's rejections, with the causes that the simulator
+// finds for them. A trace that has none is run under stock schedulers.
+func (e *evidence) replay(command *cobra.Command) error {
+	t, err := e.Trace()
+	if err != nil {
+		return err
+	}
+	result, err := simulator.Replay(command.Context(), t, []simulator.Options{{Policy: simulator.PoliciesFor(t)[0], Seed: 1}}, nil)
+	if err != nil {
+		return err
+	}
+	e.Notes = result.Notes
+	computed := map[string]simulator.Rejection{}
+	for _, r := range result.Runs[0].Rejections {
+		computed[r.Namespace+"/"+r.Pod+" "+r.Reason] = r
+	}
+	verdicts := simulator.RecordedVerdicts(t)
+	if t.RecordedFor == 0 && result.Recording == nil {
+		verdicts, e.Notes = &result.Runs[0].Verdicts, append(e.Notes, "the input holds no verdicts, so these are from a replay under stock schedulers")
+	}
+	for _, r := range verdicts.Rejections {
+		s := diagnose.Sighting{Namespace: r.Namespace, Pod: r.Pod, Node: r.Node, Reason: r.Reason, Message: r.Message}
+		addReplayedCause(&s, computed[r.Namespace+"/"+r.Pod+" "+r.Reason])
+		e.sightings = append(e.sightings, s)
+	}
+	for _, step := range t.Steps {
+		if end := step.End; end != nil && !end.Rejected() && end.Reason != "" {
+			e.sightings = append(e.sightings, diagnose.Sighting{Namespace: end.Namespace, Pod: end.Name, Reason: end.Reason, Message: end.Message, Source: step.Origin.String()})
+		}
+	}
+	return nil
+}
+
+func addReplayedCause(s *diagnose.Sighting, r simulator.Rejection) {
+	const mostEvidence = 5
+	s.HasRun = r.Unpreventable == "Readmission"
+	if r.Resource != "" && r.Scheduler == "" && !s.HasRun {
+		s.Cause = diagnose.NodeName
+	}
+	for _, unseen := range r.Unseen[:min(len(r.Unseen), mostEvidence)] {
+		s.Cause = cmp.Or(s.Cause, diagnose.Cause(unseen.Cause))
+		amount := ""
+		if r.Resource != "" {
+			amount = diagnose.Amount(r.Resource, unseen.Amount) + " of "
+		}
+		s.Evidence = append(s.Evidence, fmt.Sprintf("the scheduler could not see %s%s: %s", amount, unseen.Pod, unseen.Why))
+	}
+}

@@ -1,0 +1,35 @@
+package cli
+
+import (
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/preadmit/preadmit/simulator/source/generate"
+)
+
+func newGenerate() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "generate --nodes N --pods N",
+		Short: "Make a seeded trace of any size",
+		Long: `Make a trace with three node pools, DaemonSets, Deployments of many sizes and pod
+shapes, and rollouts. The nodes are sized so that every pod fits. It is YAML, or
+JSON lines with -o json or beyond 10,000 documents.`,
+		Example: `  preadmit generate --nodes 100 --pods 3000 > trace.yaml
+  preadmit generate --nodes 5000 --pods 150000 --seed 7 | preadmit replay - --policy plugin`,
+		Args: cobra.NoArgs,
+	}
+	var size generate.Size
+	output, f := addOutputFlag(command), command.Flags()
+	f.IntVar(&size.Nodes, "nodes", 100, "how many nodes")
+	f.IntVar(&size.Pods, "pods", 3000, "how many pods run at the end")
+	seed, file := f.Int64("seed", 1, "the seed"), f.String("out", "", "write to this `file`, whole or not at all")
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		t, err := generate.Trace(size, *seed)
+		if err != nil {
+			return err
+		}
+		return writeFile(command, *file, func(w io.Writer) error { return writeTrace(command, w, t, *output, false) })
+	}
+	return command
+}

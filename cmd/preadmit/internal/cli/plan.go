@@ -1,0 +1,110 @@
+package cli
+
+import (
+	"io"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/preadmit/preadmit/cmd/preadmit/internal/plan"
+	"github.com/preadmit/preadmit/simulator"
+	"github.com/preadmit/preadmit/simulator/trace"
+)
+
+const assumptionsPreface = `# What preadmit plan assumes. Edit it, and pass it beside the dump.
+# - Fill in each pool's pricePerHour, and check min and max.
+# - nodeReady and podStart are from the dump where it shows them. Other delays are defaults.
+# - To assume no injected sidecar, empty a webhook's inject.
+`
+
+type planFlags struct {
+	output              *outputFormat
+	sources             sourceFlags
+	seeds               seedFlags
+	manifests, policies []string
+	workloads           []string
+	within              time.Duration
+	autoscale, init     bool
+}
+
+func newPlan() *cobra.Command {
+	flags := planFlags{sources: sourceFlags{asItStands: true}}
+	command := &cobra.Command{
+		Use:   "plan SOURCE... [-f manifests]",
+		Short: "Find the fewest nodes, or the cheapest pool, for a rollout",
+		Long: `Find how many nodes of each pool let a rollout finish in time with no rejection,
+and how many more replicas fit afterwards. The rollout is that of the manifests,
+or else the source's own. It exits with 1 if no size will do.
+
+` + sourceHelp,
+		Example: `  preadmit plan rollout --within 30s
+  preadmit plan cluster.json --init > assumptions.yaml
+  preadmit plan cluster.json assumptions.yaml -f app.yaml --within 10m --policy stock,plugin`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: flags.run,
+	}
+	flags.output = addOutputFlag(command)
+	flags.sources.addTo(command)
+	flags.seeds.addTo(command, 1, 3)
+	addManifestsFlag(command, &flags.manifests)
+	f := command.Flags()
+	f.DurationVar(&flags.within, "within", 0, "how long the rollout may take (default: no limit)")
+	f.StringSliceVar(&flags.policies, "policy", []string{"plugin"}, "any of stock, plugin and gate")
+	f.StringSliceVar(&flags.workloads, "workload", nil, "workloads to find room for (default: those of the manifests, or the three largest)")
+	f.BoolVar(&flags.autoscale, "autoscale", false, "further nodes boot when an autoscaler asks for them, and do not stand ready")
+	f.BoolVar(&flags.init, "init", false, "write the assumptions as a file to edit, and plan nothing")
+	completeWith(command, "policy", "stock", "plugin", "gate")
+	return command
+}
+
+func (f *planFlags) run(command *cobra.Command, sources []string) error {
+	seeds, err := f.seeds.list()
+	switch {
+	case err != nil:
+		return err
+	case f.within < 0 || f.within > trace.MaxDuration:
+		return badUsage("--within must be between 0s and %v", trace.MaxDuration)
+	case len(f.policies) == 0 || slices.Contains(f.policies, string(simulator.Recorded)):
+		return badUsage("--policy must be any of stock, plugin and gate")
+	}
+	t, err := f.sources.load(command, sources)
+	if err != nil {
+		return err
+	}
+	if f.init {
+		return f.writeAssumptions(command, t)
+	}
+	changes, err := readChanges(command, f.manifests, t)
+	if err != nil {
+		return err
+	}
+	bar := newBar(command, -1, "runs")
+	answer, err := plan.Solve(command.Context(), plan.Question{
+		Trace: t, Changes: changes, Within: f.within, Policies: policiesNamed(f.policies), Seeds: seeds,
+		Autoscale: f.autoscale, Shapes: distinct(f.workloads), Progress: func() { _ = bar.Add(1) },
+	})
+	if _ = bar.Finish(); err != nil {
+		return err
+	}
+	printNotes(command, answer.Notes)
+	if err := printResult(command, *f.output, answer, answer.Text); err != nil || answer.Enough() {
+		return err
+	}
+	return errCheckFailed
+}
+
+func (f *planFlags) writeAssumptions(command *cobra.Command, t *trace.Trace) error {
+	printNotes(command, t.Notes)
+	assumptions := plan.Assumptions(t)
+	// A trace has its own header and webhooks, and may have only one of each.
+	if t.HasHeader() {
+		assumptions = &trace.Trace{Pools: assumptions.Pools}
+	}
+	if *f.output != outputJSON {
+		if _, err := io.WriteString(command.OutOrStdout(), assumptionsPreface); err != nil {
+			return err
+		}
+	}
+	return writeTrace(command, command.OutOrStdout(), assumptions, *f.output, false)
+}

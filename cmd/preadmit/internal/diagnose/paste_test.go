@@ -1,0 +1,101 @@
+package diagnose
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"unicode"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/preadmit/preadmit/simulator/source/inventory"
+)
+
+const short = "Node didn't have enough resource: cpu, requested: 2500, used: 5431, capacity: 7910"
+
+var pastes = []struct {
+	name, text string
+	want       []string
+}{
+	{"prose", "Hi all, we keep seeing “Pod Node didn’t have enough\nresource: cpu, requested: 2500, used:\n5431, capacity: 7910”. Any idea?", []string{"/@ OutOfcpu Race 21"}},
+	{"upper case and a quotation", "> " + strings.ToUpper(short[:39]) + "\n> " + strings.ToUpper(short[39:]), []string{"/@ OutOfcpu Race 21"}},
+	{"a status fragment", "status:\n  message: 'Pod Node didn''t have enough resource: memory, requested: 1073741824,\n    used: 16000000000, capacity: 16106127360'\n  phase: Failed\n  reason: OutOfmemory\n",
+		[]string{"/@ OutOfmemory Race 967614464"}},
+	{"a pod that is cut off", "$ kubectl get pod web -o json\n{\n  \"metadata\": {\n    \"name\": \"web\",\n    \"namespace\": \"shop\"\n  },\n  \"spec\": {\n    \"containers\": [{\n      \"name\": \"app\"\n    }],\n" +
+		"    \"nodeName\": \"n1\"\n  },\n  \"status\": {\n    \"message\": \"Pod was rejected: " + short + "\",\n    \"reason\": \"OutOfcpu\",", []string{"shop/web@n1 OutOfcpu Race 21"}},
+	{"a table", "user@host:~$ kubectl get pods\nNAME    READY   STATUS     RESTARTS   AGE\nweb-1   0/2     OutOfCPU   0          3m\nweb-2   2/2     Running    0          3m\n" +
+		"web-3   0/1     Init:OutOfpods   0   1m\nweb-4   0/1     NodeAffinity   3 (2d ago)   9d\nweb-5   0/1     Topology Affinity Error   0   1m\nweb-6   0/1  Evicted  0  2h\n",
+		[]string{"/web-1@ OutOfcpu Race", "/web-3@ OutOfpods Race", "/web-4@ NodeAffinity Readmission", "/web-5@ TopologyAffinityError Alignment", "not /web-6@ Evicted Eviction"}},
+	{"a table in a box, and the message beside it", "│ shop  web-1  0/2  OutOfcpu  0  3m  <none>  n1  <none>  <none> │\nIt says " + short, []string{"shop/web-1@n1 OutOfcpu Race 21"}},
+	{"status and event", "Name:         web\nNamespace:    shop\nNode:         n1/10.0.0.1\nStatus:       Failed\nReason:       OutOfcpu\nMessage:      Pod was rejected: " + short +
+		"\nEvents:\n  Warning  FailedScheduling  9s  default-scheduler  0/3 nodes are available: 3 Insufficient cpu.\n  Warning  OutOfcpu  5s  kubelet  " + short, []string{"shop/web@n1 OutOfcpu Race 21"}},
+	{"part of a description", "Status:  Failed\nReason:  UnexpectedAdmissionError\nMessage: Pod Allocate failed due to no healthy devices present; cannot allocate unhealthy devices nvidia.com/gpu, which is unexpected",
+		[]string{"/@ UnexpectedAdmissionError Device"}},
+	{"events", "NAMESPACE  LAST SEEN  TYPE  REASON  OBJECT  MESSAGE\nshop  2m  Warning  OutOfcpu  pod/web-1  " + short + "\nshop  2m  Warning  SysctlForbidden  pod/web-2  forbidden sysc...\n",
+		[]string{"shop/web-1@ OutOfcpu Race 21", "shop/web-2@ SysctlForbidden Sysctl"}},
+	{"kubelet logs", `Jan 02 10:00:00 n1 kubelet[812]: I0102 10:00:00.1 812 predicate.go:9] "Predicate failed on Pod" pod="shop/web-1" err="` + short + "\"\n" +
+		`{"msg":"Pod admission denied","pod":{"name":"web-2","namespace":"shop"},"reason":"SysctlForbidden","message":"forbidden sysctl: \"net.core.somaxconn\" not allowlisted"}` + "\n" +
+		`W0102 predicate.go:133] Failed to admit pod web-3_shop(1f2e-3d) - Predicate MatchNodeSelector failed`,
+		[]string{"shop/web-1@n1 OutOfcpu Race 21", "shop/web-2@ SysctlForbidden Sysctl", "shop/web-3@ NodeAffinity NodeChanged"}},
+	{"numbers that fit", short[:len(short)-1] + "00", []string{"/@ OutOfcpu Race"}},
+	{"zeros", "Node didn't have enough resource: nvidia.com/gpu, requested: 1, used: 0, capacity: 0", []string{"/@ OutOfnvidia.com/gpu Device 1"}},
+	{"the two evictions", "a: Pod The node had condition: [DiskPressure].\nb: The node was low on resource: memory.", []string{"/@ Evicted Pressure", "not /@ Evicted Eviction"}},
+	{"a critical pod", "Unexpected error while attempting to recover from admission failure: preemption: error finding a set of pods to preempt", []string{"/@ UnexpectedAdmissionError NoVictim"}},
+	{"a crash loop", "Name: api\nContainers:\n  app:\n    Image: app\n    State: Waiting\n      Reason: CrashLoopBackOff\n    Last State: Terminated\n      Reason: OOMKilled\n    Restart Count: 7\n" +
+		"    Limits:\n      memory: 128Mi\n    Requests:\n      memory: 64Mi\n  proxy:\n    Image: proxy\n    Limits:\n      memory: 1Gi\n", []string{"not /api@ OOMKilled OOMKilled app 64Mi 128Mi"}},
+	{"a quota", `Warning  FailedCreate  replicaset/web-6d  Error creating: pods "web-6d-x" is forbidden: exceeded quota: compute`, []string{"not /web-6d@ FailedCreate APIRefusal"}},
+	{"a webhook", `Error creating: Internal error occurred: failed calling webhook "vpa.k8s.io": context deadline exceeded`, []string{"not /@ FailedCreate WebhookRefusal"}},
+	{"only waiting", "Warning  FailedScheduling  9s  default-scheduler  0/3 nodes are available: 3 Insufficient cpu.", []string{"not /@ FailedScheduling Unschedulable"}},
+	{"a mention", "I read about OutOfcpu and NodeAffinity once.", nil},
+}
+
+func explainPaste(text string) Explanation {
+	sightings, _ := ReadPaste("paste", text)
+	return Explain(&inventory.Inventory{}, sightings, "")
+}
+
+func TestPastes(t *testing.T) {
+	for _, paste := range pastes {
+		for _, text := range []string{paste.text, strings.ReplaceAll(paste.text, "\n", "\r\n"), strings.ReplaceAll(paste.text, "\n", "\r")} {
+			var got []string
+			for _, f := range explainPaste(text).Findings {
+				line := fmt.Sprintf("%s/%s@%s %s %s", f.Namespace, f.Pod, f.Node, f.Reason, f.Cause)
+				if !f.Admission {
+					line = "not " + line
+				}
+				if f.Arithmetic != nil {
+					line += fmt.Sprint(" ", f.ShortBy)
+				}
+				if f.Memory != nil {
+					line += " " + f.Container + " " + f.Request + " " + f.Limit
+				}
+				if got = append(got, line); f.Certainty == Likely && f.Settle == "" || len(f.Remedies) == 0 {
+					t.Errorf("%s: no way forward in %+v", paste.name, f)
+				}
+			}
+			if diff := cmp.Diff(paste.want, got); diff != "" {
+				t.Errorf("%s: %s", paste.name, diff)
+			}
+		}
+	}
+}
+
+func FuzzPaste(f *testing.F) {
+	for _, paste := range pastes {
+		f.Add(paste.text)
+	}
+	f.Add("Name: $(reboot)\x1b]0;x\a\nNamespace: a;b\nReason: OutOfcpu")
+	f.Fuzz(func(t *testing.T, text string) {
+		explanation := explainPaste(text)
+		if i := strings.IndexFunc(explanation.Text(true), func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) }); i >= 0 {
+			t.Errorf("a control character is at %d", i)
+		}
+		commands := explanation.Cleanup
+		for _, finding := range explanation.Findings {
+			commands = append(commands, finding.Settle)
+		}
+		if strings.ContainsAny(strings.Join(commands, " "), "$;&`'\"\\<>()\n") {
+			t.Errorf("a shell could misread %q", commands)
+		}
+	})
+}

@@ -1,0 +1,63 @@
+// Package whatif makes variations of a trace. It never changes an object, so variations share them.
+package whatif
+
+import (
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/preadmit/preadmit/simulator/source"
+	"github.com/preadmit/preadmit/simulator/trace"
+)
+
+// Clone returns a trace whose lists can be changed.
+func Clone(t *trace.Trace) *trace.Trace {
+	c := *t
+	c.Objects, c.Steps, c.StaticPods = slices.Clone(t.Objects), slices.Clone(t.Steps), slices.Clone(t.StaticPods)
+	c.Pools, c.Configs, c.Schedulers, c.Notes = slices.Clone(t.Pools), slices.Clone(t.Configs), slices.Clone(t.Schedulers), slices.Clone(t.Notes)
+	return &c
+}
+
+// LastStep is when the last outside input comes.
+func LastStep(t *trace.Trace) (last trace.Duration) {
+	for _, step := range t.Steps {
+		if !step.IsOutcome() {
+			last = max(last, step.At)
+		}
+	}
+	return last
+}
+
+// WithChanges applies manifests once the cluster has had time to place all its
+// pods afresh. The rollout is timed from then.
+func WithChanges(t *trace.Trace, manifests []trace.Object) *trace.Trace {
+	const settling, perPod = 2 * time.Minute, 100 * time.Millisecond
+	pods := 0
+	for object := range t.AllObjects() {
+		pods += trace.ReplicasOf(object)
+	}
+	t = Clone(t)
+	at := LastStep(t) + trace.Duration(settling+(time.Duration(pods)*perPod).Round(time.Second))
+	t.RolloutAt, t.Duration = &at, 0
+	source.Apply(t, manifests, at)
+	return t
+}
+
+// Evacuate has the pods that start on some nodes wait for a place. A DaemonSet makes its own again.
+func Evacuate(t *trace.Trace, from func(node string) bool) {
+	for i, object := range t.Objects {
+		pod, ok := object.(*v1.Pod)
+		if !ok || pod.Spec.NodeName == "" || pod.UID == "" || !from(pod.Spec.NodeName) {
+			continue
+		}
+		waiting := *pod
+		waiting.Spec.NodeName, waiting.Status = "", v1.PodStatus{}
+		t.Objects[i] = &waiting
+		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.Kind == "DaemonSet" {
+			t.Objects[i] = nil
+		}
+	}
+	t.Objects = slices.DeleteFunc(t.Objects, func(object trace.Object) bool { return object == nil })
+}

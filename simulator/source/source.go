@@ -1,0 +1,225 @@
+// Package source makes one trace of whatever users bring.
+package source
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/preadmit/preadmit/internal/document"
+	"github.com/preadmit/preadmit/simulator/source/audit"
+	"github.com/preadmit/preadmit/simulator/source/files"
+	"github.com/preadmit/preadmit/simulator/source/internal/history"
+	"github.com/preadmit/preadmit/simulator/source/internal/simkube"
+	"github.com/preadmit/preadmit/simulator/source/inventory"
+	"github.com/preadmit/preadmit/simulator/source/recording"
+	"github.com/preadmit/preadmit/simulator/source/scrub"
+	"github.com/preadmit/preadmit/simulator/trace"
+)
+
+// Loader gathers files. The zero value is ready to use.
+type Loader struct {
+	files.Walker
+	// AsItStands takes a dump as the present, and does not rebuild its past.
+	// Without a header, its timestamps give the delays.
+	AsItStands bool
+	// Dump holds the objects that were read back from a cluster.
+	Dump inventory.Inventory
+
+	trace     trace.Trace
+	logs      audit.Importer
+	recording *history.History
+	imported  bool
+}
+
+// Load reads sources and scheduler configurations. A fault in them is a *trace.Error.
+func (l *Loader) Load(names, schedulerConfigs []string) (*trace.Trace, error) {
+	for _, name := range names {
+		if err := l.Walk(name, l.Add); err != nil {
+			return nil, err
+		}
+	}
+	t, err := l.Trace()
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range schedulerConfigs {
+		if err := l.Walk(name, func(f files.File) error { return t.ReadConfig(f.Name, f) }); err != nil {
+			return nil, err
+		}
+	}
+	if !HasNodes(t) {
+		return nil, trace.Position{File: strings.Join(names, ", ")}.Errorf("there is no Node to replay on; add the output of kubectl get nodes -o json, or use --nodes")
+	}
+	return t, nil
+}
+
+// HasNodes reports whether there is anywhere for a pod to go.
+func HasNodes(t *trace.Trace) bool {
+	for object := range t.AllObjects() {
+		if _, ok := object.(*v1.Node); ok {
+			return true
+		}
+	}
+	return len(t.Pools) > 0
+}
+
+// Add reads one file.
+func (l *Loader) Add(f files.File) (err error) {
+	at := trace.Position{File: f.Name}
+	switch f.Format {
+	case files.AuditLog:
+		return l.logs.Read(f.Name, f)
+	case files.Recording:
+		if l.recording != nil {
+			return at.Errorf("this is a second recording; replay them one at a time")
+		}
+		l.recording, err = recording.Read(f.Name, f)
+		return err
+	case files.SimKube:
+		l.imported = true
+		return simkube.Read(f.Name, f, &l.trace)
+	}
+	if f.Format == files.Trace {
+		return l.addTrace(f)
+	}
+	return ReadObjects(f, func(doc document.Document) error {
+		if head := inventory.HeadOf(doc); head.IsStored() || f.InFolder && !isModelled(head) {
+			return l.Dump.AddDocument(doc)
+		}
+		return l.trace.AddDocument(doc)
+	})
+}
+
+func isModelled(head inventory.Head) bool {
+	return trace.Models(head.Kind) || strings.HasPrefix(head.APIVersion, "preadmit.io/") || head.Kind == "KubeSchedulerConfiguration"
+}
+
+func (l *Loader) addTrace(f files.File) error {
+	if f.InFolder && isLog(f.Name) {
+		return files.ErrUnrelated
+	}
+	return l.trace.Read(f.Name, f)
+}
+
+func isLog(name string) bool {
+	name = strings.TrimSuffix(strings.ToLower(name), ".gz")
+	return strings.HasSuffix(name, ".log") || strings.HasSuffix(name, ".txt")
+}
+
+// ReadObjects visits the documents of a file, and says what else the file is if it has none.
+func ReadObjects(f files.File, visit func(document.Document) error) error {
+	at := trace.Position{File: f.Name}
+	start, _ := f.Peek(f.Buffered()) // that cannot fail
+	switch {
+	case f.InFolder && (f.Format != files.Objects && f.Format != files.Trace || isLog(f.Name) || !mentionsAKind(start)):
+		return files.ErrUnrelated
+	case f.Format == files.OpenB:
+		return at.Errorf("this is a list from the openb trace, which has no Kubernetes objects; give it to preadmit bench openb")
+	case f.Format == files.AuditLog || f.Format == files.Recording || f.Format == files.SimKube:
+		return at.Errorf("this is a history, and a dump of the present is needed, such as kubectl get nodes,pods,daemonsets -A -o json")
+	}
+	err := document.Each(f.Name, f, visit)
+	if input := (*document.Error)(nil); f.Format == files.Text && errors.As(err, &input) {
+		return input.Errorf("want Kubernetes objects with a kind, as from kubectl get -o json; a table, a description or a log is for preadmit explain")
+	}
+	return err
+}
+
+func mentionsAKind(start []byte) bool {
+	text := string(start)
+	return strings.Contains(text, "preadmit.io/") || strings.Contains(text, "KubeSchedulerConfiguration") ||
+		slices.ContainsFunc(inventory.Kinds, func(k inventory.Kind) bool { return strings.Contains(text, k.Name) })
+}
+
+// Trace puts together what was added. A dump alone is rebuilt from its
+// timestamps. Beside anything else, it is the state of the cluster.
+func (l *Loader) Trace() (*trace.Trace, error) {
+	t, dump := &l.trace, l.modelledItems()
+	manifests := t.Objects
+	t.Objects = nil
+	var past *history.History
+	var err error
+	switch {
+	case !l.logs.Empty() && l.recording != nil:
+		return nil, trace.Position{}.Errorf("an audit log and a recording cannot be replayed together")
+	case !l.logs.Empty():
+		for _, item := range dump {
+			l.logs.AddSnapshot(item.Object, item.Origin)
+		}
+		err = l.logs.AddTo(t)
+	case l.recording != nil && len(dump) > 0:
+		return nil, dump[0].Origin.Errorf("a recording has its own snapshot, and needs no dump")
+	case l.recording != nil:
+		past = l.recording
+	case len(dump) == 0:
+	case l.AsItStands && !t.HasHeader():
+		t.Timing = history.TimingOf(dump)
+		fallthrough
+	case t.HasHeader() || len(t.Steps) > 0 || slices.ContainsFunc(manifests, hasPods):
+		past, err = history.FromSnapshot(dump)
+	default:
+		past, err = history.FromDump(dump)
+	}
+	if past != nil && err == nil {
+		err = past.AddTo(t)
+	}
+	if err != nil {
+		return nil, err
+	}
+	fromCluster := past != nil || !l.logs.Empty()
+	Apply(t, manifests, 0)
+	if l.imported || fromCluster {
+		history.InferClasses(t)
+	}
+	ShareStaticPods(t)
+	t.Notes = slices.Concat(l.Notes, l.Dump.Notes(), t.Notes, poolNotes(t))
+	return t, nil
+}
+
+func hasPods(object trace.Object) bool {
+	_, spec := trace.PodOf(object)
+	return spec != nil
+}
+
+func (l *Loader) modelledItems() (items []inventory.Item) {
+	for _, item := range l.Dump.Items() {
+		if kind := item.GetObjectKind().GroupVersionKind().Kind; trace.Models(kind) {
+			items = append(items, item)
+		} else if kind != "Event" {
+			l.Dump.Skip(kind)
+		}
+	}
+	return items
+}
+
+// Apply adds manifests to a trace. One that is there already, or comes later than the start, is a step.
+func Apply(t *trace.Trace, manifests []trace.Object, at trace.Duration) {
+	name := func(object trace.Object) string {
+		return fmt.Sprint(trace.KindOf(object), "/", object.GetNamespace(), "/", object.GetName())
+	}
+	present := map[string]trace.Object{}
+	for _, object := range t.Objects {
+		present[name(object)] = object
+	}
+	for _, manifest := range manifests {
+		if old := present[name(manifest)]; old != nil || at > 0 {
+			t.Steps = append(t.Steps, trace.Step{At: at, Apply: comparableTo(old, manifest)})
+		} else {
+			t.Objects = append(t.Objects, manifest)
+		}
+	}
+}
+
+// comparableTo scrubs a manifest if its workload was scrubbed, so that an unchanged template starts no rollout.
+func comparableTo(old, manifest trace.Object) trace.Object {
+	if meta, _ := trace.PodOf(old); meta != nil && meta.Annotations[trace.AnnotationRevision] != "" {
+		if scrubbed := scrub.Object(manifest.DeepCopyObject().(trace.Object)); trace.Prepare(scrubbed) == nil {
+			return scrubbed
+		}
+	}
+	return manifest
+}

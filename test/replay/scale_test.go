@@ -1,0 +1,61 @@
+package replay_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/preadmit/preadmit/simulator"
+	"github.com/preadmit/preadmit/simulator/scenarios"
+	"github.com/preadmit/preadmit/simulator/source/generate"
+	"github.com/preadmit/preadmit/simulator/trace"
+)
+
+func generated(tb testing.TB, nodes, pods int, seed int64) *trace.Trace {
+	tb.Helper()
+	t, err := generate.Trace(generate.Size{Nodes: nodes, Pods: pods}, seed)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return t
+}
+
+func TestEveryPodOfAGeneratedTraceRuns(t *testing.T) {
+	for seed, size := range [][2]int{{1, 1}, {1, 200}, {60, 10}, {3, 40}, {20, 600}, {50, 1000}} {
+		run := replay(t, generated(t, size[0], size[1], int64(seed)), simulator.Plugin, 1)[0]
+		if run.PeakNodes != size[0] || run.Running != size[1] || run.Pending+run.Rejected > 0 || !run.Finished || run.CutOff {
+			t.Errorf("%v gives %d nodes, %d running, %d pending, %d rejected", size, run.PeakNodes, run.Running, run.Pending, run.Rejected)
+		}
+	}
+}
+
+// wantSamePaths compares every pod's node and times.
+func wantSamePaths(t *testing.T, name string, cluster *trace.Trace, options simulator.Options) {
+	t.Helper()
+	options.Detail = true
+	plain := options
+	plain.NoShortcuts = true
+	result, err := simulator.Replay(t.Context(), cluster, []simulator.Options{plain, options}, nil)
+	if err != nil {
+		t.Fatal(name, err)
+	}
+	if diff := cmp.Diff(result.Runs[0], result.Runs[1]); diff != "" {
+		t.Errorf("%s under %s, plain (-) and with the shortcut (+): %.3000s", name, options.Policy, diff)
+	}
+}
+
+func TestTheShortcutDecidesAsUpstreamDoes(t *testing.T) {
+	for _, name := range scenarios.Names() {
+		wantSamePaths(t, name, load(t, name), simulator.Options{Policy: simulator.Plugin, Seed: 1})
+	}
+	for seed := range 30 {
+		policy := []simulator.Policy{simulator.Stock, simulator.Plugin, simulator.Gate}[seed%3]
+		wantSamePaths(t, fmt.Sprint("random cluster ", seed), parse(t, randomCluster(seed)), simulator.Options{Policy: policy, Seed: 1, Duration: 35 * time.Second})
+	}
+	// Beyond 100 nodes, a scheduler looks at only some.
+	wantSamePaths(t, "generated", generated(t, 250, 1500, 1), simulator.Options{Policy: simulator.Plugin, Seed: 1})
+	wantSamePaths(t, "a placement", generated(t, 120, 300, 2), simulator.Options{Policy: simulator.Stock, Seed: 1, Placement: "best-fit"})
+	wantSamePaths(t, "constraints", load(t, "testdata/constraints.yaml"), simulator.Options{Policy: simulator.Plugin, Seed: 1})
+}
