@@ -28,6 +28,7 @@ const (
 
 type fence struct {
 	node      string
+	victim    types.UID
 	at, until time.Time
 	// raisedAt is zero while no other scheduler's pod could take the room.
 	raisedAt time.Time
@@ -53,11 +54,21 @@ func (l *Ledger) Preempting(preemptor types.UID, victim *v1.Pod, nodeName string
 		l.fences[preemptor] = f
 	}
 	seconds := min(ptr.Deref(victim.Spec.TerminationGracePeriodSeconds, v1.DefaultTerminationGracePeriodSeconds), int64(claims.LongestPreemption.Seconds()))
-	f.at, f.until = now, state.Latest(f.until, now.Add(min(time.Duration(seconds)*time.Second+claims.RetryTime, claims.LongestPreemption)))
+	f.victim, f.at, f.until = victim.UID, now, state.Latest(f.until, now.Add(min(time.Duration(seconds)*time.Second+claims.RetryTime, claims.LongestPreemption)))
 	comesBack := len(victim.OwnerReferences) > 0 && !l.state.Owns(victim.Spec.SchedulerName)
 	if f.raisedAt.IsZero() && comesBack && !state.PlacementOf(&v1.Pod{Spec: v1.PodSpec{Tolerations: victim.Spec.Tolerations}}).Allows(fenced(&v1.Node{}), nil) {
 		f.raisedAt = now
 	}
+}
+
+// LastVictim returns the pod that was last evicted for a preemptor that still waits, and its node.
+func (l *Ledger) LastVictim(preemptor types.UID) (victim types.UID, nodeName string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if f := l.fences[preemptor]; f != nil {
+		return f.victim, f.node
+	}
+	return "", ""
 }
 
 // Fences returns the nodes that should have the taint now, each with the latest

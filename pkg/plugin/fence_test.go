@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 	clienttesting "k8s.io/client-go/testing"
 
 	"github.com/preadmit/preadmit/internal/taints"
@@ -84,6 +85,23 @@ func TestTheFenceOfACrashedReplicaGoesAtItsDeadline(t *testing.T) {
 		}
 		if c.after(2 * time.Second); c.isFenced() {
 			c.Error("the fence is left behind")
+		}
+	})
+}
+
+func TestAPreemptorWhoseVictimIsNotSeenToLeaveEvictsNoSecond(t *testing.T) {
+	inCluster(t, "", fullOf("other"), func(c *cluster) {
+		evicted := sets.New[string]()
+		c.client.PrependReactor("delete", "pods", func(action clienttesting.Action) (bool, runtime.Object, error) {
+			evicted.Insert(action.(clienttesting.DeleteAction).GetName())
+			return true, nil, nil // the watch is behind
+		})
+		c.add(makePod("urgent", 600).Priority(10).Obj())
+		c.after(100 * time.Millisecond)
+		c.add(makePod("cheaper", 1000).Priority(-1).Node("m").Obj())
+		c.add(makeNode("m"))
+		if c.after(3 * time.Second); !evicted.Equal(sets.New("victim")) {
+			c.Errorf("evicted %v", evicted)
 		}
 	})
 }

@@ -52,7 +52,7 @@ func (pl *kubeletAdmission) Filter(_ context.Context, state fwk.CycleState, _ *v
 	if err != nil {
 		return fwk.AsStatus(err)
 	}
-	if s.preempting && s.findings.held() {
+	if s.spared {
 		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reasonHeldElsewhere)
 	}
 	refusal := pl.judge(s, nodeInfo)

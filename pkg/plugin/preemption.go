@@ -9,6 +9,7 @@ package plugin
 
 import (
 	"context"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -29,12 +30,26 @@ func (pl *kubeletAdmission) AddPod(_ context.Context, state fwk.CycleState, _ *v
 
 // RemovePod marks a trial of victims, in which holds do not count. Debts do:
 // the kubelet would reject a preemptor that left no room for them.
-func (pl *kubeletAdmission) RemovePod(_ context.Context, state fwk.CycleState, _ *v1.Pod, _ fwk.PodInfo, _ fwk.NodeInfo) *fwk.Status {
+func (pl *kubeletAdmission) RemovePod(_ context.Context, state fwk.CycleState, pod *v1.Pod, _ fwk.PodInfo, nodeInfo fwk.NodeInfo) *fwk.Status {
 	s, err := readState(state)
 	if err == nil && !s.preempting {
 		s.hypothetical, s.preempting, s.candidate = true, true, s.candidate.WithoutHolds()
+		s.spared = s.findings.held() || pl.hasUnseenVictim(pod, nodeInfo.Node().Name)
 	}
 	return fwk.AsStatus(err)
+}
+
+// hasUnseenVictim reports whether the pod has evicted one on another node, which the
+// scheduler's watch does not show yet. DefaultPreemption would evict a second for nothing.
+func (pl *kubeletAdmission) hasUnseenVictim(pod *v1.Pod, except string) bool {
+	victim, nodeName := pl.ledger.LastVictim(pod.UID)
+	if victim == "" || nodeName == except {
+		return false
+	}
+	nodeInfo, err := pl.handle.SnapshotSharedLister().NodeInfos().Get(nodeName)
+	return err == nil && slices.ContainsFunc(nodeInfo.GetPods(), func(p fwk.PodInfo) bool {
+		return p.GetPod().UID == victim && p.GetPod().DeletionTimestamp == nil
+	})
 }
 
 // PostFilter adds one refusal in full to the FailedScheduling event. For a held

@@ -18,6 +18,8 @@ type cycleState struct {
 	hypothetical bool
 	// preempting marks a copy in which preemption is trying out victims.
 	preempting bool
+	// spared marks such a copy if the pod only waits for another node.
+	spared bool
 	// tight is set by Reserve for PreBind.
 	tight bool
 	// findings is shared by every copy.
