@@ -10,6 +10,12 @@ import (
 
 const reasonAppArmor = "AppArmor"
 
+var appArmorRule = Rule{
+	Reason: reasonAppArmor, Handler: "lifecycle.appArmorAdmitHandler", Pattern: `cannot enforce apparmor` + restOfLine,
+	Cause: "Unsupported", Remedy: selectCapableNodes,
+	KnownFrom: "your settings, or a trial pod", check: checkAppArmor, blame: blameAppArmor,
+}
+
 // checkAppArmor mirrors the AppArmor handler, which only Linux has. It does not
 // ask whether a profile is loaded.
 func checkAppArmor(k *Kubelet, needs *Needs) *Rejection {
@@ -17,6 +23,13 @@ func checkAppArmor(k *Kubelet, needs *Needs) *Rejection {
 		return trait.Rejection()
 	}
 	return nil
+}
+
+func blameAppArmor(message string, _ *Needs) (Finding, Trait) {
+	if strings.Contains(message, "profile name") {
+		return OwnFault, Trait{}
+	}
+	return Lack, Trait{Kind: TraitAppArmor}
 }
 
 func wantsAppArmor(pod *v1.Pod) bool {

@@ -10,7 +10,11 @@ import (
 	"k8s.io/component-helpers/nodedeclaredfeatures/features"
 )
 
-var declaresFeaturesSince = version.MajorMinor(1, 36)
+var declaredFeaturesRule = Rule{
+	Reason: "PodFeatureUnsupported", Handler: "lifecycle.declaredFeaturesAdmitHandler", Since: version.MajorMinor(1, 36), Pattern: `pod requires node features that` + restOfLine,
+	Cause: "Unsupported", Remedy: selectCapableNodes,
+	KnownFrom: "the node's status.declaredFeatures", check: checkDeclaredFeatures,
+}
 
 // checkDeclaredFeatures mirrors the declared features handler.
 func checkDeclaredFeatures(k *Kubelet, needs *Needs) *Rejection {
@@ -20,7 +24,7 @@ func checkDeclaredFeatures(k *Kubelet, needs *Needs) *Rejection {
 			missing = append(missing, feature)
 		}
 	}
-	if len(missing) == 0 || k.version.LessThan(declaresFeaturesSince) {
+	if len(missing) == 0 {
 		return nil
 	}
 	return &Rejection{Reason: "PodFeatureUnsupported", message: "Pod requires node features that are not available: " + strings.Join(missing, ", ")}

@@ -6,18 +6,13 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/nodeports"
 )
 
 // RejectionPrefix starts the status message of a pod that its kubelet rejected.
 const RejectionPrefix = "Pod was rejected: "
 
-const (
-	reasonUnexpected  = "UnexpectedAdmissionError"
-	reasonVolumeLimit = "VolumeAttachmentLimitExceeded"
-	// longestMessage bounds what is kept of a status message.
-	longestMessage = 300
-)
+// longestMessage bounds what is kept of a status message.
+const longestMessage = 300
 
 // Failure is what one rejection shows of its node. Anyone can have a pod of
 // their own rejected, so it blames no wider a set of pods than the words prove.
@@ -48,13 +43,7 @@ const (
 	Staleness
 )
 
-var (
-	outOfPattern    = regexp.MustCompile(`^Node didn't have enough resource: (\S+), requested: (\d+), used: (\d+), capacity: (\d+)`)
-	sysctlPattern   = regexp.MustCompile(`^forbidden sysctl: "([^"]+)" not allowlisted`)
-	devicePattern   = regexp.MustCompile(`cannot allocate (?:unregistered device|unhealthy devices) ([^\s,]+)`)
-	tooFewPattern   = regexp.MustCompile(`requested number of devices unavailable for (\S+)\. Requested: (\d+), Available: (\d+)`)
-	crowdingPattern = regexp.MustCompile(`not enough (cpus|free physical)|\[memorymanager\]|failed to (get the default|find) NUMA`)
-)
+var outOfPattern = regexp.MustCompile(`(?i)^(?:node\s+)?` + fitRule.Expression())
 
 // ParseRejection reads a kubelet's reason, and its message without RejectionPrefix.
 func ParseRejection(reason, message string) *Rejection {
@@ -112,54 +101,3 @@ func (f *Failure) SawLess(node *Node) bool {
 
 // IsLate reports whether the rejection comes only after the pod was admitted.
 func (r *Rejection) IsLate() bool { return r.Reason == reasonVolumeLimit }
-
-func blame(reason, message string, needs *Needs) (Finding, Trait) {
-	switch reason {
-	case reasonShutdown:
-		return Lack, Trait{Kind: TraitAny}
-	case "InvalidNodeInfo":
-		return Staleness, Trait{Kind: TraitAny}
-	case reasonEvicted:
-		if strings.Contains(message, "["+string(v1.NodeMemoryPressure)+"]") {
-			return Lack, Trait{Kind: TraitFragile}
-		}
-		return Lack, Trait{Kind: TraitEvictable}
-	case reasonPodLevel:
-		return Lack, Trait{Kind: TraitPodLevelResources}
-	case reasonAppArmor:
-		if strings.Contains(message, "profile name") {
-			return OwnFault, Trait{}
-		}
-		return Lack, Trait{Kind: TraitAppArmor}
-	case reasonSysctl:
-		if match := sysctlPattern.FindStringSubmatch(message); match != nil {
-			return Lack, Trait{TraitSysctl, match[1]}
-		}
-		return OwnFault, Trait{}
-	case nodeports.Name:
-		return Lack, needs.trait(TraitHostPorts)
-	case reasonTopology, reasonSMT, reasonUnexpected, "EmptyPodSharedPoolError":
-		return blameManagers(reason, message, needs)
-	case reasonVolumeLimit:
-		return Crowding, needs.trait(TraitController)
-	case "NodeAffinity", "NodeName", "TaintToleration", "PodOSNotSupported", "PodOSSelectorNodeLabelDoesNotMatch",
-		"SupplementalGroupsPolicyNotSupported", "PodFeatureUnsupported":
-		return Staleness, needs.trait(TraitController)
-	default:
-		return Lack, needs.trait(TraitController)
-	}
-}
-
-func blameManagers(reason, message string, needs *Needs) (Finding, Trait) {
-	match := devicePattern.FindStringSubmatch(message)
-	switch {
-	case match != nil && !strings.Contains(message, "previously allocated"):
-		return Lack, Trait{TraitDevice, match[1]}
-	case needs.aligned == nil || strings.Contains(message, "recover from admission failure"):
-		return Crowding, needs.trait(TraitController)
-	case reason == reasonTopology || crowdingPattern.MatchString(message):
-		return Crowding, needs.trait(TraitAligned)
-	default:
-		return Lack, needs.trait(TraitAligned)
-	}
-}

@@ -6,6 +6,13 @@ import (
 	v1helper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 )
 
+// The reason ends in the name of the resource.
+var fitRule = Rule{
+	Reason: "OutOf", Handler: "lifecycle.predicateAdmitHandler", Pattern: `didn'?'?t have enough resource:\s*([^\s,]+),\s*requested:\s*(\d+),\s*used:\s*(\d+),\s*capacity:\s*(\d+)`,
+	Cause: "Race", Remedy: "Leave room on each node: races happen only on nodes that are nearly full.",
+	KnownFrom: "the node's pods, and those on their way",
+}
+
 // checkResources mirrors noderesources.Fits as the kubelet's predicate handler
 // calls it.
 //

@@ -12,6 +12,12 @@ import (
 
 const portsMessage = "Predicate " + nodeports.Name + " failed: " + nodeports.ErrReason
 
+var hostPortRule = Rule{
+	Reason: nodeports.Name, Handler: "lifecycle.predicateAdmitHandler", Pattern: `predicate (?:nodeports|podfitshostports) failed` + restOfLine,
+	Cause: "HostPort", Remedy: "Look for a static pod or another scheduler's pod with that port, or drop hostPort.",
+	KnownFrom: "the node's pods", blame: always(Lack, TraitHostPorts),
+}
+
 // checkHostPorts mirrors nodeports.Fits as the kubelet's predicate handler
 // calls it.
 //

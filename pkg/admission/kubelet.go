@@ -28,20 +28,6 @@ type Kubelet struct {
 	shuttingDown    bool
 }
 
-// rules are in the kubelet's order. Each is in the file of its name.
-var rules = []func(*Kubelet, *Needs) *Rejection{
-	checkPressure,
-	checkSysctls,
-	checkSMTAlignment,
-	checkOS,
-	checkSupplementalGroups,
-	checkPlacement,
-	checkAppArmor,
-	checkPodLevelResources,
-	checkDeclaredFeatures,
-	checkShutdown,
-}
-
 // NewKubelet reads a node. It keeps the object, which must not change.
 func NewKubelet(node *v1.Node, settings Settings) *Kubelet {
 	return &Kubelet{
@@ -53,9 +39,11 @@ func NewKubelet(node *v1.Node, settings Settings) *Kubelet {
 
 // Check returns the rejection that the pod would get even from an empty node, or nil.
 func (k *Kubelet) Check(needs *Needs) *Rejection {
-	for _, rule := range rules {
-		if rejection := rule(k, needs); rejection != nil {
-			return rejection
+	for i := range rules {
+		if rule := &rules[i]; rule.check != nil && (rule.Since == nil || k.version.AtLeast(rule.Since)) {
+			if rejection := rule.check(k, needs); rejection != nil {
+				return rejection
+			}
 		}
 	}
 	return nil

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
-	resourcehelper "k8s.io/component-helpers/resource"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
 )
@@ -20,22 +19,28 @@ type Needs struct {
 	capabilities      []Trait
 	features          []string
 	aligned           *Aligned
+	// concerned lists the rules that this pod, unlike most, could break.
+	concerned []string
 }
 
 // NeedsOf reads a pod as the API server stores it. It keeps the object, which must not change.
 func NeedsOf(pod *v1.Pod) *Needs {
-	return &Needs{
+	n := &Needs{
 		pod: pod, affinity: nodeaffinity.GetRequiredNodeAffinity(pod),
 		critical: kubetypes.IsCriticalPod(pod), fragile: isFragile(pod),
 		capabilities: CapabilitiesOf(pod), features: featuresOf(pod), aligned: AlignedOf(pod),
 	}
+	for i := range rules {
+		if rules[i].concerns != nil && rules[i].concerns(pod) {
+			n.concerned = append(n.concerned, rules[i].Reason)
+		}
+	}
+	return n
 }
 
 // IsOrdinary reports whether any healthy kubelet that stock filters allow passes the pod.
 func (n *Needs) IsOrdinary() bool {
-	_, labelled := n.pod.Labels[v1.LabelOSStable]
-	return !labelled && n.pod.Spec.OS == nil && !wantsStrictGroups(n.pod) && len(n.capabilities)+len(n.features) == 0 &&
-		!resourcehelper.IsPodLevelResourcesSet(n.pod) && !n.aligned.takesCPUs()
+	return len(n.concerned)+len(n.capabilities)+len(n.features) == 0 && !n.aligned.takesCPUs()
 }
 
 // Aligned returns what a topology manager would have to place, or nil.
@@ -43,9 +48,7 @@ func (n *Needs) Aligned() *Aligned { return n.aligned }
 
 // Shape is equal for two pods whose needs differ only in what stock filters read.
 func (n *Needs) Shape() string {
-	spec := &n.pod.Spec
-	return fmt.Sprint(n.critical, n.fragile, n.capabilities, n.features, n.aligned.shape(), *cmp.Or(spec.OS, &v1.PodOS{}),
-		n.pod.Labels[v1.LabelOSStable], wantsStrictGroups(n.pod), resourcehelper.IsPodLevelResourcesSet(n.pod))
+	return fmt.Sprint(n.critical, n.fragile, n.capabilities, n.features, n.concerned, n.aligned.shape(), *cmp.Or(n.pod.Spec.OS, &v1.PodOS{}), n.pod.Labels[v1.LabelOSStable])
 }
 
 // CapabilitiesOf returns the pod's traits that a kubelet may lack without saying so.

@@ -1,6 +1,23 @@
 package admission
 
-import v1 "k8s.io/api/core/v1"
+import (
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const selectOS = "Add a nodeSelector for kubernetes.io/os."
+
+var osLabelRule = Rule{
+	Reason: "PodOSSelectorNodeLabelDoesNotMatch", Handler: "lifecycle.predicateAdmitHandler", Pattern: `failed to admit pod as the \W?kubernetes.io/os` + restOfLine,
+	Cause: "OperatingSystem", Remedy: selectOS,
+	KnownFrom: "the node's OS", concerns: func(pod *v1.Pod) bool { return metav1.HasLabel(pod.ObjectMeta, v1.LabelOSStable) },
+}
+
+var osFieldRule = Rule{
+	Reason: "PodOSNotSupported", Handler: "lifecycle.predicateAdmitHandler", Pattern: `failed to admit pod as the os field` + restOfLine,
+	Cause: "OperatingSystem", Remedy: selectOS,
+	KnownFrom: "the node's OS", concerns: func(pod *v1.Pod) bool { return pod.Spec.OS != nil }, check: checkOS,
+}
 
 // checkOS mirrors the predicate handler's two looks at the operating system.
 // The first reads the pod's label, not its node selector. No scheduler makes either.

@@ -7,6 +7,20 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/tainttoleration"
 )
 
+const labelFromTheStart = "Set labels through the kubelet's --node-labels, so that they are there from its start."
+
+var affinityRule = Rule{
+	Reason: nodeaffinity.Name, Handler: "lifecycle.predicateAdmitHandler", Pattern: `predicate (?:nodeaffinity|matchnodeselector) failed` + restOfLine,
+	Cause: "NodeChanged", Remedy: labelFromTheStart,
+	KnownFrom: "the node's labels", check: checkPlacement,
+}
+
+var taintRule = Rule{
+	Reason: tainttoleration.Name, Handler: "lifecycle.predicateAdmitHandler", Pattern: `predicate (?:tainttoleration|podtoleratesnodetaints) failed` + restOfLine,
+	Cause: "NodeChanged", Remedy: labelFromTheStart,
+	KnownFrom: "the node's NoExecute taints",
+}
+
 // checkPlacement mirrors the predicate handler's look at labels and NoExecute
 // taints. Schedulers make it too, but on their own copy of the node.
 func checkPlacement(k *Kubelet, needs *Needs) *Rejection { return needs.CheckPlacement(k.node) }

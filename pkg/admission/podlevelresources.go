@@ -4,6 +4,12 @@ import resourcehelper "k8s.io/component-helpers/resource"
 
 const reasonPodLevel = "PodLevelResourcesNotSupported"
 
+var podLevelRule = Rule{
+	Reason: reasonPodLevel, Handler: "lifecycle.podFeaturesAdmitHandler", Pattern: `podlevelresources feature gate is disabled|pod-level resources are not supported` + restOfLine,
+	Cause: "Unsupported", Remedy: selectCapableNodes,
+	KnownFrom: "the node's OS", concerns: resourcehelper.IsPodLevelResourcesSet, check: checkPodLevelResources, blame: always(Lack, TraitPodLevelResources),
+}
+
 // checkPodLevelResources mirrors the pod features handler. A Linux kubelet has
 // them unless its feature gate is turned off, which only a rejection shows.
 func checkPodLevelResources(k *Kubelet, needs *Needs) *Rejection {

@@ -3,6 +3,7 @@ package admission
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
@@ -11,6 +12,12 @@ import (
 )
 
 const reasonEvicted = "Evicted"
+
+var pressureRule = Rule{
+	Reason: reasonEvicted, Handler: "eviction.Manager", Pattern: `node had condition:\s*\[[^\]]*\]`,
+	Cause: "Pressure", Remedy: "Free the node's disk, memory or process IDs.",
+	KnownFrom: "the node's conditions", check: checkPressure, blame: blamePressure,
+}
 
 // checkPressure mirrors the eviction manager's Admit.
 //
@@ -21,6 +28,13 @@ func checkPressure(k *Kubelet, needs *Needs) *Rejection {
 		return nil
 	}
 	return &Rejection{Reason: reasonEvicted, message: fmt.Sprintf("The node had condition: %v. ", k.pressure)}
+}
+
+func blamePressure(message string, _ *Needs) (Finding, Trait) {
+	if strings.Contains(message, "["+string(v1.NodeMemoryPressure)+"]") {
+		return Lack, Trait{Kind: TraitFragile}
+	}
+	return Lack, Trait{Kind: TraitEvictable}
 }
 
 func isOnlyMemory(pressure []v1.NodeConditionType) bool {

@@ -9,6 +9,12 @@ import (
 
 const reasonShutdown = "NodeShutdown"
 
+var shutdownRule = Rule{
+	Reason: reasonShutdown, Handler: "nodeshutdown.Manager", Pattern: `rejected as the node is shutting down|node is in progress of shutting down` + restOfLine,
+	Cause: "Shutdown", Remedy: "Drop a toleration of everything.",
+	KnownFrom: "the node's Ready condition", check: checkShutdown, blame: always(Lack, TraitAny),
+}
+
 // checkShutdown mirrors the shutdown manager's Admit, which spares no pod. A
 // scheduler sees only the later not-ready taint, which many pods tolerate.
 func checkShutdown(k *Kubelet, _ *Needs) *Rejection {

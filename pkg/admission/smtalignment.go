@@ -4,6 +4,12 @@ import "fmt"
 
 const reasonSMT = "SMTAlignmentError"
 
+var smtRule = Rule{
+	Reason: reasonSMT, Handler: "cpumanager.staticPolicy", Pattern: `smt alignment error` + restOfLine,
+	Cause: "Alignment", Remedy: askForWholeCores,
+	KnownFrom: "your settings", check: checkSMTAlignment, blame: blameManagers,
+}
+
 // checkSMTAlignment mirrors the static CPU policy's full-pcpus-only option.
 func checkSMTAlignment(k *Kubelet, needs *Needs) *Rejection {
 	if k.CPUGroup < 2 || needs.aligned == nil {

@@ -5,6 +5,12 @@ import (
 	"k8s.io/utils/ptr"
 )
 
+var supplementalGroupsRule = Rule{
+	Reason: "SupplementalGroupsPolicyNotSupported", Handler: "lifecycle.predicateAdmitHandler", Pattern: `supplementalgroupspolicy=strict is not supported` + restOfLine,
+	Cause: "Unsupported", Remedy: selectCapableNodes,
+	KnownFrom: "the node's status.features", concerns: wantsStrictGroups, check: checkSupplementalGroups,
+}
+
 // checkSupplementalGroups mirrors the predicate handler. Support comes from the container runtime.
 func checkSupplementalGroups(k *Kubelet, needs *Needs) *Rejection {
 	if !wantsStrictGroups(needs.pod) || supportsStrictGroups(k.node) {

@@ -2,6 +2,7 @@ package admission
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -12,6 +13,14 @@ import (
 )
 
 const reasonSysctl = "SysctlForbidden"
+
+var sysctlRule = Rule{
+	Reason: reasonSysctl, Handler: "sysctl.patternAllowlist", Pattern: `forbidden sysctl:\s*\S+ not \w+(?: with host \w+ enabled)?`,
+	Cause: "Sysctl", Remedy: "Add it to the kubelet's allowedUnsafeSysctls and select those nodes, or take it out of the pod.",
+	KnownFrom: "the node's OS and versions, your settings, or a trial pod", check: checkSysctls, blame: blameSysctl,
+}
+
+var sysctlPattern = regexp.MustCompile(`^forbidden sysctl: "([^"]+)" not allowlisted`)
 
 // safeSince is the first kubelet and the first kernel that allow a sysctl unasked.
 type safeSince struct{ kubelet, kernel *version.Version }
@@ -49,6 +58,13 @@ func checkSysctls(k *Kubelet, needs *Needs) *Rejection {
 		}
 	}
 	return nil
+}
+
+func blameSysctl(message string, _ *Needs) (Finding, Trait) {
+	if match := sysctlPattern.FindStringSubmatch(message); match != nil {
+		return Lack, Trait{TraitSysctl, match[1]}
+	}
+	return OwnFault, Trait{}
 }
 
 func (k *Kubelet) mayAllow(name string) bool {

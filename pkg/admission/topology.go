@@ -12,6 +12,19 @@ const (
 	mostOrders = 256
 )
 
+var topologyRule = Rule{
+	Reason: reasonTopology, Handler: "topologymanager.Manager", Pattern: `resources cannot be allocated with topology locality`,
+	Cause: "Alignment", Remedy: askForWholeCores,
+	KnownFrom: "NodeResourceTopology objects", blame: blameTopology,
+}
+
+func blameTopology(_ string, needs *Needs) (Finding, Trait) {
+	if needs.aligned == nil {
+		return Crowding, needs.trait(TraitController)
+	}
+	return Crowding, needs.trait(TraitAligned)
+}
+
 // Zone is one NUMA node's resources.
 type Zone struct{ Allocatable, Available v1.ResourceList }
 

@@ -63,9 +63,11 @@ func (n *Needs) Has(trait Trait) bool {
 	}
 }
 
-// trait returns the pod's one trait of a narrow kind.
+// trait returns the pod's one trait of a kind.
 func (n *Needs) trait(kind TraitKind) Trait {
 	switch owner := metav1.GetControllerOfNoCopy(n.pod); {
+	case kind < TraitAligned:
+		return Trait{Kind: kind}
 	case kind == TraitAligned:
 		return Trait{kind, n.aligned.shape()}
 	case kind == TraitHostPorts:

@@ -1,5 +1,7 @@
 package diagnose
 
+import "github.com/preadmit/preadmit/pkg/admission"
+
 // Cause is why it happened. Those that a replay knows too have the same names.
 type Cause string
 
@@ -41,7 +43,8 @@ const (
 )
 
 type advice struct {
-	summary  string
+	summary string
+	// remedies follow that of the kubelet's rule, if the cause has one.
 	remedies []string
 }
 
@@ -54,28 +57,28 @@ const (
 )
 
 var advices = map[Cause]advice{
-	Race:            {"The kubelet counted pods that the scheduler had not seen.", []string{leaveRoom, oneScheduler, useScheduler}},
+	Race:            {"The kubelet counted pods that the scheduler had not seen.", []string{oneScheduler, useScheduler}},
 	StaticPod:       {"The kubelet counted a pod that the API did not show, such as a static pod without its mirror pod.", []string{"Look in the node's static pod folder, and in its kubelet's log for a mirror pod that could not be created.", "Reserve that room with the kubelet's systemReserved.", useScheduler}},
 	DaemonSetPod:    {"The node's DaemonSet pods took their room while this pod was being bound.", []string{"Give new nodes a start-up taint, and remove it once their DaemonSet pods run.", "Ask for less, so that the last pod fits beside the system pods.", useScheduler}},
 	OtherScheduler:  {"Two schedulers gave away the same room.", []string{oneScheduler, useGate}},
 	NodeName:        {"A pod was created with its nodeName, so no scheduler checked the room.", []string{"Use node affinity in place of nodeName, so that the pod waits.", "Install preadmit's gate with denyNodeName."}},
-	Overhead:        {"From 1.36 a pod's RuntimeClass overhead counts twice once it has a status, and the scheduler had counted it once.", []string{"Size pods so that they fit a node with their overhead counted twice.", "Turn off the feature gate InPlacePodLevelResourcesVerticalScaling on kubelets and schedulers.", useScheduler}},
+	Overhead:        {"This kubelet counts a pod's RuntimeClass overhead twice once it has a status, and the scheduler had counted it once.", []string{"Size pods so that they fit a node with their overhead counted twice.", "Turn off the feature gate InPlacePodLevelResourcesVerticalScaling on kubelets and schedulers.", useScheduler}},
 	Resize:          {"Another pod grew in place while this one was being bound.", []string{leaveRoom, useGate}},
 	ForgottenPort:   {"The scheduler forgot that a host port was taken when another pod that asked for it failed.", []string{"Restart the scheduler, and give the pods an anti-affinity to each other.", useScheduler}},
 	TooLarge:        {"The pod asks for more than the whole node has, so it bypassed the scheduler or the node shrank.", []string{"Ask for less, or use node affinity in place of nodeName."}},
 	Readmission:     {"The pod had been running. Its kubelet restarted, judged it again, and it no longer passed.", []string{"Drain a node before you restart its kubelet or change its labels or reservations.", "preadmit check lists the pods that would not survive a restart."}},
-	Pressure:        {"The node was under pressure, which rejects all but critical pods whatever they tolerate.", []string{"Free the node's disk, memory or process IDs.", "Drop tolerations of pressure taints and of everything.", useScheduler}},
-	Shutdown:        {"The node was shutting down, and the pod tolerates the not-ready taint or came before it.", []string{"Drop a toleration of everything.", useScheduler}},
-	Sysctl:          {"The kubelet does not allow a sysctl that the pod sets, and no scheduler checks that.", []string{"Add it to the kubelet's allowedUnsafeSysctls and select those nodes, or take it out of the pod.", learns}},
-	OperatingSystem: {"The pod's spec.os or its kubernetes.io/os label is not the node's, and no scheduler checks that.", []string{"Add a nodeSelector for kubernetes.io/os.", useScheduler}},
-	Unsupported:     {"The kubelet or its host lacks something that the pod needs.", []string{"Label the nodes that have it and select them, or take it out of the pod.", useScheduler}},
-	NodeChanged:     {"The node's labels or taints, as its kubelet saw them, did not allow the pod. They had just changed, or the kubelet had restarted.", []string{"Set labels through the kubelet's --node-labels, so that they are there from its start.", useScheduler}},
-	HostPort:        {"Another pod on the node held one of its host ports.", []string{"Look for a static pod or another scheduler's pod with that port, or drop hostPort.", useScheduler}},
-	Device:          {"The device plugin could not supply a device that the node's status offered.", []string{"Read the device plugin's log on that node, and cordon the node until it is mended.", learns}},
-	Alignment:       {"The node had room in sum, but its CPU, memory or topology manager could not place the pod.", []string{"Ask for whole cores, and for no more than one NUMA zone has.", "With a NodeResourceTopology exporter, preadmit-scheduler predicts it."}},
-	NoVictim:        {"A critical pod did not fit, and the kubelet found too few pods to preempt.", []string{"Ask for less, or make fewer pods critical."}},
-	VolumeLimit:     {"The node could attach fewer volumes than its CSINode says.", []string{"Lower the CSI driver's attach limit.", learns}},
-	Unknown:         {"The kubelet rejected the pod for a reason that the input does not explain.", []string{"Read the kubelet's log on that node."}},
+	Pressure:        {"The node was under pressure, which rejects all but critical pods whatever they tolerate.", []string{"Drop tolerations of pressure taints and of everything.", useScheduler}},
+	Shutdown:        {"The node was shutting down, and the pod tolerates the not-ready taint or came before it.", []string{useScheduler}},
+	Sysctl:          {"The kubelet does not allow a sysctl that the pod sets, and no scheduler checks that.", []string{learns}},
+	OperatingSystem: {"The pod's spec.os or its kubernetes.io/os label is not the node's, and no scheduler checks that.", []string{useScheduler}},
+	Unsupported:     {"The kubelet or its host lacks something that the pod needs.", []string{useScheduler}},
+	NodeChanged:     {"The node's labels or taints, as its kubelet saw them, did not allow the pod. They had just changed, or the kubelet had restarted.", []string{useScheduler}},
+	HostPort:        {"Another pod on the node held one of its host ports.", []string{useScheduler}},
+	Device:          {"The device plugin could not supply a device that the node's status offered.", []string{learns}},
+	Alignment:       {"The node had room in sum, but its CPU, memory or topology manager could not place the pod.", []string{"With a NodeResourceTopology exporter, preadmit-scheduler predicts it."}},
+	NoVictim:        {"A critical pod did not fit, and the kubelet found too few pods to preempt.", nil},
+	VolumeLimit:     {"The node could attach fewer volumes than its CSINode says.", []string{learns}},
+	Unknown:         {"The kubelet rejected the pod for a reason that the input does not explain.", nil},
 
 	OutOfMemoryKill:   {"The pod was admitted. The kernel then killed a container for using more memory than its limit, or than the node had.", []string{"Raise the container's memory limit and request, or have it use less. No scheduler can help."}},
 	CrashLoop:         {"The pod was admitted, and a container keeps exiting.", []string{"Read its last log with kubectl logs --previous."}},
@@ -88,3 +91,13 @@ var advices = map[Cause]advice{
 
 // Summary says what the cause means.
 func (c Cause) Summary() string { return advices[c].summary }
+
+// remediesFor starts with the remedy of the rule that has this reason, or else of any with this cause.
+func remediesFor(cause Cause, reason string) (remedies []string) {
+	for _, rule := range admission.Rules() {
+		if Cause(rule.Cause) == cause && (remedies == nil || rule.Reason == reason) {
+			remedies = []string{rule.Remedy}
+		}
+	}
+	return append(remedies, advices[cause].remedies...)
+}

@@ -168,12 +168,9 @@ func inWords(r *admission.Rejection) string {
 	if r.Resource == "" {
 		return r.Reason + ": " + r.Message()
 	}
-	return r.Reason + ": " + (&Arithmetic{r.Resource, r.Requested, r.Used, r.Capacity, r.Requested + r.Used - r.Capacity}).String()
+	return r.Reason + ": " + arithmeticIn(r).String()
 }
 
 func remedyFor(r *admission.Rejection) string {
-	if p := classify(r.Reason, r.Message()); p != nil {
-		return advices[p.cause].remedies[0]
-	}
-	return advices[Unknown].remedies[0]
+	return remediesFor(cmp.Or(classify(r.Reason, r.Message()), &phrase{cause: Unknown}).cause, r.Reason)[0]
 }

@@ -11,6 +11,7 @@ import (
 	eventsv1 "k8s.io/api/events/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
+	"github.com/preadmit/preadmit/pkg/admission"
 	"github.com/preadmit/preadmit/simulator/source/inventory"
 )
 
@@ -233,24 +234,20 @@ func (sc *scene) explain(reports []Sighting) Finding {
 	case p.cause == NodeChanged || p.cause == HostPort:
 		sc.compareWithNode(&f, s.Object)
 	}
-	f.Remedies = advices[f.Cause].remedies
+	f.Remedies = remediesFor(f.Cause, f.Reason)
 	return f
 }
 
 func arithmeticOf(message string) *Arithmetic {
-	match := outOf.FindStringSubmatch(lower(message))
-	if match == nil {
-		return nil
+	// Two of the numbers are added, so each must leave room for that.
+	if r := outOf(message); r.Resource != "" && max(r.Requested, r.Used, r.Capacity) < 1<<62 {
+		return arithmeticIn(r)
 	}
-	var numbers [3]int64
-	for i := range numbers {
-		// Two of these are added, so each must leave room for that.
-		n, err := strconv.ParseInt(match[i+2], 10, 63)
-		if numbers[i] = n; err != nil {
-			return nil
-		}
-	}
-	return &Arithmetic{v1.ResourceName(match[1]), numbers[0], numbers[1], numbers[2], numbers[0] + numbers[1] - numbers[2]}
+	return nil
+}
+
+func arithmeticIn(r *admission.Rejection) *Arithmetic {
+	return &Arithmetic{r.Resource, r.Requested, r.Used, r.Capacity, r.Requested + r.Used - r.Capacity}
 }
 
 func describePod(f *Finding) string {

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/preadmit/preadmit/pkg/admission"
 )
 
 // phrase is a message that says what happened, wherever it stands.
@@ -16,51 +18,27 @@ type phrase struct {
 	admission bool
 }
 
-func words(pattern string) *regexp.Regexp {
-	return regexp.MustCompile(strings.ReplaceAll(pattern, " ", `\s+`))
+// lookAlike is a phrase that no rule of admission gives. It runs to the end of its line or quoted field.
+func lookAlike(pattern, reason string, cause Cause) phrase {
+	return phrase{regexp.MustCompile(admission.Rule{Pattern: pattern}.Expression() + `(?:[^\n"]|"[^\s"=]+")*`), reason, cause, false}
 }
 
-// rest takes in the end of a line, up to the quote that closes a field.
-const rest = `(?:[^\n"]|"[^\s"=]+")*`
-
-var outOf = words(`didn'?'?t have enough resource:\s*([^\s,]+),\s*requested:\s*(\d+),\s*used:\s*(\d+),\s*capacity:\s*(\d+)`)
-
 // phrases has the narrower of two that can match one message first.
-var phrases = []phrase{
-	{words(`unexpected error while attempting to recover from admission failure` + rest), "UnexpectedAdmissionError", NoVictim, true},
-	{outOf, "", Race, true},
-	{words(`node had condition:\s*\[[^\]]*\]`), "Evicted", Pressure, true},
-	{words(`forbidden sysctl:\s*\S+ not \w+(?: with host \w+ enabled)?`), "SysctlForbidden", Sysctl, true},
-	{words(`failed to admit pod as the os field` + rest), "PodOSNotSupported", OperatingSystem, true},
-	{words(`failed to admit pod as the \W?kubernetes.io/os` + rest), "PodOSSelectorNodeLabelDoesNotMatch", OperatingSystem, true},
-	{words(`supplementalgroupspolicy=strict is not supported` + rest), "SupplementalGroupsPolicyNotSupported", Unsupported, true},
-	{words(`cannot enforce apparmor` + rest), "AppArmor", Unsupported, true},
-	{words(`podlevelresources feature gate is disabled`), "PodLevelResourcesNotSupported", Unsupported, true},
-	{words(`pod-level resources are not supported` + rest), "PodLevelResourcesNotSupported", Unsupported, true},
-	{words(`pod requires node features that` + rest), "PodFeatureUnsupported", Unsupported, true},
-	{words(`predicate (?:nodeaffinity|matchnodeselector) failed` + rest), "NodeAffinity", NodeChanged, true},
-	{words(`predicate (?:tainttoleration|podtoleratesnodetaints) failed` + rest), "TaintToleration", NodeChanged, true},
-	{words(`predicate (?:nodeports|podfitshostports) failed` + rest), "NodePorts", HostPort, true},
-	{words(`resources cannot be allocated with topology locality`), "TopologyAffinityError", Alignment, true},
-	{words(`smt alignment error` + rest), "SMTAlignmentError", Alignment, true},
-	{words(`allocate failed due to (?:not enough cpus|\[memorymanager\])` + rest), "UnexpectedAdmissionError", Alignment, true},
-	{words(`allocate failed due to(?:[^"]{0,300}?which is unexpected|` + rest + `)`), "UnexpectedAdmissionError", Device, true},
-	{words(`update plugin resources failed due to` + rest), "UnexpectedAdmissionError", Device, true},
-	{words(`rejected as the node is shutting down`), "NodeShutdown", Shutdown, true},
-	{words(`node is in progress of shutting down` + rest), "NodeShutdown", Shutdown, true},
-	{words(`node has reached its volume attachment limit`), "VolumeAttachmentLimitExceeded", VolumeLimit, true},
-	{words(`kubelet cannot get node info`), "InvalidNodeInfo", Unknown, true},
+var phrases = append(rulePhrases(),
+	lookAlike(`(?:node was low on resource|ephemeral local storage usage exceeds|exceeded its local ephemeral storage limit|usage of emptydir volume)`, "Evicted", Eviction),
+	lookAlike(`preempted in order to admit critical pod`, "Preempting", KubeletPreemption),
+	lookAlike(`(?:admission webhook \S+ denied the request|failed calling webhook)`, "FailedCreate", WebhookRefusal),
+	lookAlike(`pods \S+ is forbidden:`, "FailedCreate", APIRefusal),
+	lookAlike(`error creating:`, "FailedCreate", APIRefusal),
+	lookAlike(`0/\d+ nodes are available:`, "FailedScheduling", Unschedulable),
+)
 
-	{words(`node was low on resource` + rest), "Evicted", Eviction, false},
-	{words(`ephemeral local storage usage exceeds` + rest), "Evicted", Eviction, false},
-	{words(`exceeded its local ephemeral storage limit` + rest), "Evicted", Eviction, false},
-	{words(`usage of emptydir volume` + rest), "Evicted", Eviction, false},
-	{words(`preempted in order to admit critical pod`), "Preempting", KubeletPreemption, false},
-	{words(`admission webhook \S+ denied the request` + rest), "FailedCreate", WebhookRefusal, false},
-	{words(`failed calling webhook` + rest), "FailedCreate", WebhookRefusal, false},
-	{words(`pods \S+ is forbidden:` + rest), "FailedCreate", APIRefusal, false},
-	{words(`error creating:` + rest), "FailedCreate", APIRefusal, false},
-	{words(`0/\d+ nodes are available:` + rest), "FailedScheduling", Unschedulable, false},
+func rulePhrases() (all []phrase) {
+	for _, rule := range admission.Rules() {
+		// A rule without a message is known only by its reason, so its pattern matches nothing.
+		all = append(all, phrase{regexp.MustCompile(cmp.Or(rule.Expression(), `^\b\B`)), rule.Reason, Cause(rule.Cause), true})
+	}
+	return all
 }
 
 // lower keeps every offset, which strings.ToLower does not.
@@ -87,7 +65,6 @@ var olderReasons = map[string]phrase{
 	"matchnodeselector":       {reason: "NodeAffinity", cause: NodeChanged, admission: true},
 	"podfitshostports":        {reason: "NodePorts", cause: HostPort, admission: true},
 	"topology affinity error": {reason: "TopologyAffinityError", cause: Alignment, admission: true},
-	"emptypodsharedpoolerror": {reason: "EmptyPodSharedPoolError", cause: Alignment, admission: true},
 	// Each of these has several causes, which only a message tells apart.
 	"unexpectedadmissionerror": {reason: "UnexpectedAdmissionError", cause: Device, admission: true},
 	"evicted":                  {reason: "Evicted", cause: Eviction},
@@ -104,7 +81,7 @@ func phraseFor(reason string) *phrase {
 	if p, ok := olderReasons[reason]; ok {
 		return &p
 	}
-	if i := slices.IndexFunc(phrases, func(p phrase) bool { return p.reason != "" && lower(p.reason) == reason }); i >= 0 {
+	if i := slices.IndexFunc(phrases, func(p phrase) bool { return p.cause != Race && lower(p.reason) == reason }); i >= 0 {
 		return &phrases[i]
 	}
 	return nil
@@ -113,11 +90,19 @@ func phraseFor(reason string) *phrase {
 // classify prefers the message, which tells apart what one reason covers. It is nil for no trouble.
 func classify(reason, message string) *phrase {
 	p := phraseIn(message)
-	if match := outOf.FindStringSubmatch(lower(message)); p != nil && p.reason == "" {
-		return &phrase{reason: "OutOf" + match[1], cause: Race, admission: true}
+	if p != nil && p.cause == Race {
+		return &phrase{reason: p.reason + string(outOf(message).Resource), cause: Race, admission: true}
 	}
 	if p = cmp.Or(p, phraseFor(reason)); p == nil && strings.HasPrefix(lower(message), "pod was rejected") {
 		return &phrase{reason: reason, cause: Unknown, admission: true}
 	}
 	return p
+}
+
+// outOf reads the numbers of an OutOf message, wherever it stands. Its Resource is empty for any other.
+func outOf(message string) *admission.Rejection {
+	if p := phraseIn(message); p != nil {
+		return admission.ParseRejection(p.reason, p.pattern.FindString(lower(message)))
+	}
+	return &admission.Rejection{}
 }

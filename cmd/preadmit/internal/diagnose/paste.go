@@ -122,7 +122,7 @@ func (p *paste) readMessages() {
 				continue
 			}
 			s.Reason, s.Message = "", strings.Join(strings.Fields(p.text[match[0]:match[1]]), " ")
-			if phrases[i].pattern == outOf {
+			if phrases[i].cause == Race {
 				s.Message = "Node " + strings.ReplaceAll(s.Message, "''", "'")
 			}
 			taken[line] = true

@@ -89,7 +89,7 @@ func (sc *scene) findWhoTookTheRoom(f *Finding, pod *v1.Pod) {
 	case pod == nil || f.Node == "" || len(sc.podsOn[f.Node]) == 0:
 		f.Evidence = []string{"the node's other pods are not in the input"}
 		if pod != nil && len(pod.Spec.Overhead) > 0 {
-			f.Cause, f.Evidence = Overhead, append(f.Evidence, "the pod has RuntimeClass overhead, as its siblings would")
+			f.Cause, f.Evidence = Overhead, append(f.Evidence, "the pod has RuntimeClass overhead, as its other replicas would")
 		}
 		return
 	}
