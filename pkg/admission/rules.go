@@ -34,7 +34,7 @@ type Rule struct {
 var rules = []Rule{
 	pressureRule, sysctlRule, topologyRule, smtRule, sharedPoolRule, exclusiveRule, deviceRule,
 	nodeInfoRule, osLabelRule, osFieldRule, supplementalGroupsRule, noVictimRule, fitRule, affinityRule, taintRule, hostPortRule,
-	appArmorRule, podLevelRule, declaredFeaturesRule, shutdownRule, volumeLimitRule,
+	appArmorRule, podLevelRule, securityProfileOCIRule, declaredFeaturesRule, shutdownRule, volumeLimitRule,
 }
 
 // Rules returns every rule, in the kubelet's order.
