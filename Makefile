@@ -10,9 +10,12 @@ export CGO_ENABLED := 0
 KUBE_VERSION := $(shell sed -n 's/^\tk8s.io\/kubernetes //p' go.mod)
 LDFLAGS := -s -w -X k8s.io/component-base/version.gitVersion=$(KUBE_VERSION)+preadmit
 PLATFORMS := linux-amd64 linux-arm64 darwin-arm64
+# The last release of preadmit, and where make test-api unpacks it.
+RELEASED := 10b66d2
+API := $(CURDIR)/bin/tools/api
 RELEASES := 1.34 1.35 1.36 1.37 1.38
 
-.PHONY: build demo test test-short test-race test-releases test-programs bench bench-cluster manifests dist vet lint clean
+.PHONY: build demo test test-short test-race test-releases test-api docs test-programs bench bench-cluster manifests dist vet lint clean
 
 ## build: write the programs to bin/
 build:
@@ -44,10 +47,22 @@ bin/tools/releases/1.38: export GOTOOLCHAIN := go1.27.3
 bin/tools/releases/%: tools/releases/%.mod tools/releases/main.go
 	$(GO) build -C tools/releases -modfile $*.mod -o ../../$@ .
 
+## test-api: compare the exported Go API with that of the last release
+test-api: bin/tools/apidiff
+	rm -rf $(API) && mkdir -p $(API)/released
+	git archive $(RELEASED) | tar -C $(API)/released -x
+	cd $(API)/released && $(CURDIR)/$< -m -w ../released.api github.com/preadmit/preadmit
+	$< -m -incompatible $(API)/released.api github.com/preadmit/preadmit > $(API)/broken.txt
+	@! grep . $(API)/broken.txt
+
+## docs: rewrite the table of rules and the flag reference
+docs: build
+	$(GO) test -vet=off -count 1 ./test/cli -run Generated -update
+
 test-programs: build $(HELM)
 	$(GO) build -ldflags '$(LDFLAGS)' -o bin/tools/ ./test/internal/kube k8s.io/kubernetes/cmd/kube-scheduler
 
-## bench, bench-cluster: measure the figures in docs/results.md
+## bench, bench-cluster: measure the figures in docs/reference/results.md
 bench:
 	$(GO) test -vet=off -run '^$$' -bench 'Filter|Demo' -benchmem -p 1 ./pkg/plugin ./test/replay
 	$(GO) test -vet=off -run '^$$' -bench Cycle -benchtime 5000x -count 5 ./pkg/plugin
@@ -83,6 +98,9 @@ lint: $(LINT)
 
 $(HELM): tools/helm/go.mod
 	$(GO) build -C tools/helm -o ../../$@ helm.sh/helm/v4/cmd/helm
+
+bin/tools/apidiff: tools/apidiff/go.mod
+	$(GO) build -C tools/apidiff -o ../../$@ golang.org/x/exp/cmd/apidiff
 
 $(LINT): tools/lint/go.mod
 	$(GO) build -C tools/lint -o ../../$@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint

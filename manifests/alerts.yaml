@@ -7,35 +7,41 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: Kubelets rejected pods that preadmit placed, with {{ $labels.reason }}.
+      runbook: docs/operate/runbook.md#preadmitpodsrejected
   - alert: PreadmitPodsKeptPending
     expr: max(preadmit_pending_pods{state="refused"}) > 0
     for: 5m
     labels: {severity: warning}
     annotations:
       summary: Only preadmit keeps some pods Pending, so an autoscaler may add no node. See their KeptPending events.
+      runbook: docs/operate/runbook.md#preadmitpodskeptpending
   - alert: PreadmitHoldsAreLong
     expr: histogram_quantile(0.5, sum by (le) (rate(preadmit_hold_duration_seconds_bucket[10m]))) > 3.2
     for: 15m
     labels: {severity: info}
     annotations:
       summary: Most holds run to their bound. Another scheduler may be slow or stuck.
+      runbook: docs/operate/runbook.md#preadmitholdsarelong
   - alert: PreadmitCapacityHeldBack
     expr: max(preadmit_held_back_cpu_cores) > 0
     for: 1h
     labels: {severity: info}
     annotations:
       summary: Room has been kept for system pods for an hour. Look for Pending DaemonSet pods.
+      runbook: docs/operate/runbook.md#preadmitcapacityheldback
   - alert: PreadmitAuditWouldRefuse
     expr: sum by (reason) (increase(preadmit_refusals_total{mode="Audit"}[1h])) > 0
     labels: {severity: info}
     annotations:
       summary: In mode Enforce, preadmit would have refused placements against {{ $labels.reason }}. See the WouldRefuse events.
+      runbook: docs/operate/runbook.md#preadmitauditwouldrefuse
   - alert: PreadmitSchedulerDown
     expr: absent(preadmit_reservations)
     for: 5m
     labels: {severity: critical}
     annotations:
       summary: No preadmit scheduler reports metrics. Pods that ask for it may stay Pending.
+      runbook: docs/operate/runbook.md#preadmitschedulerdown
 - name: preadmit-gate
   rules:
   - alert: PreadmitGateNotWorking
@@ -47,21 +53,25 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: The gate is down, stale or out of the API server's reach, so every binding is admitted.
+      runbook: docs/operate/runbook.md#preadmitgatenotworking
   - alert: PreadmitGateMissesBindings
     expr: sum(increase(preadmit_gate_unreviewed_bindings_total{namespace="other"}[5m])) > 0
     for: 10m
     labels: {severity: warning}
     annotations:
       summary: Pods are being bound without the gate's review. Look for a firewall, or an API server that cannot reach it.
+      runbook: docs/operate/runbook.md#preadmitgatemissesbindings
   - alert: PreadmitGateFailsOpen
     expr: sum by (reason) (increase(preadmit_gate_fail_open_total[5m])) > 0
     for: 10m
     labels: {severity: warning}
     annotations:
       summary: The gate keeps admitting writes without a verdict, for the reason {{ $labels.reason }}.
+      runbook: docs/operate/runbook.md#preadmitgatefailsopen
   - alert: PreadmitGateKeepsDenying
     expr: max(preadmit_gate_stuck_pods) > 0
     for: 5m
     labels: {severity: warning}
     annotations:
       summary: A scheduler keeps picking nodes that the gate denies. See the RepeatedlyDenied events, and check that steering is enabled.
+      runbook: docs/operate/runbook.md#preadmitgatekeepsdenying

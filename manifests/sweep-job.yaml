@@ -1,4 +1,4 @@
-# A sweep in four shards; docs/planning.md has the steps. Set the image and the axes.
+# A sweep in four shards; docs/plan/capacity.md has the steps. Set the image and the axes.
 # The count after the slash in --shard must equal completions.
 apiVersion: batch/v1
 kind: Job

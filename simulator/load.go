@@ -11,7 +11,7 @@ import (
 // Sources says what to replay.
 type Sources struct {
 	// Names are files, folders, built-in scenarios, or - for Stdin. Together
-	// they make one trace. docs/sources.md lists the formats.
+	// they make one trace. docs/plan/sources.md lists the formats.
 	Names []string
 	// SchedulerConfigs are KubeSchedulerConfiguration files.
 	SchedulerConfigs []string

@@ -1,38 +1,182 @@
 package simulator
 
-import "github.com/preadmit/preadmit/simulator/result"
+import (
+	"slices"
+	"strings"
 
-// The package result describes each of these.
-type (
-	Result      = result.Result
-	Verdicts    = result.Verdicts
-	Run         = result.Run
-	Autoscaling = result.Autoscaling
-	Workload    = result.Workload
-	Rejection   = result.Rejection
-	Unseen      = result.Unseen
-	Cause       = result.Cause
-	Detail      = result.Detail
-	Amount      = result.Amount
-	PodHistory  = result.PodHistory
-	NodeHistory = result.NodeHistory
-	Level       = result.Level
-	Books       = result.Books
-	Entry       = result.Entry
-	Policy      = result.Policy
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/preadmit/preadmit/simulator/internal/apiserver"
+	"github.com/preadmit/preadmit/simulator/trace"
 )
 
-// The policies, and the causes of a rejection.
+// Result is the outcome of a replay. docs/plan/replay.md defines each figure.
+type Result struct {
+	APIVersion  string `json:"apiVersion"`
+	Description string `json:"description,omitempty"`
+	// Recording is what the recorded cluster itself reported, if there is one.
+	Recording *Verdicts `json:"recording,omitempty"`
+	Runs      []Run     `json:"runs"`
+	// Notes say what was skipped or assumed in reading the trace.
+	Notes []string `json:"notes,omitempty"`
+}
+
+// Verdicts is what kubelets did to pods.
+type Verdicts struct {
+	// Rejected counts pods that failed admission.
+	Rejected         int            `json:"rejected"`
+	RejectedByReason map[string]int `json:"rejectedByReason"`
+	// KubeletPreempted counts pods killed to admit a critical pod.
+	KubeletPreempted int         `json:"kubeletPreempted"`
+	Rejections       []Rejection `json:"rejections"`
+}
+
+// Run is one policy under one seed. Counts of pods are at the end of the run,
+// and leave out mirror pods.
+type Run struct {
+	Policy Policy `json:"policy"`
+	Seed   int64  `json:"seed"`
+	// Placement is empty for the schedulers' own scoring.
+	Placement string `json:"placement,omitempty"`
+	Verdicts
+	// Of the rejections, these two kinds cannot be prevented at binding.
+	RejectedOnReadmission            int `json:"rejectedOnReadmission"`
+	RejectedUnderUnpublishedPressure int `json:"rejectedUnderUnpublishedPressure"`
+	SchedulerPreempted               int `json:"schedulerPreempted"`
+	// Succeeded counts pods that finished by themselves, and FailedJobs the Jobs that used up their backoffLimit.
+	Succeeded  int `json:"succeeded"`
+	FailedJobs int `json:"failedJobs"`
+
+	Running              int `json:"running"`
+	Pending              int `json:"pending"`
+	PendingDaemonSetPods int `json:"pendingDaemonSetPods"`
+	// PendingThatFit counts Pending pods that stock filters and a kubelet would both accept.
+	PendingThatFit int        `json:"pendingThatFit"`
+	Workloads      []Workload `json:"workloads"`
+
+	// The time from creation to binding, over the pods that were bound.
+	BindP50Seconds float64 `json:"bindP50Seconds"`
+	BindP99Seconds float64 `json:"bindP99Seconds"`
+	// FinishSeconds is when the last pod started to run.
+	FinishSeconds float64 `json:"finishSeconds"`
+	// Finished says that every workload has. RolloutSeconds is from the start of
+	// the trace's Rollout until the last of its pods became available.
+	Finished       bool    `json:"finished"`
+	RolloutSeconds float64 `json:"rolloutSeconds"`
+	// HeldPods counts pods that failed an attempt with a node that only the plugin refused.
+	HeldPods int `json:"heldPods"`
+	// HeldBackMilliCPU is the most CPU that looked free on such nodes in one attempt.
+	HeldBackMilliCPU int64 `json:"heldBackMilliCPU"`
+
+	// Denied counts the bindings that the gate denied.
+	Denied int `json:"denied"`
+
+	// NodeHours and Cost are over the run's whole duration. Cost is that of the
+	// pools' nodes, and is set if each pool has a price.
+	PeakNodes int      `json:"peakNodes"`
+	NodeHours float64  `json:"nodeHours"`
+	Cost      *float64 `json:"cost,omitempty"`
+	// Autoscaling is set for a trace with pools.
+	Autoscaling *Autoscaling `json:"autoscaling,omitempty"`
+
+	// CutOff says that the cluster was still busy when the run's time was up.
+	CutOff bool     `json:"cutOff"`
+	Notes  []string `json:"notes,omitempty"`
+	// Detail is set if the Options ask for it.
+	Detail *Detail `json:"-"`
+}
+
+// Autoscaling is what the autoscaler did.
+type Autoscaling struct {
+	NodesAdded   int `json:"nodesAdded"`
+	NodesRemoved int `json:"nodesRemoved"`
+	// Stranded counts pods that are Pending at the end and get no new node,
+	// because stock filters see a place for them that the plugin refuses.
+	Stranded int `json:"stranded"`
+}
+
+// Workload is the pods of one controller, such as Deployment/default/web.
+type Workload struct {
+	Name    string `json:"name"`
+	Running int    `json:"running"`
+	Pending int    `json:"pending"`
+	// InRollout says that a step creates or changes it, or that no step does so to any.
+	InRollout bool `json:"inRollout"`
+	// Finished says that all its replicas are up to date and available.
+	Finished bool `json:"finished"`
+	// AvailableSeconds is when the last of its pods became available, leaving out mere replacements.
+	AvailableSeconds float64 `json:"availableSeconds"`
+	// LimitedBy is the resource, or else the reason, that last kept one of its pods off most nodes.
+	LimitedBy string `json:"limitedBy,omitempty"`
+}
+
+// Rejection is one pod that failed admission.
+type Rejection struct {
+	// Pod is the pod's name.
+	Pod       string `json:"pod"`
+	Namespace string `json:"namespace"`
+	Node      string `json:"node"`
+	Reason    string `json:"reason"`
+	// Message is the pod's status message.
+	Message   string  `json:"message"`
+	AtSeconds float64 `json:"atSeconds"`
+	// Scheduler is empty for a pod that was created with its nodeName.
+	Scheduler string `json:"scheduler,omitempty"`
+	// Unpreventable is Readmission or UnpublishedPressure, if it is one of those.
+	Unpreventable string `json:"unpreventable,omitempty"`
+	// Resource is set for an OutOf reason.
+	Resource v1.ResourceName `json:"resource,omitempty"`
+	// Unseen is what the kubelet counted and the scheduler did not.
+	Unseen []Unseen `json:"unseen,omitempty"`
+}
+
+// Unseen is a pod, or a part of one, that the scheduler could not see.
+type Unseen struct {
+	// Pod is namespace/name.
+	Pod   string `json:"pod"`
+	Cause Cause  `json:"cause"`
+	// Amount is in the units of the kubelet's message.
+	Amount int64  `json:"amount,omitempty"`
+	Why    string `json:"why"`
+}
+
+// Cause is why a scheduler's picture of a node differed from its kubelet's.
+type Cause string
+
+// The causes. docs/reference/causes.md describes each.
 const (
-	Recorded            = result.Recorded
-	Stock               = result.Stock
-	Plugin              = result.Plugin
-	Gate                = result.Gate
-	CauseStaticPod      = result.CauseStaticPod
-	CauseDaemonSetPod   = result.CauseDaemonSetPod
-	CauseOtherScheduler = result.CauseOtherScheduler
-	CauseNodeName       = result.CauseNodeName
-	CauseOverhead       = result.CauseOverhead
-	CauseResize         = result.CauseResize
-	CauseForgottenPort  = result.CauseForgottenPort
+	CauseStaticPod      Cause = "StaticPod"
+	CauseDaemonSetPod   Cause = "DaemonSetPod"
+	CauseOtherScheduler Cause = "OtherScheduler"
+	CauseNodeName       Cause = "NodeName"
+	CauseOverhead       Cause = "Overhead"
+	CauseResize         Cause = "Resize"
+	CauseForgottenPort  Cause = "ForgottenPort"
 )
+
+func newVerdicts() Verdicts {
+	return Verdicts{RejectedByReason: map[string]int{}, Rejections: []Rejection{}}
+}
+
+func (v *Verdicts) add(rejection Rejection) {
+	if resource, ok := strings.CutPrefix(rejection.Reason, "OutOf"); ok {
+		rejection.Resource = v1.ResourceName(resource)
+	}
+	v.Rejected++
+	v.RejectedByReason[rejection.Reason]++
+	v.Rejections = append(v.Rejections, rejection)
+}
+
+func newResult(t *trace.Trace) *Result {
+	result := &Result{APIVersion: trace.APIVersion, Description: strings.TrimSpace(t.Description), Notes: slices.Clone(t.Notes)}
+	if slices.Contains(PoliciesFor(t), Recorded) {
+		result.Recording = RecordedVerdicts(t)
+	}
+	for object := range t.AllObjects() {
+		if _, spec := trace.PodOf(object); spec != nil && (len(spec.ResourceClaims) > 0 || slices.ContainsFunc(spec.Volumes, apiserver.IsClaim)) {
+			result.Notes = append(result.Notes, "resource claims are not modelled, and a volume claim only where its bound volume is in the trace and pins it to some nodes")
+			break
+		}
+	}
+	return result
+}

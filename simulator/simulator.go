@@ -8,18 +8,34 @@ package simulator
 import (
 	"context"
 	"fmt"
+	"maps"
 	"runtime"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
+	"k8s.io/klog/v2"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
-	"github.com/preadmit/preadmit/simulator/internal/apiserver"
-	"github.com/preadmit/preadmit/simulator/internal/journal"
 	"github.com/preadmit/preadmit/simulator/internal/replay"
+	"github.com/preadmit/preadmit/simulator/placement"
 	"github.com/preadmit/preadmit/simulator/trace"
+)
+
+// Policy says who decides where pods go.
+type Policy string
+
+const (
+	// Recorded replays the recorded bindings, and computes only the kubelets' verdicts.
+	Recorded Policy = "recorded"
+	// Stock replays only outside inputs. Controllers and stock schedulers decide again.
+	Stock Policy = "stock"
+	// Plugin is Stock with KubeletAdmission enabled.
+	Plugin Policy = "plugin"
+	// Gate is Plugin with the gate on every binding.
+	Gate Policy = "gate"
 )
 
 // Options chooses one run.
@@ -70,7 +86,7 @@ func Replay(ctx context.Context, t *trace.Trace, options []Options, progress fun
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, o := range options {
 		group.Go(func() (err error) {
-			result.Runs[i], err = replay.Once(ctx, t, replay.Options(o))
+			result.Runs[i], err = replayOnce(ctx, t, o)
 			if err == nil && progress != nil {
 				progress()
 			}
@@ -97,26 +113,40 @@ func (o Options) check(t *trace.Trace) error {
 			return fmt.Errorf("no pod asks for a scheduler called %q; the trace uses %q", name, used)
 		}
 	}
-	_, err := replay.Options(o).PlacementPlugin()
+	_, err := o.placementPlugin()
 	return err
 }
 
-func newResult(t *trace.Trace) *Result {
-	result := &Result{APIVersion: trace.APIVersion, Description: strings.TrimSpace(t.Description), Notes: slices.Clone(t.Notes)}
-	if slices.Contains(PoliciesFor(t), Recorded) {
-		result.Recording = RecordedVerdicts(t)
+// placementPlugin is a registry of the one that was chosen, or of none.
+func (o Options) placementPlugin() (frameworkruntime.Registry, error) {
+	if o.Placement == "" {
+		return nil, nil
 	}
-	for object := range t.AllObjects() {
-		if _, spec := trace.PodOf(object); spec != nil && (len(spec.ResourceClaims) > 0 || slices.ContainsFunc(spec.Volumes, apiserver.IsClaim)) {
-			result.Notes = append(result.Notes, "resource claims are not modelled, and a volume claim only where its bound volume is in the trace and pins it to some nodes")
-			break
-		}
+	if o.Registry == nil {
+		o.Registry = placement.Registry()
 	}
-	return result
+	if o.Registry[o.Placement] == nil {
+		return nil, fmt.Errorf("no placement is called %q; choose from %s", o.Placement, strings.Join(slices.Sorted(maps.Keys(o.Registry)), ", "))
+	}
+	return frameworkruntime.Registry{o.Placement: o.Registry[o.Placement]}, nil
 }
 
-// RecordedVerdicts returns what the recorded kubelets reported.
-func RecordedVerdicts(t *trace.Trace) *Verdicts { return journal.RecordedVerdicts(t) }
-
-// WorkloadName is the name that a Run gives to a controller, or to a namespace's bare pods.
-func WorkloadName(object trace.Object) string { return journal.WorkloadName(object) }
+func replayOnce(ctx context.Context, t *trace.Trace, o Options) (Run, error) {
+	ctx, stop := context.WithCancel(klog.NewContext(ctx, logr.Discard()))
+	defer stop()
+	registry, _ := o.placementPlugin() // Replay has checked it
+	c := replay.New(t, replay.Options{
+		Recorded: o.Policy == Recorded, Plugin: o.Policy == Plugin || o.Policy == Gate && !o.StockSchedulers, Gate: o.Policy == Gate,
+		NoShortcuts: o.NoShortcuts, Seed: o.Seed, PluginIn: o.PluginIn, Duration: o.Duration, Placement: o.Placement, Registry: registry,
+	})
+	j := newJournal(c, t, o)
+	if err := c.Start(ctx, j); err != nil {
+		return Run{}, err
+	}
+	quiet, err := c.Engine.Run(ctx, j.usage.end)
+	if err != nil {
+		return Run{}, err
+	}
+	j.run.CutOff = !quiet && !c.Recorded
+	return j.summarise(c), nil
+}

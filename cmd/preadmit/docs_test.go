@@ -54,7 +54,7 @@ func TestTheReadmeShowsTheDemosRealOutput(t *testing.T) {
 
 func TestThePlannersWalkThrough(t *testing.T) {
 	folder := t.TempDir()
-	walkthrough.Run(t, checkout, "docs/planning.md", folder)
+	walkthrough.Run(t, checkout, "docs/plan/capacity.md", folder)
 	if !strings.Contains(read(t, folder, "assumptions.yaml"), "pricePerHour: null") || !strings.Contains(read(t, folder, "rollout.html"), "general-0") {
 		t.Error("the files are not what the page says")
 	}
@@ -75,7 +75,7 @@ func smallOpenB(t *testing.T) string {
 
 func TestTheResearchersWalkThrough(t *testing.T) {
 	folder := smallOpenB(t)
-	output := walkthrough.Run(t, checkout, "docs/research.md", folder)
+	output := walkthrough.Run(t, checkout, "docs/research/placements.md", folder)
 	if !regexp.MustCompile(`fgd +\d+\.\d\d% +\S+ +10\n`).MatchString(output) || !strings.Contains(read(t, folder, "curves.svg"), ">best-fit") ||
 		!strings.Contains(read(t, folder, "pods.csv"), "\nfgd,51,0,pod-") {
 		t.Error(output)

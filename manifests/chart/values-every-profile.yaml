@@ -1,7 +1,7 @@
 # One process places every pod, which closes the race between schedulers.
 #
 # The stock scheduler must stop serving default-scheduler, yet something has to
-# place these pods. So rename its profile to bootstrap-scheduler; docs/install.md
+# place these pods. So rename its profile to bootstrap-scheduler; docs/operate/install.md
 # has the order of steps.
 scheduler:
   placedBy: bootstrap-scheduler

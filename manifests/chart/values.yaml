@@ -24,7 +24,7 @@ scheduler:
   - name: preadmit-scheduler
     scoring: LeastAllocated
 
-  # The plugin's arguments, as in docs/plugin.md.
+  # The plugin's arguments, as in docs/reference/plugin.md.
   args:
     mode: Enforce
 
@@ -36,7 +36,7 @@ scheduler:
   qps: 50
   burst: 100
 
-  # For up to 1,000 nodes and 10,000 pods; see docs/results.md.
+  # For up to 1,000 nodes and 10,000 pods; see docs/reference/results.md.
   # GOMEMLIMIT is 90% of the memory limit.
   resources:
     requests:
@@ -50,11 +50,11 @@ scheduler:
   # The scheduler that places these pods themselves.
   placedBy: default-scheduler
 
-# The binding gate, which covers every scheduler. Read docs/gate.md first.
+# The binding gate, which covers every scheduler. Read docs/operate/gate.md first.
 gate:
   enabled: false
 
-  # The plugin's arguments, as in docs/plugin.md.
+  # The plugin's arguments, as in docs/reference/plugin.md.
   args:
     mode: Audit
 
@@ -92,7 +92,7 @@ gate:
     clientCAConfigMap: ""
     clientName: ""
 
-  # For up to 5,000 nodes and 150,000 pods; see docs/results.md.
+  # For up to 5,000 nodes and 150,000 pods; see docs/reference/results.md.
   resources:
     requests:
       cpu: 200m

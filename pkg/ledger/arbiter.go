@@ -33,7 +33,7 @@ func (l *Ledger) Arbitrate(w Write, now time.Time) *Refusal {
 	c.DeniedOn = nil
 	refusal := l.judgeAndBook(c, w, func() { l.state.PresumeSchedulable(w.Node, w.Pod, now) })
 	if refusal != nil && !w.Unstoppable && refusal.Cause.IsHold() {
-		l.waits.Add(c, refusal, false)
+		l.waits.Add(c, refusal.source, false)
 	}
 	return refusal
 }
@@ -43,7 +43,7 @@ func (l *Ledger) judgeAndBook(c *judge.Candidate, w Write, first func()) (refusa
 		first()
 		s := l.draw(w.Node, c.UID, c.Now)
 		if s != nil {
-			refusal = s.Judge(c)
+			refusal = released(s.Judge(c))
 		}
 		if refusal == nil || w.Unstoppable {
 			l.book(c, w.Node, s, w.Lapses)
@@ -63,7 +63,7 @@ func (l *Ledger) Bypass(w Write, now time.Time) (refusal *Refusal, overtaken []t
 	l.change(now, func() {
 		s := l.draw(w.Node, c.UID, now)
 		if s != nil {
-			refusal = s.Judge(c)
+			refusal = released(s.Judge(c))
 		}
 		if refusal != nil && refusal.Cause.IsAboutRoom() {
 			if overtaken = l.reservedOn(w.Node, c.UID); refusal.Cause != Occupied {

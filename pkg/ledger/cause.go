@@ -4,40 +4,48 @@ import "github.com/preadmit/preadmit/pkg/internal/ledger/claims"
 
 // Cause says what keeps a pod off a node. IsHold tells a short wait from a
 // shortage, and IsAboutRoom whether fewer pods on the node could lift it.
-type Cause = claims.Cause
+type Cause int
 
 const (
 	// Occupied means the pods on the node, as its kubelet counts them.
-	Occupied = claims.Occupied
+	Occupied = Cause(claims.Occupied)
 	// Owed means a debt to a static pod, or to a DaemonSet pod of at least equal priority.
-	Owed = claims.Owed
+	Owed = Cause(claims.Owed)
 	// OwedToLowerPriority is a hold for a DaemonSet pod of lower priority.
-	OwedToLowerPriority = claims.OwedToLowerPriority
+	OwedToLowerPriority = Cause(claims.OwedToLowerPriority)
 	// OtherScheduler is a hold for another scheduler's pods in flight.
-	OtherScheduler = claims.OtherScheduler
+	OtherScheduler = Cause(claims.OtherScheduler)
 	// Settling is a hold on a new node whose static pods are unknown.
-	Settling = claims.Settling
+	Settling = Cause(claims.Settling)
 	// ArrivalOrder means that the pod fits only if it reaches the kubelet after
 	// a pod in flight. It lasts as long as that binding does, for any pod.
-	ArrivalOrder = claims.ArrivalOrder
+	ArrivalOrder = Cause(claims.ArrivalOrder)
 	// Denied leaves out, for one attempt, a node that the gate has just denied the pod.
-	Denied = claims.Denied
+	Denied = Cause(claims.Denied)
 	// Unsupported means what the API or the settings show that the kubelet cannot run.
-	Unsupported = claims.Unsupported
+	Unsupported = Cause(claims.Unsupported)
 	// Learned means that the node, or its pool, has rejected a similar pod.
-	Learned = claims.Learned
+	Learned = Cause(claims.Learned)
 	// Unseen means a debt to pods that only the kubelet's count has shown.
-	Unseen = claims.Unseen
+	Unseen = Cause(claims.Unseen)
 	// Margin means the room that the settings keep free.
-	Margin = claims.Margin
+	Margin = Cause(claims.Margin)
 	// Preemptor means a debt to another scheduler's pod of higher priority that is nominated there.
-	Preemptor = claims.Preemptor
+	Preemptor = Cause(claims.Preemptor)
 	// Misaligned means that no NUMA zone has room.
-	Misaligned = claims.Misaligned
+	Misaligned = Cause(claims.Misaligned)
 	// Probing is a hold while a similar pod finds out whether the kubelet can run it.
-	Probing = claims.Probing
+	Probing = Cause(claims.Probing)
 	// KubeletLag is a hold for a change that the kubelet, or its topology report, may not have caught up with.
-	KubeletLag = claims.KubeletLag
+	KubeletLag = Cause(claims.KubeletLag)
 	// Displaced is a hold on the room of a pod that has just failed.
-	Displaced = claims.Displaced
+	Displaced = Cause(claims.Displaced)
 )
+
+func (c Cause) String() string { return claims.Cause(c).String() }
+
+// IsHold reports whether the cause is a short wait, not a shortage.
+func (c Cause) IsHold() bool { return claims.Cause(c).IsHold() }
+
+// IsAboutRoom reports whether fewer pods on the node could lift the refusal.
+func (c Cause) IsAboutRoom() bool { return claims.Cause(c).IsAboutRoom() }

@@ -22,7 +22,7 @@ func (l *Ledger) Reserve(c *Candidate, assumed *v1.Pod, nodeName string, now tim
 		s := l.draw(nodeName, current.UID, now)
 		// Only a statement drawn for the caller is of the node that its stock filters passed.
 		if s != nil && (s.Generation == 0 || !s.Headroom.Passes(current, 2)) {
-			refusal = s.Judge(current)
+			refusal = released(s.Judge(current))
 			tight = refusal != nil || s.IsTight(current)
 		}
 		// A refusal would cost a preemptor its nomination, perhaps for a victim
@@ -33,7 +33,7 @@ func (l *Ledger) Reserve(c *Candidate, assumed *v1.Pod, nodeName string, now tim
 		}
 	})
 	if refusal != nil {
-		l.waits.Add(current, refusal, true)
+		l.waits.Add(current, refusal.source, true)
 	}
 	return tight && refusal == nil, refusal
 }
@@ -50,10 +50,10 @@ func (l *Ledger) Recheck(c *Candidate, nodeName string, now time.Time) (refusal 
 		current = current.WithoutHolds()
 	}
 	if s := l.drawLocking(nodeName, current.UID, now); s != nil {
-		refusal = s.Judge(current)
+		refusal = released(s.Judge(current))
 	}
 	if refusal != nil {
-		l.waits.Add(current, refusal, true)
+		l.waits.Add(current, refusal.source, true)
 	}
 	return refusal
 }

@@ -87,9 +87,4 @@ func (l *Ledger) Draw(view View, now time.Time) *Statement {
 }
 
 // Judge returns nil if the candidate may go to the node.
-func (s *Statement) Judge(c *Candidate) *Refusal { return s.statement.Judge(c.candidate) }
-
-// Refusal says why a pod may not go to a node. It has the Node, the Cause, the
-// Rejection that the kubelet would give if every expected pod came, and Until,
-// which is when time alone may lift it. Summary, Detail and Denial put it in words.
-type Refusal = judge.Refusal
+func (s *Statement) Judge(c *Candidate) *Refusal { return released(s.statement.Judge(c.candidate)) }

@@ -11,12 +11,14 @@ import (
 )
 
 // Wait has the candidate returned by Due when the refusal no longer stands.
-func (l *Ledger) Wait(c *Candidate, refusal *Refusal) { l.waits.Add(c.candidate, refusal, false) }
+func (l *Ledger) Wait(c *Candidate, refusal *Refusal) {
+	l.waits.Add(c.candidate, refusal.judged(), false)
+}
 
 // WaitAfterPlacement is Wait for a refusal of the node that was chosen. Other
 // nodes may have room, so the pod tries again in a moment.
 func (l *Ledger) WaitAfterPlacement(c *Candidate, refusal *Refusal) {
-	l.waits.Add(c.candidate, refusal, true)
+	l.waits.Add(c.candidate, refusal.judged(), true)
 }
 
 // NextDue returns when Due should next be called, or the zero time for never.
@@ -31,7 +33,7 @@ func (l *Ledger) Due(now time.Time) []*v1.Pod {
 	return l.waits.Due(wake.Review{
 		Now: now, Revision: revision, Exists: l.exists,
 		Refresh: func(c *judge.Candidate) *judge.Candidate { return l.at(c, now) },
-		Judge: func(c *judge.Candidate, nodeName string) *Refusal {
+		Judge: func(c *judge.Candidate, nodeName string) *judge.Refusal {
 			if statements[nodeName] == nil {
 				if statements[nodeName] = l.drawLocking(nodeName, "", now); statements[nodeName] == nil {
 					return nil // the node has gone, and one more attempt shows what is left

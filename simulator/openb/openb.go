@@ -1,5 +1,5 @@
 // Package openb compares placements on Alibaba's GPU trace, by the method of Weng
-// et al., "Beware of Fragmentation", USENIX ATC '23. docs/research.md has the steps.
+// et al., "Beware of Fragmentation", USENIX ATC '23. docs/research/placements.md has the steps.
 package openb
 
 import (

@@ -1,7 +1,7 @@
 // Package placement holds the score plugins that bench and replay compare.
 //
 // A placement is an ordinary framework score plugin. To add one, put its factory
-// in the Registry. New makes a factory of a scoring function. docs/research.md
+// in the Registry. New makes a factory of a scoring function. docs/research/placements.md
 // describes each built-in placement and its source.
 package placement
 

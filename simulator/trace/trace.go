@@ -1,5 +1,5 @@
 // Package trace defines what the simulator replays: plain Kubernetes objects
-// plus a timeline. docs/traces.md describes the file format.
+// plus a timeline. docs/reference/traces.md describes the file format.
 package trace
 
 import (

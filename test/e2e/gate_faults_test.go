@@ -88,7 +88,7 @@ func TestTheGateSaysWhenItIsNotReached(t *testing.T) {
 	s.Must(s.bind("too-large", "node"))
 	s.gate.WaitForMetric(1, "preadmit_gate_denials_total", `mode="Audit"`, `reason="OutOfcpu"`)
 	s.waitForEvent("WouldDeny", "requested: 8000")
-	for _, name := range regexp.MustCompile(`preadmit_gate_\w+`).FindAllString(cluster.Read(t, "manifests/alerts.yaml")+cluster.Read(t, "docs/gate.md"), -1) {
+	for _, name := range regexp.MustCompile(`preadmit_gate_\w+`).FindAllString(cluster.Read(t, "manifests/alerts.yaml")+cluster.Read(t, "docs/operate/gate.md"), -1) {
 		s.expectServed(s.gate.Server, name)
 	}
 	for _, entry := range s.Webhooks().ManagedFields {

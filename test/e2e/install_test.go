@@ -130,7 +130,7 @@ func TestTheOperatorsWalkThrough(t *testing.T) {
 	c.Apply("{apiVersion: v1, kind: Pod, metadata: {name: large}, spec: {nodeName: node, containers: [{name: c, image: c, resources: {requests: {cpu: 8}}}]}}")
 	c.WaitFor("a rejection", func() bool { return len(c.Pods("").Rejected()) == 1 })
 	path := strings.Join([]string{cluster.InCheckout("bin"), cluster.InCheckout("bin/tools"), os.Getenv("PATH")}, ":")
-	output := walkthrough.Run(t, cluster.InCheckout("."), "docs/install.md", t.TempDir(), "KUBECONFIG="+c.AdminKubeconfig(), "PATH="+path)
+	output := walkthrough.Run(t, cluster.InCheckout("."), "docs/operate/install.md", t.TempDir(), "KUBECONFIG="+c.AdminKubeconfig(), "PATH="+path)
 	if !strings.Contains(output, "90m over 7910m") {
 		t.Error(output)
 	}

@@ -83,7 +83,7 @@ func TestItRunsAgainstAnOlderAPIServerAndCanBeWatched(t *testing.T) {
 	s.scheduler.WaitForMetric(0, "preadmit_pending_pods")
 	s.expectNoRejection()
 
-	for _, name := range regexp.MustCompile(`preadmit_\w+`).FindAllString(cluster.Read(t, "manifests/alerts.yaml")+cluster.Read(t, "docs/operating.md"), -1) {
+	for _, name := range regexp.MustCompile(`preadmit_\w+`).FindAllString(cluster.Read(t, "manifests/alerts.yaml")+cluster.Read(t, "docs/operate/monitoring.md"), -1) {
 		if !strings.HasPrefix(name, "preadmit_gate_") {
 			s.expectServed(s.scheduler.Server, name)
 		}

@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/go-logr/logr"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
@@ -17,10 +17,8 @@ import (
 	"github.com/preadmit/preadmit/simulator/internal/autoscaler"
 	"github.com/preadmit/preadmit/simulator/internal/controllers"
 	"github.com/preadmit/preadmit/simulator/internal/engine"
-	"github.com/preadmit/preadmit/simulator/internal/journal"
 	"github.com/preadmit/preadmit/simulator/internal/kubelet"
 	"github.com/preadmit/preadmit/simulator/internal/scheduler"
-	"github.com/preadmit/preadmit/simulator/result"
 	"github.com/preadmit/preadmit/simulator/trace"
 )
 
@@ -33,65 +31,56 @@ const (
 	nodeAge = 24 * time.Hour
 )
 
-// Options is simulator.Options, which describes each field.
+// Options chooses the actors. simulator.Options describes the fields.
 type Options struct {
-	Policy                               result.Policy
-	Seed                                 int64
-	PluginIn                             []string
-	StockSchedulers                      bool
-	Duration                             time.Duration
-	Placement                            string
-	Registry                             frameworkruntime.Registry
-	Detail, StopOnRejection, NoShortcuts bool
+	Recorded, Plugin, Gate, NoShortcuts bool
+	Seed                                int64
+	PluginIn                            []string
+	Duration                            time.Duration
+	// Placement is the one score plugin, and Registry has only that.
+	Placement string
+	Registry  frameworkruntime.Registry
 }
 
-// cluster is one run.
-type cluster struct {
+// Witness is told what the API does not show.
+type Witness interface {
+	kubelet.Witness
+	scheduler.Witness
+	// SawRecorded stands in for Placed where the scheduler is only a recording.
+	SawRecorded(pod types.NamespacedName, node string)
+	JobFailed()
+	Denied()
+}
+
+// Cluster is one run.
+type Cluster struct {
 	Options
+	Engine *engine.Engine
+	API    *apiserver.Server
+	// Autoscaler is nil without pools.
+	Autoscaler *autoscaler.Autoscaler
+
 	trace      *trace.Trace
 	timing     trace.Timing
-	engine     *engine.Engine
-	api        *apiserver.Server
+	witness    Witness
 	kubelets   *kubelet.Fleet
 	schedulers []*scheduler.Scheduler
-	// autoscaler is nil without pools.
-	autoscaler *autoscaler.Autoscaler
-	journal    *journal.Journal
 }
 
-// Once makes one run.
-func Once(ctx context.Context, t *trace.Trace, options Options) (result.Run, error) {
-	ctx, stop := context.WithCancel(klog.NewContext(ctx, logr.Discard()))
-	defer stop()
-	c := &cluster{Options: options, trace: t, timing: t.Timing.WithDefaults(), engine: engine.New(options.Seed)}
-	c.api = apiserver.New(c.engine)
-	c.api.Mutators, c.api.RequestDeadline = t.Webhooks, cmp.Or(time.Duration(t.RequestDeadline), trace.DefaultRequestDeadline)
-	c.api.Plain = c.NoShortcuts
-	c.journal = journal.New(c.engine, c.api, t, c.end())
-	if c.journal.Run.Policy = c.Policy; c.Detail {
-		c.journal.KeepDetail()
-	}
-	if start, _ := t.Rollout(); c.StopOnRejection {
-		c.journal.StopFrom = new(time.Duration(start))
-	}
-	if err := c.start(ctx); err != nil {
-		return result.Run{}, err
-	}
-	quiet, err := c.engine.Run(ctx, c.end())
-	if err != nil {
-		return result.Run{}, err
-	}
-	run := c.journal.Summarise(c.fitsSomewhere)
-	run.Seed, run.Placement, run.CutOff = c.Seed, c.Placement, !quiet && c.Policy != result.Recorded
-	if a := c.autoscaler; a != nil {
-		run.Autoscaling = &result.Autoscaling{NodesAdded: a.Added, NodesRemoved: a.Removed, Stranded: len(a.Overlooked)}
-	}
-	return run, nil
+// New returns a cluster with an empty API server, for the caller to observe.
+func New(t *trace.Trace, options Options) *Cluster {
+	c := &Cluster{Options: options, trace: t, timing: t.Timing.WithDefaults(), Engine: engine.New(options.Seed)}
+	c.API = apiserver.New(c.Engine)
+	c.API.Mutators, c.API.RequestDeadline = t.Webhooks, cmp.Or(time.Duration(t.RequestDeadline), trace.DefaultRequestDeadline)
+	c.API.Plain = c.NoShortcuts
+	return c
 }
 
-func (c *cluster) start(ctx context.Context) error {
-	kubelets := kubelet.Config{StaticPods: c.trace.StaticPods, Witness: c.journal, Plain: c.NoShortcuts}
-	if c.Policy == result.Recorded {
+// Start starts the actors, and schedules the steps on the engine.
+func (c *Cluster) Start(ctx context.Context, witness Witness) error {
+	c.witness = witness
+	kubelets := kubelet.Config{StaticPods: c.trace.StaticPods, Witness: c.witness, Plain: c.NoShortcuts}
+	if c.Recorded {
 		c.timing, kubelets.Recording = recordedTiming(c.timing), kubeletRecording(c.trace)
 	}
 	kubelets.Timing = c.timing
@@ -105,51 +94,51 @@ func (c *cluster) start(ctx context.Context) error {
 			standing = append(standing, pod)
 		} else if node, isNode := object.(*v1.Node); isPod || isNode && controllers.BootsItself(node) {
 			later = append(later, trace.Step{Apply: object})
-		} else if err := c.api.Apply(c.longStanding(object)); err != nil {
+		} else if err := c.API.Apply(c.longStanding(object)); err != nil {
 			return err
 		}
 	}
-	if len(c.trace.Pools) > 0 && c.Policy != result.Recorded {
-		c.autoscaler = autoscaler.New(autoscaler.Config{
-			Engine: c.engine, API: c.api, Trace: c.trace,
-			Register:    func(node *v1.Node) { c.engine.Fail(c.apply(node, trace.Step{})) },
-			AddStanding: func(node *v1.Node) { c.engine.Fail(c.api.Apply(c.longStanding(node))) },
+	if len(c.trace.Pools) > 0 && !c.Recorded {
+		c.Autoscaler = autoscaler.New(autoscaler.Config{
+			Engine: c.Engine, API: c.API, Trace: c.trace,
+			Register:    func(node *v1.Node) { c.Engine.Fail(c.apply(node, trace.Step{})) },
+			AddStanding: func(node *v1.Node) { c.Engine.Fail(c.API.Apply(c.longStanding(node))) },
 		})
 	}
-	c.kubelets = kubelet.Start(ctx, c.engine, c.api, kubelets)
+	c.kubelets = kubelet.Start(ctx, c.Engine, c.API, kubelets)
 	// Pods from a cluster are there before their controllers can miss them.
 	for _, pod := range standing {
-		if err := c.api.Apply(pod.DeepCopy()); err != nil {
+		if err := c.API.Apply(pod.DeepCopy()); err != nil {
 			return &trace.Error{Cause: fmt.Errorf("pod %s: %w", engine.KeyOf(pod), err)}
 		}
 	}
-	config := controllers.Config{Engine: c.engine, API: c.api, Timing: c.timing, Logger: klog.FromContext(ctx), Note: c.journal.Note}
-	config.JobFailed = func() { c.journal.Run.FailedJobs++ }
+	config := controllers.Config{Engine: c.Engine, API: c.API, Timing: c.timing, Logger: klog.FromContext(ctx), Note: c.witness.Note}
+	config.JobFailed = c.witness.JobFailed
 	controllers.StartNodes(config)
-	if c.Policy != result.Recorded {
+	if !c.Recorded {
 		controllers.StartWorkloads(config)
 		if err := c.startSchedulers(ctx); err != nil {
 			return err
 		}
 	}
-	if c.Policy == result.Gate {
+	if c.Gate {
 		if err := c.startGate(ctx); err != nil {
 			return err
 		}
 	}
 	c.scheduleSteps(append(later, c.trace.Steps...))
-	if c.autoscaler != nil {
-		return c.autoscaler.Start(ctx, c.timing)
+	if c.Autoscaler != nil {
+		return c.Autoscaler.Start(ctx, c.timing)
 	}
 	return nil
 }
 
 // longStanding returns a copy of an object that is there when the trace starts.
-func (c *cluster) longStanding(object trace.Object) trace.Object {
+func (c *Cluster) longStanding(object trace.Object) trace.Object {
 	object = object.DeepCopyObject().(trace.Object)
 	object.SetCreationTimestamp(metav1.Time{})
 	if node, ok := object.(*v1.Node); ok {
-		node.CreationTimestamp = metav1.NewTime(c.api.Now().Add(-nodeAge))
+		node.CreationTimestamp = metav1.NewTime(c.API.Now().Add(-nodeAge))
 		setNodeLabels(node)
 		if len(node.Status.Conditions) == 0 {
 			node.Status.Conditions = []v1.NodeCondition{{Type: v1.NodeReady, Status: v1.ConditionTrue}}
@@ -161,7 +150,8 @@ func (c *cluster) longStanding(object trace.Object) trace.Object {
 	return object
 }
 
-func (c *cluster) end() time.Duration {
+// End is when the run is cut off.
+func (c *Cluster) End() time.Duration {
 	var last trace.Duration
 	for _, step := range c.trace.Steps {
 		last = max(last, step.At)
@@ -171,15 +161,15 @@ func (c *cluster) end() time.Duration {
 		overtime = poolOvertime
 	}
 	end := cmp.Or(c.Duration, time.Duration(c.trace.Duration), time.Duration(last)+overtime)
-	if c.Policy == result.Recorded && c.trace.RecordedFor > 0 {
+	if c.Recorded && c.trace.RecordedFor > 0 {
 		// A verdict that came later is not in the recording to compare with.
 		end = min(end, time.Duration(c.trace.RecordedFor))
 	}
 	return end
 }
 
-// fitsSomewhere asks stock filters and the kubelets, and not the plugin.
-func (c *cluster) fitsSomewhere(pod *v1.Pod) bool {
+// FitsSomewhere asks stock filters and the kubelets, and not the plugin.
+func (c *Cluster) FitsSomewhere(pod *v1.Pod) bool {
 	for _, s := range c.schedulers {
 		if sketch := s.Sketch(pod.Spec.SchedulerName); sketch != nil {
 			return sketch.FirstFit(pod, nil, func(node string) bool { return c.kubelets.WouldAdmit(pod, node) }) != ""

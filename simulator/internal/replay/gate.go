@@ -10,16 +10,16 @@ import (
 	"github.com/preadmit/preadmit/simulator/internal/gate"
 )
 
-func (c *cluster) startGate(ctx context.Context) error {
+func (c *Cluster) startGate(ctx context.Context) error {
 	args, err := config.Decode(c.pluginArguments())
 	if err != nil {
 		return err
 	}
-	return gate.Start(c.engine, c.api, gate.Config{Args: args, Timing: c.timing, Logger: klog.FromContext(ctx), Denied: func() { c.journal.Run.Denied++ }})
+	return gate.Start(c.Engine, c.API, gate.Config{Args: args, Timing: c.timing, Logger: klog.FromContext(ctx), Denied: c.witness.Denied})
 }
 
 // pluginArguments returns the first that any configuration gives, for the gate to share.
-func (c *cluster) pluginArguments() []byte {
+func (c *Cluster) pluginArguments() []byte {
 	for _, given := range c.trace.Configs {
 		for _, profile := range given.Profiles {
 			for _, plugin := range profile.PluginConfig {

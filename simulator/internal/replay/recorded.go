@@ -34,23 +34,23 @@ func recordedTiming(timing trace.Timing) trace.Timing {
 	return timing
 }
 
-func (c *cluster) scheduleRecordedView(step trace.Step) {
+func (c *Cluster) scheduleRecordedView(step trace.Step) {
 	at := step.At
 	if step.Bind.SeenUpTo != nil {
 		at = min(at, *step.Bind.SeenUpTo)
 	}
-	c.engine.At(time.Duration(at), func() { c.journal.SawRecorded(step.Bind.Key(), step.Bind.Node) })
+	c.Engine.At(time.Duration(at), func() { c.witness.SawRecorded(step.Bind.Key(), step.Bind.Node) })
 }
 
-func (c *cluster) replayBinding(pod *v1.Pod, bind *trace.Bind) error {
+func (c *Cluster) replayBinding(pod *v1.Pod, bind *trace.Bind) error {
 	if bind.ReportedAt != nil {
 		c.kubelets.Recording.ReportedAt[pod.UID] = time.Duration(*bind.ReportedAt)
 	}
-	return c.api.Bind(engine.KeyOf(pod), pod.UID, bind.Node)
+	return c.API.Bind(engine.KeyOf(pod), pod.UID, bind.Node)
 }
 
 // replayEnd stops a pod when it stopped in the recording. The kubelets' verdicts are computed, not replayed.
-func (c *cluster) replayEnd(pod *v1.Pod, end *trace.End) {
+func (c *Cluster) replayEnd(pod *v1.Pod, end *trace.End) {
 	if !end.Rejected() && !end.Preempted() {
 		c.kubelets.End(pod, end.Phase)
 	}

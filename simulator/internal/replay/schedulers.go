@@ -13,7 +13,6 @@ import (
 	"github.com/preadmit/preadmit/pkg/plugin"
 	"github.com/preadmit/preadmit/simulator/internal/release"
 	"github.com/preadmit/preadmit/simulator/internal/scheduler"
-	"github.com/preadmit/preadmit/simulator/result"
 	"github.com/preadmit/preadmit/simulator/trace"
 )
 
@@ -48,7 +47,7 @@ func newestKubelet(t *trace.Trace) (newest release.Minor) {
 
 // startSchedulers starts a process for each configuration, and a stock one for
 // each name that none of them serves.
-func (c *cluster) startSchedulers(ctx context.Context) error {
+func (c *Cluster) startSchedulers(ctx context.Context) error {
 	stock, err := latest.Default()
 	if err != nil {
 		return err
@@ -62,16 +61,12 @@ func (c *cluster) startSchedulers(ctx context.Context) error {
 		}
 	}
 	withPlugin, controlPlane := c.pluginProfiles(names), newestKubelet(c.trace)
-	placement, err := c.PlacementPlugin()
-	if err != nil {
-		return err
-	}
 	ctx = c.withPlacementEnvironment(ctx)
 	for _, given := range configs {
 		if !slices.ContainsFunc(names, given.Serves) {
-			c.journal.Note(given.Origin.String() + ": no pod asks for a scheduler of this configuration")
+			c.witness.Note(given.Origin.String() + ": no pod asks for a scheduler of this configuration")
 		}
-		config := scheduler.Config{KubeSchedulerConfiguration: given.DeepCopy(), Timing: c.timing, Witness: c.journal, Release: controlPlane, Plugins: placement, Plain: c.NoShortcuts}
+		config := scheduler.Config{KubeSchedulerConfiguration: given.DeepCopy(), Timing: c.timing, Witness: c.witness, Release: controlPlane, Plugins: c.Registry, Plain: c.NoShortcuts}
 		if i := slices.IndexFunc(c.trace.Schedulers, func(s trace.Scheduler) bool { return given.Serves(s.Name) }); i >= 0 {
 			if c.trace.Schedulers[i].Down {
 				continue
@@ -84,7 +79,7 @@ func (c *cluster) startSchedulers(ctx context.Context) error {
 				scoreOnlyWith(profile.Plugins, c.Placement)
 			}
 		}
-		s, err := scheduler.Start(ctx, c.engine, c.api, config)
+		s, err := scheduler.Start(ctx, c.Engine, c.API, config)
 		if err != nil {
 			return given.Origin.Errorf("%w", err)
 		}
@@ -108,8 +103,8 @@ func replaceStock[T comparable](value *T, stock, setting T) {
 	}
 }
 
-func (c *cluster) pluginProfiles(names []string) []string {
-	if c.Policy == result.Stock || c.Policy == result.Gate && c.StockSchedulers {
+func (c *Cluster) pluginProfiles(names []string) []string {
+	if !c.Plugin {
 		return nil
 	}
 	if len(c.PluginIn) > 0 {

@@ -16,42 +16,45 @@ import (
 	"github.com/preadmit/preadmit/simulator/internal/apiserver"
 	"github.com/preadmit/preadmit/simulator/internal/controllers"
 	"github.com/preadmit/preadmit/simulator/internal/engine"
-	"github.com/preadmit/preadmit/simulator/internal/journal"
-	"github.com/preadmit/preadmit/simulator/result"
 	"github.com/preadmit/preadmit/simulator/trace"
 )
 
 var errNoTarget = errors.New("does not exist at this time")
 
-func (c *cluster) scheduleSteps(steps []trace.Step) {
-	for _, step := range journal.InOrder(steps) {
-		if step.IsOutcome() && c.Policy != result.Recorded {
+// InOrder sorts steps by time.
+func InOrder(steps []trace.Step) []trace.Step {
+	return slices.SortedStableFunc(slices.Values(steps), func(a, b trace.Step) int { return cmp.Compare(a.At, b.At) })
+}
+
+func (c *Cluster) scheduleSteps(steps []trace.Step) {
+	for _, step := range InOrder(steps) {
+		if step.IsOutcome() && !c.Recorded {
 			continue
 		}
 		if step.Bind != nil {
 			c.scheduleRecordedView(step)
 		}
-		c.engine.At(time.Duration(step.At), func() {
+		c.Engine.At(time.Duration(step.At), func() {
 			err := c.play(step)
 			// In a recording, a pod may be gone only because this run went another way.
 			if errors.Is(err, errNoTarget) && c.trace.RecordedFor > 0 {
 				if !step.IsOutcome() {
-					c.journal.Note(fmt.Sprintf("%s: skipped, because %v", step.Origin, err))
+					c.witness.Note(fmt.Sprintf("%s: skipped, because %v", step.Origin, err))
 				}
 			} else if err != nil {
-				c.engine.Fail(step.Origin.Errorf("at %v: %w", time.Duration(step.At), err))
+				c.Engine.Fail(step.Origin.Errorf("at %v: %w", time.Duration(step.At), err))
 			}
 		})
 	}
 }
 
-func (c *cluster) play(step trace.Step) error {
+func (c *Cluster) play(step trace.Step) error {
 	var ref trace.Ref
 	switch {
 	case step.Apply != nil:
 		return c.apply(step.Apply.DeepCopyObject().(trace.Object), step)
 	case step.Evict != nil:
-		controllers.Deschedule(c.api, step.Evict)
+		controllers.Deschedule(c.API, step.Evict)
 		return nil
 	case step.Kubelet != nil:
 		if !c.kubelets.Disturb(step.Kubelet) {
@@ -76,12 +79,12 @@ func (c *cluster) play(step trace.Step) error {
 	switch pod, _ := target.(*v1.Pod); {
 	case step.Patch != nil:
 		if target, err = step.Patch.Patched(target); err == nil {
-			err = c.api.Apply(target)
+			err = c.API.Apply(target)
 		}
 	case step.Delete != nil && pod == nil:
-		c.api.Remove(ref.Kind, engine.KeyOf(target))
+		c.API.Remove(ref.Kind, engine.KeyOf(target))
 	case step.Delete != nil:
-		c.api.DeletePod(pod, step.Delete.GracePeriodSeconds)
+		c.API.DeletePod(pod, step.Delete.GracePeriodSeconds)
 	case step.Resize != nil:
 		err = c.resize(pod.DeepCopy(), step.Resize)
 	case step.Bind != nil:
@@ -92,38 +95,38 @@ func (c *cluster) play(step trace.Step) error {
 	return err
 }
 
-func (c *cluster) apply(object trace.Object, step trace.Step) error {
-	if c.Policy != result.Recorded {
+func (c *Cluster) apply(object trace.Object, step trace.Step) error {
+	if !c.Recorded {
 		object.SetCreationTimestamp(metav1.Time{})
 	}
 	if node, ok := object.(*v1.Node); ok {
 		setNodeLabels(node)
-		if old := c.api.Nodes.Get(engine.KeyOf(node)); len(node.Status.Conditions) == 0 && old != nil {
+		if old := c.API.Nodes.Get(engine.KeyOf(node)); len(node.Status.Conditions) == 0 && old != nil {
 			node.Status.Conditions = old.Status.Conditions
 		} else if len(node.Status.Conditions) == 0 {
 			c.register(node)
 		}
 	}
-	if pod, ok := object.(*v1.Pod); ok && c.api.Pods.Get(engine.KeyOf(pod)) == nil {
-		c.api.SubmitPod(pod, func(err error) {
+	if pod, ok := object.(*v1.Pod); ok && c.API.Pods.Get(engine.KeyOf(pod)) == nil {
+		c.API.SubmitPod(pod, func(err error) {
 			if errors.Is(err, apiserver.ErrRefused) {
-				c.journal.Note(fmt.Sprintf("Pod %s could not be created: %v", engine.KeyOf(pod), err))
+				c.witness.Note(fmt.Sprintf("Pod %s could not be created: %v", engine.KeyOf(pod), err))
 			} else if err != nil {
-				c.engine.Fail(step.Origin.Errorf("at %v: Pod %s: %w", time.Duration(step.At), pod.Name, err))
+				c.Engine.Fail(step.Origin.Errorf("at %v: Pod %s: %w", time.Duration(step.At), pod.Name, err))
 			}
 		})
-	} else if err := c.api.Apply(object); err != nil {
+	} else if err := c.API.Apply(object); err != nil {
 		return fmt.Errorf("%s %s: %w", trace.KindOf(object), object.GetName(), err)
 	}
 	return nil
 }
 
 // register makes a node as its kubelet first shows it: not ready, and tainted so.
-func (c *cluster) register(node *v1.Node) {
+func (c *Cluster) register(node *v1.Node) {
 	if !controllers.BootsItself(node) {
 		metav1.SetMetaDataAnnotation(&node.ObjectMeta, trace.AnnotationReadyAfter, c.timing.NodeReady.String())
 	}
-	node.Status.Conditions = []v1.NodeCondition{{Type: v1.NodeReady, Status: v1.ConditionFalse, LastTransitionTime: c.api.Now()}}
+	node.Status.Conditions = []v1.NodeCondition{{Type: v1.NodeReady, Status: v1.ConditionFalse, LastTransitionTime: c.API.Now()}}
 	node.Spec.Taints = append(node.Spec.Taints, v1.Taint{Key: v1.TaintNodeNotReady, Effect: v1.TaintEffectNoSchedule})
 }
 
@@ -133,12 +136,12 @@ func setNodeLabels(node *v1.Node) {
 	metav1.SetMetaDataLabel(&node.ObjectMeta, v1.LabelOSStable, cmp.Or(node.Labels[v1.LabelOSStable], node.Status.NodeInfo.OperatingSystem, string(v1.Linux)))
 }
 
-func (c *cluster) resolve(ref trace.Ref) (trace.Object, error) {
-	if c.Policy == result.Recorded && ref.RecordedAs != "" {
+func (c *Cluster) resolve(ref trace.Ref) (trace.Object, error) {
+	if c.Recorded && ref.RecordedAs != "" {
 		ref = trace.Ref{Namespace: ref.Namespace, Name: ref.RecordedAs}
 	}
 	kind := ref.KindOrDefault()
-	object := c.api.Get(kind, ref.Key())
+	object := c.API.Get(kind, ref.Key())
 	if object == nil {
 		return nil, fmt.Errorf("%s %s %w", kind, ref.Name, errNoTarget)
 	}
@@ -146,12 +149,12 @@ func (c *cluster) resolve(ref trace.Ref) (trace.Object, error) {
 		return object, nil
 	}
 	owners := []types.UID{object.GetUID()}
-	for _, rs := range c.api.ReplicaSets.OwnedBy(object.GetUID()) {
+	for _, rs := range c.API.ReplicaSets.OwnedBy(object.GetUID()) {
 		owners = append(owners, rs.UID)
 	}
 	var live []*v1.Pod
 	for _, owner := range owners {
-		live = append(live, slices.DeleteFunc(c.api.Pods.OwnedBy(owner), func(pod *v1.Pod) bool { return !controller.IsPodActive(pod) })...)
+		live = append(live, slices.DeleteFunc(c.API.Pods.OwnedBy(owner), func(pod *v1.Pod) bool { return !controller.IsPodActive(pod) })...)
 	}
 	if *ref.Pod >= len(live) {
 		return nil, fmt.Errorf("pod %d of %s %s %w; it has %d", *ref.Pod, kind, ref.Name, errNoTarget, len(live))
@@ -159,7 +162,7 @@ func (c *cluster) resolve(ref trace.Ref) (trace.Object, error) {
 	return live[*ref.Pod], nil
 }
 
-func (c *cluster) resize(pod *v1.Pod, resize *trace.Resize) error {
+func (c *Cluster) resize(pod *v1.Pod, resize *trace.Resize) error {
 	for _, change := range resize.Containers {
 		named := func(c v1.Container) bool { return c.Name == change.Name }
 		if i := slices.IndexFunc(pod.Spec.Containers, named); i >= 0 {
@@ -177,7 +180,7 @@ func (c *cluster) resize(pod *v1.Pod, resize *trace.Resize) error {
 	if err := trace.Prepare(pod); err != nil {
 		return err
 	}
-	c.api.ResizePod(pod)
+	c.API.ResizePod(pod)
 	return nil
 }
 

@@ -1,4 +1,4 @@
-// Package generate makes seeded traces of any size. docs/research.md describes the mix.
+// Package generate makes seeded traces of any size. docs/research/placements.md describes the mix.
 package generate
 
 import (

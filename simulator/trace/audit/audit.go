@@ -7,7 +7,7 @@ import "github.com/preadmit/preadmit/simulator/source/audit"
 const MaxLineSize, RecognitionSize = audit.MaxLineSize, audit.RecognitionSize
 
 // Importer gathers the logs of one cluster.
-type Importer = audit.Importer
+type Importer struct{ audit.Importer }
 
 // Recognises reports whether a file that starts like this is an audit log of JSON lines.
 func Recognises(start []byte) bool { return audit.Recognises(start) }

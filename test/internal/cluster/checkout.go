@@ -74,7 +74,7 @@ type Example struct{ Place, YAML string }
 // DocExamples returns every one.
 func DocExamples(tb testing.TB) (examples []Example) {
 	tb.Helper()
-	pages, _ := filepath.Glob(InCheckout("docs/*.md")) // the pattern is well formed
+	pages, _ := filepath.Glob(InCheckout("docs/*/*.md")) // the pattern is well formed
 	for _, page := range append(pages, InCheckout("README.md")) {
 		page, _ = filepath.Rel(InCheckout("."), page)
 		text := Read(tb, page)

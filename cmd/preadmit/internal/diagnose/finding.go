@@ -12,7 +12,7 @@ import (
 	v1helper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 )
 
-// Finding is one pod's trouble. docs/explain.md defines each field.
+// Finding is one pod's trouble. docs/operate/explain.md defines each field.
 type Finding struct {
 	Pod       string `json:"pod"`
 	Namespace string `json:"namespace,omitempty"`

@@ -1,5 +1,5 @@
 // Package plan finds how many nodes a rollout needs, by replaying it on clusters
-// of different sizes. docs/planning.md describes the search.
+// of different sizes. docs/plan/capacity.md describes the search.
 package plan
 
 import (
@@ -89,7 +89,7 @@ func Solve(ctx context.Context, q Question) (*Answer, error) {
 	}
 	p := &planner{Question: q, base: base, start: time.Duration(start), pools: poolsOf(base)}
 	if len(p.pools) == 0 {
-		return nil, trace.Position{}.Errorf("there are only control-plane nodes; add a NodePool, as docs/planning.md shows")
+		return nil, trace.Position{}.Errorf("there are only control-plane nodes; add a NodePool, as docs/plan/capacity.md shows")
 	}
 	shapes, err := p.shapes()
 	if err != nil {

@@ -1,4 +1,4 @@
-package journal
+package simulator
 
 import (
 	"maps"
@@ -19,7 +19,7 @@ type progress struct {
 	ready, mostReady map[string]int
 }
 
-func (j *Journal) progressOf(pod *v1.Pod) *progress {
+func (j *journal) progressOf(pod *v1.Pod) *progress {
 	name := workloadOf(pod)
 	if j.progress[name] == nil {
 		j.progress[name] = &progress{ready: map[string]int{}, mostReady: map[string]int{}}
@@ -28,7 +28,7 @@ func (j *Journal) progressOf(pod *v1.Pod) *progress {
 }
 
 // noteReadiness does not take a replica that only replaces an evicted one for a part of the rollout.
-func (j *Journal) noteReadiness(old, pod *v1.Pod) {
+func (j *journal) noteReadiness(old, pod *v1.Pod) {
 	switch wasReady, isReady := old != nil && podutil.IsPodReady(old), pod != nil && podutil.IsPodReady(pod); {
 	case wasReady && !isReady:
 		j.progressOf(old).ready[revisionOf(old)]--
@@ -49,11 +49,11 @@ func revisionOf(pod *v1.Pod) string {
 	return pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey] + pod.Labels[appsv1.StatefulSetRevisionLabel]
 }
 
-func (j *Journal) restartProgress(workload trace.Object) {
+func (j *journal) restartProgress(workload trace.Object) {
 	if p := j.progress[WorkloadName(workload)]; p != nil {
 		p.mostReady = maps.Clone(p.ready)
 	}
 }
 
 // Limited implements scheduler.Witness.
-func (j *Journal) Limited(pod *v1.Pod, by string) { j.progressOf(pod).limitedBy = by }
+func (j *journal) Limited(pod *v1.Pod, by string) { j.progressOf(pod).limitedBy = by }

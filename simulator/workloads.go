@@ -1,4 +1,4 @@
-package journal
+package simulator
 
 import (
 	"maps"
@@ -14,20 +14,19 @@ import (
 	deploymentutil "k8s.io/kubernetes/pkg/controller/deployment/util"
 	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
 
-	"github.com/preadmit/preadmit/simulator/result"
 	"github.com/preadmit/preadmit/simulator/trace"
 )
 
 // countPods fills in the counts at the end of a run.
-func (j *Journal) countPods(run *result.Run, fitsSomewhere func(*v1.Pod) bool) map[string]*result.Workload {
-	workloads := map[string]*result.Workload{}
+func (j *journal) countPods(run *Run, fitsSomewhere func(*v1.Pod) bool) map[string]*Workload {
+	workloads := map[string]*Workload{}
 	for _, pod := range j.api.Pods.List() {
 		if kubetypes.IsMirrorPod(pod) || podutil.IsPodTerminal(pod) || pod.DeletionTimestamp != nil || j.rejected.Has(pod.UID) {
 			continue
 		}
 		name := workloadOf(pod)
 		if workloads[name] == nil {
-			workloads[name] = &result.Workload{Name: name, Finished: true}
+			workloads[name] = &Workload{Name: name, Finished: true}
 		}
 		w := workloads[name]
 		if w.Finished = w.Finished && podutil.IsPodReady(pod); pod.Status.Phase == v1.PodRunning {
@@ -48,18 +47,18 @@ func (j *Journal) countPods(run *result.Run, fitsSomewhere func(*v1.Pod) bool) m
 }
 
 // judgeWorkloads says of each whether it has all that it asks for, and since when.
-func (j *Journal) judgeWorkloads(run *result.Run, workloads map[string]*result.Workload, end time.Duration) {
+func (j *journal) judgeWorkloads(run *Run, workloads map[string]*Workload, end time.Duration) {
 	minReady := map[string]int32{}
 	want := func(object trace.Object, replicas, minReadySeconds int32, upToDate bool) {
 		name := WorkloadName(object)
 		if workloads[name] == nil && replicas > 0 {
-			workloads[name] = &result.Workload{Name: name}
+			workloads[name] = &Workload{Name: name}
 		}
 		if w := workloads[name]; w != nil {
 			w.Finished, minReady[name] = w.Finished && upToDate && w.Running >= int(replicas), minReadySeconds
 		}
 	}
-	if run.Policy != result.Recorded { // it has no controllers
+	if run.Policy != Recorded { // it has no controllers
 		for _, d := range j.api.Deployments.List() {
 			old, _ := deploymentutil.FindOldReplicaSets(d, j.api.ReplicaSets.OwnedBy(d.UID))
 			want(d, *d.Spec.Replicas, d.Spec.MinReadySeconds, len(old) == 0)
@@ -84,7 +83,7 @@ func (j *Journal) judgeWorkloads(run *result.Run, workloads map[string]*result.W
 	}
 }
 
-func timeRollout(r *result.Run, start time.Duration, rolled sets.Set[string]) {
+func (r *Run) timeRollout(start time.Duration, rolled sets.Set[string]) {
 	for i := range r.Workloads {
 		w := &r.Workloads[i]
 		if w.InRollout = len(rolled) == 0 || rolled.Has(w.Name); w.InRollout {

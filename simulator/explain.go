@@ -1,4 +1,4 @@
-package journal
+package simulator
 
 import (
 	"cmp"
@@ -13,23 +13,22 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/nodeports"
 
 	"github.com/preadmit/preadmit/simulator/internal/engine"
-	"github.com/preadmit/preadmit/simulator/result"
 )
 
 // explain sets the kubelet's books beside the scheduler's view, and returns the differences.
-func (j *Journal) explain(pod *v1.Pod, rejection *result.Rejection, saw *view, others []*v1.Pod) []result.Unseen {
-	var unseen []result.Unseen
+func (j *journal) explain(pod *v1.Pod, rejection *Rejection, saw *view, others []*v1.Pod) []Unseen {
+	var unseen []Unseen
 	for _, other := range others {
 		counted := amountOf(other, rejection.Resource)
 		if counted == 0 && (rejection.Reason != nodeports.Name || nodeports.Fits(pod, framework.NewNodeInfo(other))) {
 			continue
 		}
-		entry := result.Unseen{Pod: engine.KeyOf(other).String(), Amount: counted}
+		entry := Unseen{Pod: engine.KeyOf(other).String(), Amount: counted}
 		switch seen := j.asSeen(other, pod, saw); {
 		case seen == nil:
 			entry.Cause, entry.Why = j.whyMissing(other, saw.at)
 		case rejection.Resource == "":
-			entry.Cause, entry.Why = result.CauseForgottenPort, "holds the port, which the scheduler forgot when another pod that asked for it failed"
+			entry.Cause, entry.Why = CauseForgottenPort, "holds the port, which the scheduler forgot when another pod that asked for it failed"
 		default:
 			if entry.Amount -= amountOf(seen, rejection.Resource); entry.Amount <= 0 {
 				continue
@@ -43,15 +42,13 @@ func (j *Journal) explain(pod *v1.Pod, rejection *result.Rejection, saw *view, o
 			return j.explain(pod, rejection, earlier, others)
 		}
 	}
-	slices.SortFunc(unseen, func(a, b result.Unseen) int {
-		return cmp.Or(cmp.Compare(b.Amount, a.Amount), cmp.Compare(a.Pod, b.Pod))
-	})
+	slices.SortFunc(unseen, func(a, b Unseen) int { return cmp.Or(cmp.Compare(b.Amount, a.Amount), cmp.Compare(a.Pod, b.Pod)) })
 	return unseen
 }
 
 // rewind undoes the last resize, or arrival other than through this pod's scheduler,
 // which would not have chosen the node had it seen them all. It returns nil if there is none.
-func (j *Journal) rewind(saw *view, pod *v1.Pod) *view {
+func (j *journal) rewind(saw *view, pod *v1.Pod) *view {
 	const longestLag = 10 * time.Second
 	var earlier *view
 	latest := saw.at - longestLag
@@ -67,7 +64,7 @@ func (j *Journal) rewind(saw *view, pod *v1.Pod) *view {
 }
 
 // asSeen returns the other pod as the scheduler of pod knew it, or nil.
-func (j *Journal) asSeen(other, pod *v1.Pod, saw *view) *v1.Pod {
+func (j *journal) asSeen(other, pod *v1.Pod, saw *view) *v1.Pod {
 	key := engine.KeyOf(other)
 	if i := slices.IndexFunc(saw.pods, func(seen *v1.Pod) bool { return engine.KeyOf(seen) == key }); i >= 0 {
 		return saw.pods[i]
@@ -79,29 +76,29 @@ func (j *Journal) asSeen(other, pod *v1.Pod, saw *view) *v1.Pod {
 	return nil
 }
 
-func (j *Journal) whyMissing(other *v1.Pod, chosen time.Duration) (result.Cause, string) {
+func (j *journal) whyMissing(other *v1.Pod, chosen time.Duration) (Cause, string) {
 	l := j.lifeOf(engine.KeyOf(other))
 	switch {
 	case kubetypes.IsStaticPod(other) && j.api.Pods.Get(engine.KeyOf(other)) == nil:
-		return result.CauseStaticPod, "static pod, with no mirror pod yet"
+		return CauseStaticPod, "static pod, with no mirror pod yet"
 	case kubetypes.IsStaticPod(other):
-		return result.CauseStaticPod, "static pod, mirrored " + relative(l.created, chosen)
+		return CauseStaticPod, "static pod, mirrored " + relative(l.created, chosen)
 	case !l.scheduled:
-		return result.CauseNodeName, "created with its nodeName " + relative(l.created, chosen)
+		return CauseNodeName, "created with its nodeName " + relative(l.created, chosen)
 	case isDaemonSetPod(other) && l.created > chosen:
-		return result.CauseDaemonSetPod, "DaemonSet pod, created " + relative(l.created, chosen)
+		return CauseDaemonSetPod, "DaemonSet pod, created " + relative(l.created, chosen)
 	case isDaemonSetPod(other):
-		return result.CauseDaemonSetPod, "DaemonSet pod, bound " + relative(l.bound, chosen)
+		return CauseDaemonSetPod, "DaemonSet pod, bound " + relative(l.bound, chosen)
 	default:
-		return result.CauseOtherScheduler, fmt.Sprintf("bound by %s %s", other.Spec.SchedulerName, relative(l.bound, chosen))
+		return CauseOtherScheduler, fmt.Sprintf("bound by %s %s", other.Spec.SchedulerName, relative(l.bound, chosen))
 	}
 }
 
-func (j *Journal) whyLarger(other, seen *v1.Pod, chosen time.Duration) (result.Cause, string) {
+func (j *journal) whyLarger(other, seen *v1.Pod, chosen time.Duration) (Cause, string) {
 	if l := j.lifeOf(engine.KeyOf(other)); l.resized > 0 && other.Generation != seen.Generation {
-		return result.CauseResize, "resized " + relative(l.resized, chosen)
+		return CauseResize, "resized " + relative(l.resized, chosen)
 	}
-	return result.CauseOverhead, "its overhead counts twice now that it has a status"
+	return CauseOverhead, "its overhead counts twice now that it has a status"
 }
 
 // relative places an event against the scheduler's choice.

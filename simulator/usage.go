@@ -1,4 +1,4 @@
-package journal
+package simulator
 
 import (
 	"math"
@@ -8,7 +8,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/preadmit/preadmit/simulator/internal/engine"
-	"github.com/preadmit/preadmit/simulator/result"
 	"github.com/preadmit/preadmit/simulator/trace"
 )
 
@@ -38,7 +37,7 @@ func (u *usage) onNode(change engine.Change[*v1.Node]) {
 	}
 }
 
-func (u *usage) summarise(run *result.Run) {
+func (u *usage) summarise(run *Run) {
 	round := func(value float64) float64 { return math.Round(value*1e4) / 1e4 }
 	run.PeakNodes, run.NodeHours = u.peak, round(u.hours)
 	if len(u.byPool) == 0 || slices.ContainsFunc(u.trace.Pools, func(p trace.NodePool) bool { return p.PricePerHour == nil }) {

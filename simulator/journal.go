@@ -1,5 +1,4 @@
-// Package journal watches a run with no lag, and turns it into figures.
-package journal
+package simulator
 
 import (
 	"slices"
@@ -17,19 +16,15 @@ import (
 	"github.com/preadmit/preadmit/simulator/internal/apiserver"
 	"github.com/preadmit/preadmit/simulator/internal/engine"
 	"github.com/preadmit/preadmit/simulator/internal/kubelet"
-	"github.com/preadmit/preadmit/simulator/result"
+	"github.com/preadmit/preadmit/simulator/internal/replay"
 	"github.com/preadmit/preadmit/simulator/trace"
 )
 
-// Journal is the witness of one run.
-type Journal struct {
-	// Run has the figures so far.
-	Run result.Run
-	// StopFrom, if set, is the time from which a rejection ends the run.
-	StopFrom *time.Duration
-
+// journal watches a run with no lag, and turns it into figures.
+type journal struct {
 	engine *engine.Engine
 	api    *apiserver.Server
+	run    Run
 	usage  usage
 
 	// lives is keyed by name, which a static pod shares with its mirror pod.
@@ -41,6 +36,8 @@ type Journal struct {
 	progress map[string]*progress
 	// chronicle is nil unless detail is kept.
 	chronicle *chronicle
+	// stopFrom, if set, is the time from which a rejection ends the run.
+	stopFrom *time.Duration
 }
 
 // life is the times in one pod's life, since the start of the run.
@@ -68,11 +65,11 @@ func (v *view) load() {
 	}
 }
 
-// New starts to watch a run of the trace that lasts until end.
-func New(e *engine.Engine, api *apiserver.Server, t *trace.Trace, end time.Duration) *Journal {
-	j := &Journal{
-		engine: e, api: api, Run: result.Run{Verdicts: newVerdicts(), Workloads: []result.Workload{}},
-		usage: usage{trace: t, engine: e, end: end, byPool: make([]float64, len(t.Pools))},
+func newJournal(c *replay.Cluster, t *trace.Trace, o Options) *journal {
+	api := c.API
+	j := &journal{
+		engine: c.Engine, api: api, usage: usage{trace: t, engine: c.Engine, end: c.End(), byPool: make([]float64, len(t.Pools))},
+		run:   Run{Policy: o.Policy, Seed: o.Seed, Placement: o.Placement, Verdicts: newVerdicts(), Workloads: []Workload{}},
 		lives: map[types.NamespacedName]*life{},
 		held:  sets.New[types.UID](), evicted: sets.New[types.UID](), rejected: sets.New[types.UID](), progress: map[string]*progress{},
 	}
@@ -80,17 +77,23 @@ func New(e *engine.Engine, api *apiserver.Server, t *trace.Trace, end time.Durat
 	api.Nodes.Observe(j.usage.onNode)
 	api.Deployments.Observe(func(change engine.Change[*appsv1.Deployment]) { j.restartProgress(change.Latest()) })
 	api.StatefulSets.Observe(func(change engine.Change[*appsv1.StatefulSet]) { j.restartProgress(change.Latest()) })
+	if o.Detail {
+		j.keepDetail()
+	}
+	if start, _ := t.Rollout(); o.StopOnRejection {
+		j.stopFrom = new(time.Duration(start))
+	}
 	return j
 }
 
-func (j *Journal) lifeOf(key types.NamespacedName) *life {
+func (j *journal) lifeOf(key types.NamespacedName) *life {
 	if j.lives[key] == nil {
 		j.lives[key] = &life{}
 	}
 	return j.lives[key]
 }
 
-func (j *Journal) onPod(change engine.Change[*v1.Pod]) {
+func (j *journal) onPod(change engine.Change[*v1.Pod]) {
 	old, pod, now := change.Old, change.Latest(), j.engine.Elapsed()
 	l, node := j.lifeOf(engine.KeyOf(pod)), pod.Spec.NodeName
 	switch {
@@ -103,79 +106,84 @@ func (j *Journal) onPod(change engine.Change[*v1.Pod]) {
 	case old.Generation != pod.Generation:
 		l.resized, l.beforeResize = now, old
 	case old.Status.Phase != v1.PodRunning && pod.Status.Phase == v1.PodRunning && !kubetypes.IsMirrorPod(pod):
-		j.Run.FinishSeconds, l.view = seconds(now), nil
+		j.run.FinishSeconds, l.view = seconds(now), nil
 	case old.Status.Phase != v1.PodSucceeded && pod.Status.Phase == v1.PodSucceeded && pod.DeletionTimestamp == nil:
-		j.Run.Succeeded++
+		j.run.Succeeded++
 	}
 	j.noteReadiness(old, change.New)
 }
 
 // Placed implements scheduler.Witness.
-func (j *Journal) Placed(pod *v1.Pod, saw []fwk.PodInfo) {
+func (j *journal) Placed(pod *v1.Pod, saw []fwk.PodInfo) {
 	j.lifeOf(engine.KeyOf(pod)).view = &view{at: j.engine.Elapsed(), infos: saw}
 }
 
-// SawRecorded stands in for Placed where the scheduler is only a recording.
-func (j *Journal) SawRecorded(pod types.NamespacedName, node string) {
+// SawRecorded, JobFailed and Denied implement replay.Witness.
+func (j *journal) SawRecorded(pod types.NamespacedName, node string) {
 	j.lifeOf(pod).view = &view{at: j.engine.Elapsed(), pods: slices.DeleteFunc(j.api.PodsOn(node), podutil.IsPodTerminal), estimated: true}
 }
 
+func (j *journal) JobFailed() { j.run.FailedJobs++ }
+func (j *journal) Denied()    { j.run.Denied++ }
+
 // HeldBack implements scheduler.Witness.
-func (j *Journal) HeldBack(pod *v1.Pod, milliCPU int64) {
+func (j *journal) HeldBack(pod *v1.Pod, milliCPU int64) {
 	j.held.Insert(pod.UID)
-	j.Run.HeldBackMilliCPU = max(j.Run.HeldBackMilliCPU, milliCPU)
+	j.run.HeldBackMilliCPU = max(j.run.HeldBackMilliCPU, milliCPU)
 }
 
 // Evicted implements scheduler.Witness.
-func (j *Journal) Evicted(victim *v1.Pod) { j.evicted.Insert(victim.UID) }
+func (j *journal) Evicted(victim *v1.Pod) { j.evicted.Insert(victim.UID) }
 
 // Preempted implements kubelet.Witness.
-func (j *Journal) Preempted(*v1.Pod) { j.Run.KubeletPreempted++ }
+func (j *journal) Preempted(*v1.Pod) { j.run.KubeletPreempted++ }
 
 // Rejected implements kubelet.Witness.
-func (j *Journal) Rejected(pod *v1.Pod, verdict lifecycle.PodAdmitResult, others []*v1.Pod, excuse kubelet.Excuse) {
-	addTo(&j.Run.Verdicts, result.Rejection{
+func (j *journal) Rejected(pod *v1.Pod, verdict lifecycle.PodAdmitResult, others []*v1.Pod, excuse kubelet.Excuse) {
+	j.run.add(Rejection{
 		Pod: pod.Name, Namespace: pod.Namespace, Node: pod.Spec.NodeName,
 		Reason: verdict.Reason, Message: trace.RejectionPrefix + verdict.Message, AtSeconds: seconds(j.engine.Elapsed()),
 		Unpreventable: string(excuse),
 	})
-	rejection, l := &j.Run.Rejections[len(j.Run.Rejections)-1], j.lifeOf(engine.KeyOf(pod))
+	rejection, l := &j.run.Rejections[len(j.run.Rejections)-1], j.lifeOf(engine.KeyOf(pod))
 	j.rejected.Insert(pod.UID)
 	l.view.load()
 	switch excuse {
 	case kubelet.Readmission:
-		j.Run.RejectedOnReadmission++
+		j.run.RejectedOnReadmission++
 		l.view = nil
 	case kubelet.UnpublishedPressure:
-		j.Run.RejectedUnderUnpublishedPressure++
+		j.run.RejectedUnderUnpublishedPressure++
 	}
 	if l.view != nil {
 		rejection.Scheduler, rejection.Unseen = pod.Spec.SchedulerName, j.explain(pod, rejection, l.view, others)
 	}
 	j.noteRejection(pod, rejection, l.view, others)
-	if l.view = nil; j.StopFrom != nil && j.engine.Elapsed() >= *j.StopFrom {
+	if l.view = nil; j.stopFrom != nil && j.engine.Elapsed() >= *j.stopFrom {
 		j.engine.Stop()
 	}
 }
 
 // Note keeps a remark about the run, once.
-func (j *Journal) Note(text string) {
-	if !slices.Contains(j.Run.Notes, text) {
-		j.Run.Notes = append(j.Run.Notes, text)
+func (j *journal) Note(text string) {
+	if !slices.Contains(j.run.Notes, text) {
+		j.run.Notes = append(j.run.Notes, text)
 	}
 }
 
-// Summarise returns the figures at the end of the run.
-func (j *Journal) Summarise(fitsSomewhere func(*v1.Pod) bool) result.Run {
-	run := j.Run
+func (j *journal) summarise(c *replay.Cluster) Run {
+	run := j.run
 	run.HeldPods, run.SchedulerPreempted = len(j.held), len(j.evicted)
 	slices.Sort(j.bindTimes)
 	run.BindP50Seconds, run.BindP99Seconds = percentile(j.bindTimes, 50), percentile(j.bindTimes, 99)
 
-	j.judgeWorkloads(&run, j.countPods(&run, fitsSomewhere), j.usage.end)
+	j.judgeWorkloads(&run, j.countPods(&run, c.FitsSomewhere), j.usage.end)
 	j.usage.summarise(&run)
 	start, rolled := j.usage.trace.Rollout()
-	timeRollout(&run, time.Duration(start), rolled)
+	run.timeRollout(time.Duration(start), rolled)
+	if a := c.Autoscaler; a != nil {
+		run.Autoscaling = &Autoscaling{NodesAdded: a.Added, NodesRemoved: a.Removed, Stranded: len(a.Overlooked)}
+	}
 	return run
 }
 

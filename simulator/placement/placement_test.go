@@ -1,0 +1,57 @@
+package placement_test
+
+import (
+	"fmt"
+	"testing"
+
+	v1 "k8s.io/api/core/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+	st "k8s.io/kubernetes/pkg/scheduler/testing"
+
+	"github.com/preadmit/preadmit/simulator/placement"
+)
+
+func ExampleNode_TightestGPU() {
+	node := placement.Node{FreeGPUs: []int{1000, 300, 600}}
+	fmt.Println(node.TightestGPU(placement.Request{GPUs: 1, MilliPerGPU: 500}))
+	// Output: 2
+}
+
+func TestAShareMustFitOnOneGPU(t *testing.T) {
+	node := placement.Node{FreeMilliCPU: 1000, FreeGPUs: []int{400, 400, 1000}}
+	for request, want := range map[placement.Request]bool{
+		{GPUs: 1, MilliPerGPU: 400}:               true,
+		{GPUs: 1, MilliPerGPU: 1000}:              true,
+		{GPUs: 2, MilliPerGPU: 1000}:              false,
+		{MilliCPU: 1001}:                          false,
+		{GPUs: 1, MilliPerGPU: 400, Models: "T4"}: false,
+	} {
+		if node.Fits(request) != want {
+			t.Errorf("%+v fits: %t", request, !want)
+		}
+	}
+}
+
+func TestEachPackingPlacementPrefersAGPUInUse(t *testing.T) {
+	pod := st.MakePod().Req(map[v1.ResourceName]string{"cpu": "1", placement.ResourceGPU: "1"}).Obj()
+	request := placement.RequestOf(pod)
+	ctx := placement.WithEnvironment(t.Context(), placement.Environment{MostMilliCPU: 8000, MostMilliGPU: 4000, Workload: map[placement.Request]int{request: 1}})
+	for _, name := range []string{"best-fit", "dot-product", "gpu-packing", "gpu-clustering"} {
+		scorer, err := placement.Registry()[name](ctx, nil, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		score := func(pods ...*v1.Pod) int64 {
+			info := framework.NewNodeInfo(pods...)
+			info.SetNode(st.MakeNode().Capacity(map[v1.ResourceName]string{"cpu": "8", "pods": "9", placement.ResourceGPU: "4"}).Obj())
+			state := framework.NewCycleState()
+			scorer.(fwk.PreScorePlugin).PreScore(ctx, state, pod, nil)
+			value, _ := scorer.(fwk.ScorePlugin).Score(ctx, state, pod, info)
+			return value
+		}
+		if used, idle := score(pod, pod), score(); used <= idle {
+			t.Errorf("%s scores a node in use %d, and an idle one %d", name, used, idle)
+		}
+	}
+}
