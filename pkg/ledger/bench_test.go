@@ -46,7 +46,7 @@ func BenchmarkLock(b *testing.B) {
 		l.SetPod(pod, now)
 		c := l.Begin(pod, admission.NewPod(pod), now)
 		for n := range 100 {
-			l.Wait(c, l.draw(fmt.Sprint("n", n), "", now).Judge(c.candidate))
+			l.Wait(c, released(l.draw(fmt.Sprint("n", n), "", now).Judge(c.candidate)))
 		}
 	}
 

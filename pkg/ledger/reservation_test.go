@@ -98,7 +98,7 @@ func TestAPodIsWokenWhenRoomOpensOnAnyOfManyNodes(t *testing.T) {
 	}
 	c := w.Begin(web.Obj(), admission.NewPod(web.Obj()), w.now)
 	for i := range 100 {
-		w.Wait(c, w.draw(fmt.Sprint("n", i), "", w.now).Judge(c.candidate))
+		w.Wait(c, released(w.draw(fmt.Sprint("n", i), "", w.now).Judge(c.candidate)))
 	}
 	w.ForgetPod("p77", w.now)
 	w.expectWake(reviewDelay)

@@ -87,7 +87,7 @@ func (w *world) try(pod *st.PodWrapper, node string) *Refusal {
 		w.see(pod)
 	}
 	candidate := w.Begin(pod.Obj(), admission.NewPod(pod.Obj()), w.now)
-	refusal := w.draw(node, "", w.now).Judge(candidate.candidate)
+	refusal := released(w.draw(node, "", w.now).Judge(candidate.candidate))
 	if refusal != nil {
 		w.Wait(candidate, refusal)
 	}

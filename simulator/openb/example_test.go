@@ -11,7 +11,7 @@ import (
 
 func ExampleCompare() {
 	t := &openb.Trace{
-		Nodes: []placement.Node{{FreeMilliCPU: 8000, FreeGPUs: []int{1000, 1000}}},
+		Nodes: []placement.Node{{Name: "n", FreeMilliCPU: 8000, FreeMemoryBytes: 1 << 30, FreeGPUs: []int{1000, 1000}}},
 		Pods:  []openb.Pod{{Request: placement.Request{MilliCPU: 1000, GPUs: 1, MilliPerGPU: 400}}},
 	}
 	comparison, err := openb.Compare(context.Background(), t, openb.Options{Placements: []string{"best-fit"}, Seeds: []int64{42}})

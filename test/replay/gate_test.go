@@ -29,6 +29,16 @@ func harmed(run simulator.Run) int {
 	return count
 }
 
+// In these, a DaemonSet's first pod comes late, after pods of higher priority have filled all but a static pod's room.
+func TestALateDaemonSetPodLeavesRoomForAStaticPod(t *testing.T) {
+	for _, seed := range []int{5170, 5448} {
+		result, err := simulator.Replay(t.Context(), parse(t, randomCluster(seed)), []simulator.Options{{Policy: simulator.Gate, Seed: 1, StockSchedulers: true}}, nil)
+		if err != nil || harmed(result.Runs[0]) > 0 {
+			t.Errorf("cluster %d: %v, %+v", seed, err, result)
+		}
+	}
+}
+
 func TestTheGateClosesEveryRaceForAnyScheduler(t *testing.T) {
 	for _, name := range scenarios.Names() {
 		if _, apart := chainExpectations[name]; apart {

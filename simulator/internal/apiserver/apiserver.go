@@ -50,6 +50,7 @@ type Server struct {
 	names, latencies engine.Dice
 	revision         int
 	admission        *admissionChain
+	byKind           map[string]anyTable
 	onNode           map[string][]*v1.Pod
 	// replicas holds the first that was admitted of each template.
 	replicas map[SpecID]*v1.Pod
@@ -62,7 +63,7 @@ func New(e *engine.Engine) *Server {
 	forgetReplicasOnChange(s, &s.PriorityClasses)
 	forgetReplicasOnChange(s, &s.RuntimeClasses)
 	s.Pods.Observe(s.indexByNode)
-	s.admission = newAdmissionChain(s)
+	s.admission, s.byKind = newAdmissionChain(s), tablesOf(s)
 	for _, class := range schedulingapi.SystemPriorityClasses() {
 		put(s, &s.PriorityClasses, class.DeepCopy())
 	}

@@ -1,14 +1,13 @@
 package apiserver
 
 import (
+	"cmp"
 	"fmt"
+	"reflect"
 	"strconv"
 
 	appsv1 "k8s.io/api/apps/v1"
-	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
-	nodev1 "k8s.io/api/node/v1"
-	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -24,37 +23,19 @@ func (s *Server) Apply(object trace.Object) error {
 	switch o := object.(type) {
 	case *v1.Pod:
 		return s.applyPod(o)
-	case *v1.Node:
-		put(s, &s.Nodes, o)
-	case *v1.Namespace:
-		put(s, &s.Namespaces, o)
-	case *v1.LimitRange:
-		put(s, &s.LimitRanges, o)
-	case *nodev1.RuntimeClass:
-		put(s, &s.RuntimeClasses, o)
-	case *schedulingv1.PriorityClass:
-		put(s, &s.PriorityClasses, o)
-	case *appsv1.Deployment:
-		put(s, &s.Deployments, o)
-	case *appsv1.ReplicaSet:
-		put(s, &s.ReplicaSets, o)
-	case *appsv1.DaemonSet:
-		setGenerations(o, s.DaemonSets.Get(engine.KeyOf(o)))
-		put(s, &s.DaemonSets, o)
-	case *appsv1.StatefulSet:
-		setRevision(o, s.StatefulSets.Get(engine.KeyOf(o)))
-		put(s, &s.StatefulSets, o)
-	case *batchv1.Job:
-		put(s, &s.Jobs, o)
-	case *v1.PersistentVolume:
-		put(s, &s.Volumes, o)
-	case *v1.PersistentVolumeClaim:
-		put(s, &s.Claims, o)
 	case *watches.Topology:
 		put(s, &s.Topologies, o)
-	default:
+		return nil
+	case *appsv1.DaemonSet:
+		setGenerations(o, s.DaemonSets.Get(engine.KeyOf(o)))
+	case *appsv1.StatefulSet:
+		setRevision(o, s.StatefulSets.Get(engine.KeyOf(o)))
+	}
+	table, modelled := s.byKind[reflect.TypeOf(object).Elem().Name()]
+	if !modelled {
 		return fmt.Errorf("%T is not modelled", object)
 	}
+	table.put(object)
 	return nil
 }
 
@@ -84,53 +65,36 @@ func setRevision(set, old *appsv1.StatefulSet) {
 
 // Get returns an object of any modelled kind, or nil.
 func (s *Server) Get(kind string, key types.NamespacedName) trace.Object {
-	return s.tableOf(kind).get(key)
+	return s.byKind[cmp.Or(kind, "Pod")].get(key)
 }
 
 // Remove deletes an object at once.
-func (s *Server) Remove(kind string, key types.NamespacedName) { s.tableOf(kind).remove(key) }
+func (s *Server) Remove(kind string, key types.NamespacedName) {
+	s.byKind[cmp.Or(kind, "Pod")].remove(key)
+}
 
+// anyTable is a table without its type.
 type anyTable struct {
 	get    func(types.NamespacedName) trace.Object
+	put    func(trace.Object)
 	remove func(types.NamespacedName)
 }
 
-func (s *Server) tableOf(kind string) anyTable {
-	switch kind {
-	case "Node":
-		return erase(&s.Nodes)
-	case "Namespace":
-		return erase(&s.Namespaces)
-	case "LimitRange":
-		return erase(&s.LimitRanges)
-	case "RuntimeClass":
-		return erase(&s.RuntimeClasses)
-	case "PriorityClass":
-		return erase(&s.PriorityClasses)
-	case "Deployment":
-		return erase(&s.Deployments)
-	case "ReplicaSet":
-		return erase(&s.ReplicaSets)
-	case "DaemonSet":
-		return erase(&s.DaemonSets)
-	case "StatefulSet":
-		return erase(&s.StatefulSets)
-	case "PersistentVolume":
-		return erase(&s.Volumes)
-	case "PersistentVolumeClaim":
-		return erase(&s.Claims)
-	case "Job":
-		return erase(&s.Jobs)
-	default:
-		return erase(&s.Pods)
+func tablesOf(s *Server) map[string]anyTable {
+	return map[string]anyTable{
+		"Pod": erase(s, &s.Pods), "Node": erase(s, &s.Nodes), "Namespace": erase(s, &s.Namespaces), "LimitRange": erase(s, &s.LimitRanges),
+		"RuntimeClass": erase(s, &s.RuntimeClasses), "PriorityClass": erase(s, &s.PriorityClasses),
+		"Deployment": erase(s, &s.Deployments), "ReplicaSet": erase(s, &s.ReplicaSets), "DaemonSet": erase(s, &s.DaemonSets),
+		"StatefulSet": erase(s, &s.StatefulSets), "Job": erase(s, &s.Jobs),
+		"PersistentVolume": erase(s, &s.Volumes), "PersistentVolumeClaim": erase(s, &s.Claims),
 	}
 }
 
 func erase[T interface {
 	engine.Stored
 	trace.Object
-}](table *engine.Table[T]) anyTable {
-	return anyTable{remove: table.Remove, get: func(key types.NamespacedName) trace.Object {
+}](s *Server, table *engine.Table[T]) anyTable {
+	return anyTable{remove: table.Remove, put: func(object trace.Object) { put(s, table, object.(T)) }, get: func(key types.NamespacedName) trace.Object {
 		var none T
 		if object := table.Get(key); object != none {
 			return object

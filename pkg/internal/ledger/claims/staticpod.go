@@ -26,7 +26,7 @@ func StaticPods(s Scene) (claims []Claim) {
 	n, timeout := s.Node, s.Args.StaticPodDebtTimeout.Duration
 	owe := func(name string, cost *admission.Pod, since time.Time) {
 		if n.Mirrors[name] == nil && !slices.ContainsFunc(s.InFlight, func(r *state.Resident) bool { return r.StaticPod == name }) {
-			claims = append(claims, Claim{Holder: "static pod " + name, Room: cost, Why: owedToStaticPod(n), Until: since.Add(timeout)})
+			claims = append(claims, Claim{Holder: "static pod " + name, Room: cost, Why: owedToStaticPod(s), Until: since.Add(timeout)})
 		}
 	}
 	for name, lost := range n.LostMirrors {
@@ -42,13 +42,15 @@ func StaticPods(s Scene) (claims []Claim) {
 	return claims
 }
 
-// owedToStaticPod also charges the replacement of a DaemonSet pod that is not
-// critical. The node has started by then, and a preemptor may have its old room.
-func owedToStaticPod(n *state.Node) func(*Applicant) Cause {
-	replaced := slices.Collect(maps.Keys(n.DueSince))
-	return func(a *Applicant) Cause {
-		return If(!a.Exempt || slices.Contains(replaced, a.DaemonSet) && !kubetypes.IsCriticalPod(a.Pod), Owed)
+// owedToStaticPod also charges a DaemonSet pod that is not critical, once the node has
+// workloads. It has started by then, and one of higher priority may have that pod's room.
+func owedToStaticPod(s Scene) func(*Applicant) Cause {
+	isWorkload := func(r *state.Resident) bool { return r.DaemonSet == "" && r.StaticPod == "" }
+	started := slices.ContainsFunc(s.InFlight, isWorkload)
+	for _, p := range s.Node.Bound {
+		started = started || isWorkload(p.Resident)
 	}
+	return func(a *Applicant) Cause { return If(!a.Exempt || started && !kubetypes.IsCriticalPod(a.Pod), Owed) }
 }
 
 // predictedStaticPods asks old and new siblings apart. An old one without a
