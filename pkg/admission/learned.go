@@ -32,7 +32,7 @@ var deviceRule = Rule{
 
 var noVictimRule = Rule{
 	Reason: reasonUnexpected, Handler: "preemption.CriticalPodAdmissionHandler", Pattern: `unexpected error while attempting to recover from admission failure` + restOfLine,
-	Cause: "NoVictim", Remedy: "Ask for less, or make fewer pods critical.",
+	Cause: "NoVictim", Remedy: "Lower the pod's requests, or make fewer of the node's pods critical.",
 	blame: blameManagers,
 }
 

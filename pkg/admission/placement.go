@@ -7,7 +7,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/tainttoleration"
 )
 
-const labelFromTheStart = "Set labels through the kubelet's --node-labels, so that they are there from its start."
+const labelFromTheStart = "Set labels and taints with the kubelet's --node-labels and --register-with-taints, so that it knows them from the start."
 
 var affinityRule = Rule{
 	Reason: nodeaffinity.Name, Handler: "lifecycle.predicateAdmitHandler", Pattern: `predicate (?:nodeaffinity|matchnodeselector) failed` + restOfLine,

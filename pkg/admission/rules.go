@@ -45,7 +45,7 @@ const restOfLine = `(?:[^\n"]|"[^\s"=]+")*`
 
 // Remedies that several rules share.
 const (
-	selectCapableNodes = "Label the nodes that have it and select them, or take it out of the pod."
+	selectCapableNodes = "Send the pod only to nodes that support this feature, or stop using the feature in the pod."
 	askForWholeCores   = "Ask for whole cores, and for no more than one NUMA zone has."
 )
 

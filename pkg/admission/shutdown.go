@@ -11,7 +11,7 @@ const reasonShutdown = "NodeShutdown"
 
 var shutdownRule = Rule{
 	Reason: reasonShutdown, Handler: "nodeshutdown.Manager", Pattern: `rejected as the node is shutting down|node is in progress of shutting down` + restOfLine,
-	Cause: "Shutdown", Remedy: "Drop a toleration of everything.",
+	Cause: "Shutdown", Remedy: "If the pod tolerates every taint, remove that toleration.",
 	KnownFrom: "the node's Ready condition", check: checkShutdown, blame: always(Lack, TraitAny),
 }
 

@@ -16,7 +16,7 @@ const reasonSysctl = "SysctlForbidden"
 
 var sysctlRule = Rule{
 	Reason: reasonSysctl, Handler: "sysctl.patternAllowlist", Pattern: `forbidden sysctl:\s*\S+ not \w+(?: with host \w+ enabled)?`,
-	Cause: "Sysctl", Remedy: "Add it to the kubelet's allowedUnsafeSysctls and select those nodes, or take it out of the pod.",
+	Cause: "Sysctl", Remedy: "Add the sysctl to the kubelet's allowedUnsafeSysctls and select those nodes, or take it out of the pod.",
 	KnownFrom: "the node's OS and versions, your settings, or a trial pod", check: checkSysctls, blame: blameSysctl,
 }
 

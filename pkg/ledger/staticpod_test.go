@@ -128,13 +128,11 @@ func TestAPodIsWokenOnceADeletedMirrorPodIsNoLongerOwed(t *testing.T) {
 	w.expectWake(2 * time.Minute)
 }
 
-func TestOnlyTheReplacementOfADaemonSetPodIsChargedForAStaticPod(t *testing.T) {
+func TestADaemonSetPodIsChargedForAStaticPodOnlyBesideWorkloads(t *testing.T) {
 	w := newWorld(t, `{"staticPods": [{"name": "proxy", "requests": {"cpu": "300m"}}]}`)
 	w.daemonSet("agent", makePod("", 200))
 	w.join(makeNode("n"))
+	w.expect(daemonPod("agent", "n", 800), "n", admitted)
 	w.see(makePod("preemptor", 700).Node("n"))
-	w.expect(daemonPod("agent", "n", 200), "n", admitted)
-	w.see(daemonPod("agent", "n", 200).Node("n"))
-	w.ForgetPod("agent-n", w.now)
 	w.expect(daemonPod("agent", "n", 200), "n", Owed)
 }

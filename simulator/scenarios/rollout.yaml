@@ -11,7 +11,7 @@ apiVersion: preadmit.io/v1
 kind: Trace
 description: |
   A reconstruction of a reported rollout: 20 replicas of 2500m surge by half
-  onto new nodes that still owe 431m to system pods.
+  onto new nodes whose system pods (431m) have not all arrived yet.
 schedulers:
 - name: secondary
   watchLag: 20ms..200ms

@@ -67,7 +67,7 @@ func (s *settings) newCommand() *cobra.Command {
 	f.StringVar(&s.name, "name", "preadmit-gate", "the name of the webhook configuration and of the leader lock")
 	f.StringVar(&s.namespace, "namespace", "preadmit-system", "the gate's own namespace; kube-system with --local")
 	f.StringVar(&s.identity, "identity", "", "the name under which to hold the lock, such as the pod's (default: a random one)")
-	f.StringVar(&s.address, "address", ":10250", "where to serve reviews")
+	f.StringVar(&s.address, "address", ":10250", "the address on which the webhook listens")
 	f.StringVar(&s.healthAddress, "health-address", ":10260", "where to serve /livez, /readyz and /metrics, without TLS")
 	f.StringVar(&s.certFolder, "cert-dir", "", "a `folder` with tls.crt and tls.key (default: make a certificate, and write the CA bundle)")
 	f.StringVar(&s.clientCA, "client-ca-file", "", "require a client certificate from the CA in this `file`")

@@ -41,7 +41,7 @@ func newOpenB() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "openb --nodes FILE --pods FILE",
 		Short: "GPU allocation on Alibaba's openb trace",
-		Long: `Place the pods of an openb list one by one, until they ask for 130% of the GPUs, and
+		Long: `Place the pods of openb's pod CSV one by one, until they ask for 130% of the GPUs, and
 report how much is allocated. The lists are in alibaba/clusterdata, under
 cluster-trace-gpu-v2023/csv. The method is that of Weng et al., "Beware of
 Fragmentation", USENIX ATC '23, whose seeds are 42 to 51.`,
@@ -55,7 +55,7 @@ Fragmentation", USENIX ATC '23, whose seeds are 42 to 51.`,
 	f.StringVar(&flags.nodes, "nodes", "", "the node list, a CSV `file`")
 	f.StringVar(&flags.pods, "pods", "", "the pod list, a CSV `file`")
 	f.StringSliceVar(&flags.placements, "placement", []string{"random", "dot-product", "gpu-clustering", "gpu-packing", "best-fit", "fgd"}, "any of "+strings.Join(placementNames(), ", "))
-	f.StringVar(&flags.plot, "plot", "", "plot allocation against arrived demand in this .svg, .png or .pdf `file`")
+	f.StringVar(&flags.plot, "plot", "", "plot allocation against cumulative GPU demand in this .svg, .png or .pdf `file`")
 	f.StringVar(&flags.podsCSV, "pods-csv", "", "write where each pod went, for each placement and seed, to this `file`")
 	completeWith(command, "placement", placementNames()...)
 	return command

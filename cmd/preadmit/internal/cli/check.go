@@ -41,9 +41,9 @@ With no DUMP it reads the cluster of your kubeconfig, and changes nothing.`,
 		RunE: flags.run,
 	}
 	flags.output = addOutputFlag(command)
-	flags.cluster.addTo(command, "report only this namespace's pods, and put manifests without one there")
+	flags.cluster.addTo(command, "report only this namespace's pods; also the default namespace for manifests")
 	command.Flags().StringArrayVarP(&flags.manifests, "filename", "f", nil, "a `file` or folder of manifests, or - for standard input")
-	command.Flags().StringVar(&flags.config, "config", "", "a `file` of the plugin's arguments, for what it declares of kubelets")
+	command.Flags().StringVar(&flags.config, "config", "", "a `file` of the plugin's arguments (KubeletAdmissionArgs), with the kubelet settings that you have declared")
 	return command
 }
 

@@ -34,9 +34,9 @@ func newConvert() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "convert SOURCE...",
 		Short: "Write a dump, a log or a recording as a trace",
-		Long: `Write what replay would read as one trace, to edit, keep or share. It is YAML, or
-JSON lines with -o json or beyond 10,000 documents. What had to be assumed is in
-its header.
+		Long: `Merge the sources into one trace file, to edit, keep or share. Its header lists what
+had to be assumed. The output is YAML. With -o json, or if there are more than 10,000
+documents, it is JSON lines.
 
 ` + sourceHelp,
 		Example: `  preadmit convert audit.log.gz cluster.json > rollout.yaml
@@ -47,7 +47,7 @@ its header.
 	}
 	flags.output = addOutputFlag(command)
 	flags.sources.addTo(command)
-	command.Flags().StringVar(&flags.file, "out", "", "write to this `file`, whole or not at all")
+	command.Flags().StringVar(&flags.file, "out", "", "write to this `file` atomically")
 	command.Flags().BoolVar(&flags.anonymize, "anonymize", false, "replace names, labels and images consistently")
 	return command
 }

@@ -43,7 +43,7 @@ Use - for standard input.`,
 	}
 	flags.output = addOutputFlag(command)
 	flags.cluster.addTo(command, "report only pods of this namespace")
-	command.Flags().BoolVar(&flags.all, "all", false, "list every pod, not three for each cause")
+	command.Flags().BoolVar(&flags.all, "all", false, "list every pod (default: three for each cause)")
 	return command
 }
 

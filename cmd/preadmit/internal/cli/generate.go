@@ -11,10 +11,10 @@ import (
 func newGenerate() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "generate --nodes N --pods N",
-		Short: "Make a seeded trace of any size",
+		Short: "Generate a reproducible synthetic trace of any size",
 		Long: `Make a trace with three node pools, DaemonSets, Deployments of many sizes and pod
-shapes, and rollouts. The nodes are sized so that every pod fits. It is YAML, or
-JSON lines with -o json or beyond 10,000 documents.`,
+shapes, and rollouts. The nodes are sized so that every pod fits. The output is YAML.
+With -o json, or if there are more than 10,000 documents, it is JSON lines.`,
 		Example: `  preadmit generate --nodes 100 --pods 3000 > trace.yaml
   preadmit generate --nodes 5000 --pods 150000 --seed 7 | preadmit replay - --policy plugin`,
 		Args: cobra.NoArgs,
@@ -23,7 +23,7 @@ JSON lines with -o json or beyond 10,000 documents.`,
 	output, f := addOutputFlag(command), command.Flags()
 	f.IntVar(&size.Nodes, "nodes", 100, "how many nodes")
 	f.IntVar(&size.Pods, "pods", 3000, "how many pods run at the end")
-	seed, file := f.Int64("seed", 1, "the seed"), f.String("out", "", "write to this `file`, whole or not at all")
+	seed, file := f.Int64("seed", 1, "the seed"), f.String("out", "", "write to this `file` atomically")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		t, err := generate.Trace(size, *seed)
 		if err != nil {

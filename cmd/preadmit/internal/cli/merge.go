@@ -11,7 +11,7 @@ func newMerge() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "merge FILE...",
 		Short: "Put the shards of a sweep together",
-		Long: `Print what one sweep would have, from the output of each preadmit sweep --shard.
+		Long: `Combine the output of each preadmit sweep --shard into one result.
 A FILE may hold several shards, or be a folder, or - for standard input.`,
 		Example: `  preadmit merge 0.json 1.json -o csv
   kubectl logs -l job-name=preadmit-sweep --tail=-1 | preadmit merge -`,

@@ -34,11 +34,11 @@ func newPlan() *cobra.Command {
 		Use:   "plan SOURCE... [-f manifests]",
 		Short: "Find the fewest nodes, or the cheapest pool, for a rollout",
 		Long: `Find how many nodes of each pool let a rollout finish in time with no rejection,
-and how many more replicas fit afterwards. The rollout is that of the manifests,
-or else the source's own. It exits with 1 if no size will do.
+and how many more replicas fit afterwards. It rolls out the -f manifests, or
+without them the changes in SOURCE. It exits with 1 if no size is enough.
 
 ` + sourceHelp,
-		Example: `  preadmit plan rollout --within 30s
+		Example: `  preadmit plan rollout --within 30s    # rollout is a built-in scenario
   preadmit plan cluster.json --init > assumptions.yaml
   preadmit plan cluster.json assumptions.yaml -f app.yaml --within 10m --policy stock,plugin`,
 		Args: cobra.MinimumNArgs(1),
@@ -52,7 +52,7 @@ or else the source's own. It exits with 1 if no size will do.
 	f.DurationVar(&flags.within, "within", 0, "how long the rollout may take (default: no limit)")
 	f.StringSliceVar(&flags.policies, "policy", []string{"plugin"}, "any of stock, plugin and gate")
 	f.StringSliceVar(&flags.workloads, "workload", nil, "workloads to find room for (default: those of the manifests, or the three largest)")
-	f.BoolVar(&flags.autoscale, "autoscale", false, "further nodes boot when an autoscaler asks for them, and do not stand ready")
+	f.BoolVar(&flags.autoscale, "autoscale", false, "simulate an autoscaler and its boot time, instead of assuming that extra nodes are ready")
 	f.BoolVar(&flags.init, "init", false, "write the assumptions as a file to edit, and plan nothing")
 	completeWith(command, "policy", "stock", "plugin", "gate")
 	return command

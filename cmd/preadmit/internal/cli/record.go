@@ -26,7 +26,7 @@ func newRecord() *cobra.Command {
 	var flags recordFlags
 	command := &cobra.Command{
 		Use:   "record [FILE]",
-		Short: "Write down a live cluster and what happens in it, to replay",
+		Short: "Record a live cluster and its changes, to replay later",
 		Long: `Write a snapshot of the cluster of your kubeconfig, and then its changes, until
 Ctrl-C. It needs only the rights to list and watch. It keeps no Secrets,
 environment values, commands or arguments, and only the annotations that it needs.

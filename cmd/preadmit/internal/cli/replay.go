@@ -38,7 +38,8 @@ func newReplay() *cobra.Command {
 		Short: "Replay a trace, a dump or a log under each policy, and compare",
 		Long: `Replay what a cluster did, and compare what kubelets reject.
 
-` + sourceHelp + ` With none, the ` + scenarios.Default + ` scenario runs.
+` + sourceHelp + `
+With no SOURCE, the built-in scenario named ` + scenarios.Default + ` runs.
 
 Policies:
   recorded  the recorded bindings; only the kubelets' verdicts are computed
@@ -57,15 +58,15 @@ Policies:
 	f := command.Flags()
 	f.StringSliceVar(&flags.policies, "policy", nil, "policies to compare (default: all that the source allows)")
 	flags.seeds.addTo(command, 1, 1)
-	f.StringSliceVar(&flags.pluginIn, "plugin-in", nil, "schedulers that get the plugin (default: all but default-scheduler, or that one if alone)")
+	f.StringSliceVar(&flags.pluginIn, "plugin-in", nil, "schedulers that get the plugin (default: those configured with it, or else all but default-scheduler, unless that is the only one)")
 	f.BoolVar(&flags.stockSchedulers, "stock-schedulers", false, "run the gate policy with stock schedulers only")
-	f.BoolVar(&flags.noShortcuts, "no-shortcuts", false, "have upstream's own cache and plugins judge every node for every pod; the result is the same, but slower")
+	f.BoolVar(&flags.noShortcuts, "no-shortcuts", false, "use kube-scheduler's own cache and scoring code throughout; the result is the same, but slower")
 	flags.sources.addTo(command)
 	addManifestsFlag(command, &flags.manifests)
 	completeWith(command, "policy", "recorded", "stock", "plugin", "gate")
-	f.DurationVar(&flags.duration, "duration", 0, "simulated time after which a busy run is cut off; with -f, from the rollout (default: the trace's)")
+	f.DurationVar(&flags.duration, "duration", 0, "simulated time after which a busy run is cut off; with -f, counted from when -f is applied (default: the trace's)")
 	f.BoolVar(&flags.everyRejection, "all", false, "explain every rejection, not one of each reason")
-	f.StringVar(&flags.placement, "placement", "", "score nodes with only this placement, as preadmit bench names them")
+	f.StringVar(&flags.placement, "placement", "", "score nodes with only this placement; preadmit bench openb --help lists them")
 	f.StringSliceVar(&flags.failOn, "fail-on", nil, "exit with 1 if any run has any of: "+strings.Join(failureNames(), ", "))
 	f.StringVar(&flags.report, "report", "", "also write an HTML report to this `file`")
 	f.StringVar(&flags.podsCSV, "pods-csv", "", "also write each pod's times, for each policy and seed, to this `file`")

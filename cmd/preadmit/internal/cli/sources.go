@@ -16,7 +16,7 @@ import (
 )
 
 const sourceHelp = `A SOURCE is a file, a folder, - for standard input, or a built-in scenario.
-Several make one trace. A file is a trace, the output of kubectl get -o yaml or
+Several sources are merged. A file is a trace, the output of kubectl get -o yaml or
 -o json, a recording, an audit log (also as GKE, EKS and AKS export it), or a
 SimKube trace.`
 

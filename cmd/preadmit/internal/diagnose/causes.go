@@ -52,7 +52,7 @@ const (
 	useScheduler = "Schedule the workload with preadmit-scheduler, or install the gate."
 	useGate      = "Install preadmit's gate, which every scheduler's bindings pass."
 	leaveRoom    = "Leave room on each node: races happen only on nodes that are nearly full."
-	oneScheduler = "Serve both scheduler names from one process, or give each its own nodes."
+	oneScheduler = "If you run two schedulers, serve both names from one process, or give each its own nodes."
 	learns       = "preadmit-scheduler learns this from the first rejection, and stops the loop."
 )
 
@@ -67,7 +67,7 @@ var advices = map[Cause]advice{
 	ForgottenPort:   {"The scheduler forgot that a host port was taken when another pod that asked for it failed.", []string{"Restart the scheduler, and give the pods an anti-affinity to each other.", useScheduler}},
 	TooLarge:        {"The pod asks for more than the whole node has, so it bypassed the scheduler or the node shrank.", []string{"Ask for less, or use node affinity in place of nodeName."}},
 	Readmission:     {"The pod had been running. Its kubelet restarted, judged it again, and it no longer passed.", []string{"Drain a node before you restart its kubelet or change its labels or reservations.", "preadmit check lists the pods that would not survive a restart."}},
-	Pressure:        {"The node was under pressure, which rejects all but critical pods whatever they tolerate.", []string{"Drop tolerations of pressure taints and of everything.", useScheduler}},
+	Pressure:        {"The node was under pressure, which rejects all but critical pods whatever they tolerate.", []string{"If the pod tolerates the pressure taints, or every taint, remove that toleration.", useScheduler}},
 	Shutdown:        {"The node was shutting down, and the pod tolerates the not-ready taint or came before it.", []string{useScheduler}},
 	Sysctl:          {"The kubelet does not allow a sysctl that the pod sets, and no scheduler checks that.", []string{learns}},
 	OperatingSystem: {"The pod's spec.os or its kubernetes.io/os label is not the node's, and no scheduler checks that.", []string{useScheduler}},

@@ -65,7 +65,7 @@ func (p *page) group(findings []Finding, all bool) {
 		p.finding(f)
 	}
 	if first.Settle != "" {
-		p.linef("  To settle it: %s", first.Settle)
+		p.linef("  To confirm it: %s", first.Settle)
 	}
 	p.linef("  What helps:")
 	for _, remedy := range first.Remedies {
@@ -74,7 +74,7 @@ func (p *page) group(findings []Finding, all bool) {
 }
 
 func (p *page) finding(f Finding) {
-	subject := strings.TrimPrefix(f.Namespace+"/"+cmp.Or(f.Pod, "a pod that is not named"), "/")
+	subject := strings.TrimPrefix(f.Namespace+"/"+cmp.Or(f.Pod, "(unnamed pod)"), "/")
 	if f.Node != "" {
 		subject += " on " + f.Node
 	}

@@ -56,6 +56,10 @@ func owedToStaticPod(s Scene) func(*Applicant) Cause {
 // predictedStaticPods asks old and new siblings apart. An old one without a
 // mirror pod runs no such static pod, but a new one may only be late.
 func (s Scene) predictedStaticPods() map[string]*admission.Pod {
+	// Most pools run none, and asking every sibling costs a twentieth of a scheduler's time while a large pool is new.
+	if !s.MayRunStaticPods(s.Node.Pool) {
+		return s.Kubelets.StaticPods(s.Node.Object)
+	}
 	var old, recent []*state.Node
 	oldSince := s.Node.Joined.Add(-s.Args.StaticPodDebtTimeout.Duration)
 	for sibling := range s.Members(s.Node.Pool) {

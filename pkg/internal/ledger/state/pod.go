@@ -139,6 +139,10 @@ func (s *State) file(p *Pod, sign int, at time.Time) {
 		s.Waiting[p.Phase] += sign
 	}
 	n := p.On
+	if n != nil && p.StaticPod != "" {
+		s.countMirrors(n, -1)
+		defer s.countMirrors(n, +1)
+	}
 	switch {
 	case n == nil:
 		return

@@ -82,9 +82,20 @@ func (s *State) setPool(n *Node, pool Pool, at time.Time) {
 	if n.Pool != pool {
 		s.touchNewMembers(n.Pool, at)
 	}
+	s.countMirrors(n, -1)
 	n.Pool = pool
+	s.countMirrors(n, +1)
 	s.touchNewMembers(pool, at)
 }
+
+func (s *State) countMirrors(n *Node, sign int) {
+	if s.mirrors[n.Pool] += sign * len(n.Mirrors); s.mirrors[n.Pool] == 0 {
+		delete(s.mirrors, n.Pool)
+	}
+}
+
+// MayRunStaticPods is false if no node of the pool is known to run any, or to have done so.
+func (s *State) MayRunStaticPods(pool Pool) bool { return s.mirrors[pool]+len(s.Remembered(pool)) > 0 }
 
 // touchNewMembers is for those that may still owe room for what their siblings run.
 func (s *State) touchNewMembers(pool Pool, at time.Time) {

@@ -34,7 +34,9 @@ type State struct {
 
 	growths  map[types.UID]growth
 	memories map[Pool]memory
-	touched  func(*Node)
+	// mirrors counts the mirror pods of each pool that has any.
+	mirrors map[Pool]int
+	touched func(*Node)
 }
 
 // New returns an empty state. touched is told of each node whose verdicts may have changed.
@@ -42,7 +44,7 @@ func New(kubelets *Declarations, touched func(*Node)) *State {
 	return &State{
 		Args: kubelets.args, Kubelets: kubelets, Schedulers: sets.New[string](), touched: touched,
 		Nodes: map[string]*Node{}, Pods: map[types.UID]*Pod{}, Reservations: map[types.UID]*Pod{},
-		DaemonSets: map[types.UID]*DaemonSet{}, growths: map[types.UID]growth{}, memories: map[Pool]memory{},
+		DaemonSets: map[types.UID]*DaemonSet{}, growths: map[types.UID]growth{}, memories: map[Pool]memory{}, mirrors: map[Pool]int{},
 	}
 }
 
