@@ -145,13 +145,13 @@ func (p *production) addWorkloads() {
 			return sizedSpec(milliCPU, milliCPU*(1+p.IntN(5)), "schedulerName: "+[]string{"default-scheduler", "secondary"}[i%2]+",",
 				p.pick("", "", "", "", "priorityClassName: low,", "priorityClassName: high,"), p.constraint(name), extra)
 		}
-		switch kind := p.IntN(10); {
-		case kind == 0:
+		switch p.IntN(10) {
+		case 0:
 			p.add("{at: %v, apply: %s}", p.moment(), p.controller("Job", name, fmt.Sprintf("parallelism: %d, completions: %d, backoffLimit: 1000,", replicas, 2*replicas),
 				"preadmit.io/run-for: 10s..30s", spec("restartPolicy: Never,")))
-		case kind == 1:
+		case 1:
 			p.add("{at: %v, apply: {apiVersion: v1, kind: Pod, metadata: {name: %s, labels: {app: %[2]s}, annotations: {preadmit.io/copies: '%d'}}, spec: %s}}", p.moment(), name, replicas, spec(""))
-		case kind == 2:
+		case 2:
 			p.add("{at: %v, apply: %s}", p.moment(), p.controller("Deployment", name, fmt.Sprintf("replicas: %d,", replicas), "", spec("")))
 		default:
 			p.add("{at: %ds, apply: %s}", 30+p.IntN(60), p.controller("Deployment", name, fmt.Sprintf("replicas: %d,", replicas), "preadmit.io/stop-after: "+p.pick("500ms..1s", "2s..10s"), spec("")))
