@@ -1,9 +1,5 @@
 package shortcut
 
-// Upstream's cache costs a pod again at every change, and copies its whole node.
-// This one leaves it the nodes, the pods with affinity to others, and those with
-// host ports, whose order of events matters. The rest it adds to the snapshot itself.
-
 import (
 	"fmt"
 	"maps"
@@ -42,8 +38,7 @@ type lodging struct {
 }
 
 func isUpstreams(pod *v1.Pod) bool {
-	a := pod.Spec.Affinity
-	return a != nil && (a.PodAffinity != nil || a.PodAntiAffinity != nil) || len(schedutil.GetHostPorts(pod)) > 0
+	return affinityToPods(pod) != nil || len(schedutil.GetHostPorts(pod)) > 0
 }
 
 func (c *podCache) note(pod *v1.Pod) *v1.Pod {

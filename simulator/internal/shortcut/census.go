@@ -1,64 +1,61 @@
 package shortcut
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/cespare/xxhash/v2"
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 	internalcache "k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 )
 
-// census follows a snapshot, and counts the pods of each set of labels on each node.
+// census follows a snapshot, and keeps what plugins would read the whole of it for.
 type census struct {
+	cohorts
 	snapshot *internalcache.Snapshot
 	// nodes are in the snapshot's order.
 	nodes  []*node
 	byName map[string]*node
-	// ids counts the nodes that there have ever been.
-	ids   int
-	zones map[string]int
+	// ids counts the nodes that there have ever been, and edition the times that any came, changed or went.
+	ids, edition int
+	topologies   map[string]*topology
 	// nominated names the nodes that have ever had a nominated pod.
 	nominated sets.Set[string]
-
-	cohorts map[cohortKey]*cohort
-	byLabel map[label][]*cohort
 }
 
 type node struct {
-	info   *framework.NodeInfo
+	// generation is the NodeInfo's, and objectSince that at which its Node last changed.
+	generation, objectSince    int64
+	nameHash                   uint64
+	id                         int32
+	hasImages, mayHaveNominees bool
+
+	*framework.NodeInfo
+	name   string
 	object *v1.Node
-	// generation is the info's, and objectSince that at which its Node last changed.
-	generation, objectSince int64
-	id, zone                int
-	name                    string
-	nameHash                uint64
-
-	hasHostname, hasZone, hasImages, mayHaveNominees bool
-	// siblings and crowding belong to the current cycle's spreading.
-	siblings int
-	crowding int64
-	// pods are those that are counted.
-	pods []fwk.PodInfo
+	// counted is the pods that the cohorts have on it.
+	counted []fwk.PodInfo
 }
 
-// cohort is the live pods that have one namespace and the same labels.
-type cohort struct {
-	labels labels.Set
-	on     map[*node]int
+// GetGeneration spares a cache miss for each node in KubeletAdmission, which passes most by this alone.
+func (n *node) GetGeneration() int64 { return n.generation }
+
+// topology sorts the nodes into domains by one label.
+type topology struct {
+	domains map[string]int32
+	// places is by a node's id. One without the label is in the domain of the empty value.
+	places []place
 }
 
-type cohortKey struct{ namespace, labels string }
-
-// label with no key stands for the whole namespace.
-type label struct{ namespace, key, value string }
+type place struct {
+	domain   int32
+	labelled bool
+}
 
 func newCensus(snapshot *internalcache.Snapshot) *census {
-	return &census{snapshot: snapshot, byName: map[string]*node{}, zones: map[string]int{}, nominated: sets.New[string](), cohorts: map[cohortKey]*cohort{}, byLabel: map[label][]*cohort{}}
+	return &census{cohorts: newCohorts(), snapshot: snapshot, byName: map[string]*node{}, topologies: map[string]*topology{}, nominated: sets.New[string]()}
 }
 
 func (c *census) refresh(podsOn []string, nodes bool) {
@@ -69,7 +66,7 @@ func (c *census) refresh(podsOn []string, nodes bool) {
 		changed = c.nodes
 	}
 	for _, n := range changed {
-		if n.generation != n.info.Generation {
+		if n.generation != n.Generation {
 			c.recount(n)
 		}
 	}
@@ -82,38 +79,34 @@ func (c *census) relist(list []fwk.NodeInfo) {
 		name := info.Node().Name
 		n := gone[name]
 		if delete(gone, name); n == nil {
-			n = &node{id: c.ids, name: name, nameHash: xxhash.Sum64String(name), mayHaveNominees: c.nominated.Has(name)}
+			n = &node{id: int32(c.ids), name: name, nameHash: xxhash.Sum64String(name), mayHaveNominees: c.nominated.Has(name)}
 			c.ids++
 		}
-		n.info, c.nodes[i], c.byName[name] = info.(*framework.NodeInfo), n, n
+		n.NodeInfo, c.nodes[i], c.byName[name] = info.(*framework.NodeInfo), n, n
 	}
 	for _, n := range gone {
 		c.replacePods(n, nil)
 	}
+	c.edition++
 }
 
 func (c *census) recount(n *node) {
-	n.generation, n.hasImages = n.info.Generation, len(n.info.ImageStates) > 0
-	c.replacePods(n, n.info.Pods)
-	if n.object == n.info.Node() {
+	n.generation, n.hasImages = n.Generation, len(n.ImageStates) > 0
+	if c.replacePods(n, n.Pods); n.object == n.Node() {
 		return
 	}
-	n.object, n.objectSince = n.info.Node(), n.generation
-	nodeLabels := n.object.Labels
-	zone, hasZone := nodeLabels[v1.LabelTopologyZone]
-	if _, known := c.zones[zone]; !known {
-		c.zones[zone] = len(c.zones)
+	n.object, n.objectSince = n.Node(), n.generation
+	for key, t := range c.topologies {
+		t.put(n, key)
 	}
-	_, n.hasHostname = nodeLabels[v1.LabelHostname]
-	n.zone, n.hasZone = c.zones[zone], hasZone
 }
 
 func (c *census) replacePods(n *node, pods []fwk.PodInfo) {
 	same := 0
-	for same < min(len(pods), len(n.pods)) && pods[same] == n.pods[same] {
+	for same < min(len(pods), len(n.counted)) && pods[same] == n.counted[same] {
 		same++
 	}
-	before, after := n.pods[same:], pods[same:]
+	before, after := n.counted[same:], pods[same:]
 	for _, pod := range before {
 		if !slices.Contains(after, pod) {
 			c.count(n, pod.GetPod(), -1)
@@ -124,42 +117,28 @@ func (c *census) replacePods(n *node, pods []fwk.PodInfo) {
 			c.count(n, pod.GetPod(), +1)
 		}
 	}
-	n.pods = pods
+	n.counted = pods
 }
 
-func (c *census) count(n *node, pod *v1.Pod, change int) {
-	if pod.DeletionTimestamp != nil {
-		return
-	}
-	key := cohortKey{pod.Namespace, labels.Set(pod.Labels).String()}
-	group := c.cohorts[key]
-	if group == nil {
-		group = &cohort{labels: pod.Labels, on: map[*node]int{}}
-		c.cohorts[key] = group
-		all := maps.Collect(maps.All(pod.Labels))
-		all[""] = ""
-		for name, value := range all {
-			l := label{pod.Namespace, name, value}
-			c.byLabel[l] = append(c.byLabel[l], group)
+func (c *census) topologyOf(key string) *topology {
+	t := c.topologies[key]
+	if t == nil {
+		t = &topology{domains: map[string]int32{}}
+		for _, n := range c.nodes {
+			t.put(n, key)
 		}
+		c.topologies[key] = t
 	}
-	if group.on[n] += change; group.on[n] == 0 {
-		delete(group.on, n)
-	}
+	return t
 }
 
-// matching looks among the cohorts that have the selector's rarest label.
-func (c *census) matching(namespace string, selector labels.Selector) []*cohort {
-	candidates := c.byLabel[label{namespace: namespace}]
-	requirements, _ := selector.Requirements()
-	for _, r := range requirements {
-		if value, exact := selector.RequiresExactMatch(r.Key()); exact {
-			if with := c.byLabel[label{namespace, r.Key(), value}]; len(with) < len(candidates) {
-				candidates = with
-			}
-		}
+func (t *topology) put(n *node, key string) {
+	value, labelled := n.object.Labels[key]
+	if _, known := t.domains[value]; !known {
+		t.domains[value] = int32(len(t.domains))
 	}
-	return slices.DeleteFunc(slices.Clone(candidates), func(group *cohort) bool { return !selector.Matches(group.labels) })
+	t.places = grown(t.places, int(n.id)+1)
+	t.places[n.id] = place{t.domains[value], labelled}
 }
 
 func (c *census) named(names []string) (nodes []*node) {
@@ -170,3 +149,11 @@ func (c *census) named(names []string) (nodes []*node) {
 	}
 	return nodes
 }
+
+// grown returns the list with at least this length.
+func grown[T any](list []T, length int) []T {
+	return append(list, make([]T, max(length-len(list), 0))...)
+}
+
+// zeroed returns so many zeros, in the memory of the list.
+func zeroed[T any](list []T, length int) []T { return grown(list[:0], length) }

@@ -1,35 +1,50 @@
 package shortcut
 
 import (
-	"slices"
-
 	v1 "k8s.io/api/core/v1"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/helper"
 
 	"github.com/preadmit/preadmit/simulator/internal/apiserver"
 )
 
-// mostShapes bounds the memory: each takes 48 bytes for a node.
+// mostShapes bounds the memory: each takes 40 bytes for a node.
 const mostShapes = 256
 
 // memo is what is remembered of one shape.
 type memo struct {
 	verdicts []verdict
-	// preScored holds what the node-local scorers prepared, and skipped those that had nothing to say.
+	affinity nodeaffinity.RequiredNodeAffinity
+	domains  map[reach]domainCount
+	// preScored holds what the node-local scorers prepared. scorers is those that have something to say.
 	preScored fwk.CycleState
-	skipped   [len(localScorers)]bool
+	scorers   []scorer
 }
 
 // verdict is what the node-local plugins said of one shape on one generation of a node.
 type verdict struct {
 	generation int64
 	status     *fwk.Status
+	// roomScore is a weighted sum. objectScores have yet to be normalised.
+	roomScore    int64
+	objectScores [len(objectScorers)]int32
+	suitability  suitability
 	// barred says that the Node itself failed, whatever is on it.
-	barred bool
-	// scored has a bit for each of the scores that is known.
-	scored uint8
-	scores [len(localScorers)]int32
+	barred, hasObjectScores, hasRoomScore bool
 }
+
+// suitability is what a Node is to a shape, as spread constraints ask.
+type suitability uint8
+
+const (
+	matchesAffinity suitability = 1 << iota
+	isTolerated
+)
+
+func (v *verdict) suits(wanted suitability) bool { return v.suitability&wanted == wanted }
 
 // shapeOf is all that node-local plugins read of a pod that waits for a node.
 func shapeOf(pod *v1.Pod) string {
@@ -69,54 +84,41 @@ func (y *cycle) recall() {
 	}
 	kept, _ := y.memos.Get(y.lastShape)
 	if y.memo, _ = kept.(*memo); y.memo == nil {
-		y.memo = &memo{}
+		y.memo = &memo{affinity: nodeaffinity.GetRequiredNodeAffinity(y.pod), domains: map[reach]domainCount{}}
 		y.memos.Add(y.lastShape, y.memo)
 	}
-	y.memo.verdicts = append(y.memo.verdicts, make([]verdict, y.census.ids-len(y.memo.verdicts))...)
-	y.objectFilters, y.roomFilters, y.laterFilters = y.active(y.onObject), y.active(y.onRoom), y.active(y.later)
+	y.memo.verdicts = grown(y.memo.verdicts, y.census.ids)
+	y.objectFilters, y.roomFilters = y.active(y.onObject), y.active(y.onRoom)
+	y.laterFilters = y.active(y.later) // spreading runs the others
 }
 
-func (y *cycle) active(filters []fwk.FilterPlugin) []fwk.FilterPlugin {
-	return slices.DeleteFunc(slices.Clone(filters), func(f fwk.FilterPlugin) bool { return y.state.GetSkipFilterPlugins().Has(f.Name()) })
-}
-
-// filter returns nil for a node that passes.
-func (y *cycle) filter(n *node) *fwk.Status {
-	if y.memo == nil {
-		return y.filterInFramework(n)
-	}
+// verdictOn returns one that is current as far as the Node goes.
+func (y *cycle) verdictOn(n *node) *verdict {
 	v := &y.memo.verdicts[n.id]
 	if v.generation < n.objectSince {
-		*v = verdict{status: y.runFilters(y.objectFilters, n)}
+		y.judgeAgain(v, n)
+	}
+	return v
+}
+
+// judgeAgain brings a verdict up to the node's generation.
+func (y *cycle) judgeAgain(v *verdict, n *node) {
+	if v.generation < n.objectSince {
+		*v = verdict{status: runFilters(y.objectFilters, n), suitability: y.suitabilityOf(n.object)}
 		v.barred = v.status != nil
 	}
-	if v.generation != n.generation {
-		if v.generation, v.scored = n.generation, v.scored&objectScores; !v.barred {
-			v.status = y.runFilters(y.roomFilters, n)
-		}
-	}
-	switch {
-	case n.mayHaveNominees && len(y.NominatedPodsForNode(n.name)) > 0:
-		return y.filterInFramework(n)
-	case v.status != nil:
-		return v.status
-	default:
-		return y.runFilters(y.laterFilters, n)
+	if v.generation, v.hasRoomScore = n.generation, false; !v.barred {
+		v.status = runFilters(y.roomFilters, n)
 	}
 }
 
-func (y *cycle) filterInFramework(n *node) *fwk.Status {
-	if status := y.RunFilterPluginsWithNominatedPods(y.ctx, y.state, y.pod, n.info); !status.IsSuccess() {
-		return status
+func (y *cycle) suitabilityOf(node *v1.Node) (s suitability) {
+	if matches, _ := y.memo.affinity.Match(node); matches { // as upstream, a bad term matches nothing
+		s |= matchesAffinity
 	}
-	return nil
-}
-
-func (y *cycle) runFilters(filters []fwk.FilterPlugin, n *node) *fwk.Status {
-	for _, filter := range filters {
-		if status := filter.Filter(y.ctx, y.state, y.pod, n.info); !status.IsSuccess() {
-			return status.WithPlugin(filter.Name())
-		}
+	const compares = false // the gate TaintTolerationComparisonOperators is off
+	if _, found := corev1helpers.FindMatchingUntoleratedTaint(klog.FromContext(y.ctx), node.Spec.Taints, y.pod.Spec.Tolerations, helper.DoNotScheduleTaintsFilterFunc(), compares); !found {
+		s |= isTolerated
 	}
-	return nil
+	return s
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"slices"
 
-	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	fwk "k8s.io/kube-scheduler/framework"
 	schedconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
@@ -21,11 +19,9 @@ import (
 var (
 	objectFilters = []string{names.NodeName, names.NodeUnschedulable, names.TaintToleration, names.NodeAffinity}
 	roomFilters   = []string{names.NodePorts, names.NodeResourcesFit}
-	localScorers  = [...]string{names.TaintToleration, names.NodeAffinity, names.NodeResourcesFit, names.NodeResourcesBalancedAllocation}
+	objectScorers = [...]string{names.TaintToleration, names.NodeAffinity}
+	roomScorers   = []string{names.NodeResourcesFit, names.NodeResourcesBalancedAllocation}
 )
-
-// objectScores has the bits of the localScorers that read only the Node, and not its pods.
-const objectScores = 0b11
 
 // profile is a framework with its plugins in hand. Where one is out of reach,
 // the framework runs that whole phase.
@@ -38,31 +34,34 @@ type profile struct {
 	lastShape string
 
 	hasFilters, hasScorers bool
+	preFilters             []preFilter
 	// The filters are in their order: those that read only the Node, then those that read its pods too, and the rest.
 	onObject, onRoom, later []fwk.FilterPlugin
 	preScorers              []fwk.PreScorePlugin
 	scorers                 []scorer
-	// spreadsByDefault says that PodTopologySpread has its built-in constraints.
-	spreadsByDefault bool
-	siblingsOf       func(*v1.Pod) labels.Selector
+	spreading               spreading
 }
 
 type scorer struct {
 	fwk.ScorePlugin
 	name   string
 	weight int64
-	// local is its index in localScorers, or -1.
-	local int
+	// onObject is its index in objectScorers, or -1.
+	onObject int
 }
 
-func newProfile(ctx context.Context, f framework.Framework, configs []schedconfig.PluginConfig) (*profile, error) {
-	p := &profile{Framework: f, memos: lru.New(mostShapes), hasFilters: true, hasScorers: true, siblingsOf: siblingSelector(f.SharedInformerFactory())}
+func isLocalScorer(name string) bool {
+	return slices.Contains(objectScorers[:], name) || slices.Contains(roomScorers, name)
+}
+
+func newProfile(ctx context.Context, f framework.Framework, configs []schedconfig.PluginConfig, c *census) (*profile, error) {
+	p := &profile{Framework: f, memos: lru.New(mostShapes), hasFilters: true, hasScorers: true}
 	args := map[string]runtime.Object{}
 	for _, config := range configs {
 		args[config.Name] = config.Args
 	}
 	spread, _ := args[names.PodTopologySpread].(*schedconfig.PodTopologySpreadArgs)
-	p.spreadsByDefault = spread != nil && spread.DefaultingType == schedconfig.SystemDefaulting
+	p.spreading = newSpreading(spread, f.SharedInformerFactory())
 
 	inHand, listed := map[string]fwk.Plugin{}, f.ListPlugins()
 	for _, plugin := range f.EnqueueExtensions() {
@@ -77,6 +76,18 @@ func newProfile(ctx context.Context, f framework.Framework, configs []schedconfi
 			}
 			inHand[name] = twin
 		}
+	}
+	if inHand[names.InterPodAffinity] != nil {
+		narrowed, err := newNarrowedAffinity(ctx, args[names.InterPodAffinity], f, c)
+		if err != nil {
+			return nil, err
+		}
+		inHand[names.InterPodAffinity] = narrowed
+	}
+	for _, enabled := range listed.PreFilter.Enabled {
+		plugin, ok := inHand[enabled.Name].(fwk.PreFilterPlugin)
+		p.hasFilters = p.hasFilters && ok
+		p.preFilters = append(p.preFilters, preFilter{PreFilterPlugin: plugin, name: enabled.Name, readsSpec: slices.Contains(specPreFilters, enabled.Name)})
 	}
 	for _, enabled := range listed.Filter.Enabled {
 		filter, ok := inHand[enabled.Name].(fwk.FilterPlugin)
@@ -96,7 +107,7 @@ func newProfile(ctx context.Context, f framework.Framework, configs []schedconfi
 	for _, enabled := range listed.Score.Enabled {
 		plugin, ok := inHand[enabled.Name].(fwk.ScorePlugin)
 		p.hasScorers = p.hasScorers && ok
-		p.scorers = append(p.scorers, scorer{plugin, enabled.Name, int64(enabled.Weight), slices.Index(localScorers[:], enabled.Name)})
+		p.scorers = append(p.scorers, scorer{plugin, enabled.Name, int64(enabled.Weight), slices.Index(objectScorers[:], enabled.Name)})
 	}
 	return p, nil
 }

@@ -20,9 +20,9 @@ func (t Ties) rank(nameHash uint64) int { return int((nameHash ^ uint64(t)) >> 1
 func (y *cycle) best(ties Ties) (string, error) {
 	infos := y.infos[:0]
 	for _, n := range y.feasible {
-		infos = append(infos, n.info)
+		infos = append(infos, n.NodeInfo)
 	}
-	y.infos, y.totals = infos, append(y.totals[:0], make([]int64, len(infos))...)
+	y.infos, y.totals = infos, zeroed(y.totals, len(infos))
 	score := y.scoreInFramework
 	if y.hasScorers && y.memo != nil {
 		score = y.scoreInHand
@@ -30,13 +30,13 @@ func (y *cycle) best(ties Ties) (string, error) {
 	if status := score(); !status.IsSuccess() {
 		return "", status.AsError()
 	}
-	best := 0
+	best, top := y.feasible[0], y.totals[0]
 	for i, total := range y.totals {
-		if total > y.totals[best] || total == y.totals[best] && ties.rank(y.feasible[i].nameHash) > ties.rank(y.feasible[best].nameHash) {
-			best = i
+		if n := y.feasible[i]; total > top || total == top && ties.rank(n.nameHash) > ties.rank(best.nameHash) {
+			best, top = n, total
 		}
 	}
-	return y.feasible[best].name, nil
+	return best.name, nil
 }
 
 func (y *cycle) scoreInFramework() *fwk.Status {
@@ -51,81 +51,98 @@ func (y *cycle) scoreInFramework() *fwk.Status {
 }
 
 func (y *cycle) scoreInHand() *fwk.Status {
-	counted := y.spreadsByDefault && len(y.pod.Spec.TopologySpreadConstraints) == 0
-	var skipped []string
-	isNew := y.memo.preScored == nil
-	if isNew {
-		y.memo.preScored = framework.NewCycleState()
+	if status := y.addRemembered(); !status.IsSuccess() {
+		return status
 	}
-	for _, plugin := range y.preScorers {
-		local, state := slices.Index(localScorers[:], plugin.Name()), y.state
-		if local >= 0 {
-			state = y.memo.preScored
-		}
-		if local >= 0 && !isNew || counted && plugin.Name() == names.PodTopologySpread {
-			continue
-		}
-		switch status := plugin.PreScore(y.ctx, state, y.pod, y.infos); {
-		case status.IsSkip() && local >= 0:
-			y.memo.skipped[local] = true
-		case status.IsSkip():
-			skipped = append(skipped, plugin.Name())
-		case !status.IsSuccess():
-			y.memo.preScored = nil
-			return status
-		}
-	}
-	for _, s := range y.scorers {
-		var status *fwk.Status
-		switch {
-		case slices.Contains(skipped, s.name) || s.local >= 0 && y.memo.skipped[s.local]:
-		case s.local >= 0:
-			status = y.addRemembered(s)
-		case counted && s.name == names.PodTopologySpread:
-			y.addSpreading(s.weight)
+	skipped, status := y.preScore(y.state, func(name string) bool { return !isLocalScorer(name) && name != names.PodTopologySpread })
+	for i := 0; i < len(y.scorers) && status.IsSuccess(); i++ {
+		switch s := y.scorers[i]; {
+		case isLocalScorer(s.name) || slices.Contains(skipped, s.name):
+		case s.name == names.PodTopologySpread:
+			status = y.addSpreading(s.weight)
 		case (s.name == names.VolumeBinding || s.name == names.DynamicResources) && y.state.GetSkipFilterPlugins().Has(s.name):
 			// The pod has no claim, so every node scores 0.
 		case s.name == names.ImageLocality && !slices.ContainsFunc(y.feasible, func(n *node) bool { return n.hasImages }):
 		default:
-			status = y.add(s, y.state)
+			status = y.add(s, y.state, func(n *node) (int64, *fwk.Status) { return s.Score(y.ctx, y.state, y.pod, n.NodeInfo) })
 		}
+	}
+	return status
+}
+
+// preScore runs some of the plugins, and names those that have nothing to say.
+func (y *cycle) preScore(state fwk.CycleState, wanted func(name string) bool) (skipped []string, _ *fwk.Status) {
+	for _, plugin := range y.preScorers {
+		if !wanted(plugin.Name()) {
+			continue
+		}
+		if status := plugin.PreScore(y.ctx, state, y.pod, y.infos); status.IsSkip() {
+			skipped = append(skipped, plugin.Name())
+		} else if !status.IsSuccess() {
+			return nil, status
+		}
+	}
+	return skipped, nil
+}
+
+// addRemembered adds the node-local plugins' scores.
+func (y *cycle) addRemembered() *fwk.Status {
+	m := y.memo
+	if m.preScored == nil {
+		state := framework.NewCycleState()
+		skipped, status := y.preScore(state, isLocalScorer)
 		if !status.IsSuccess() {
+			return status
+		}
+		m.preScored, m.scorers = state, slices.DeleteFunc(slices.Clone(y.scorers), func(s scorer) bool { return !isLocalScorer(s.name) || slices.Contains(skipped, s.name) })
+	}
+	first, differ := &m.verdicts[y.feasible[0].id], false
+	for i, n := range y.feasible {
+		v := &m.verdicts[n.id]
+		if v.generation != n.generation { // it has nominees, so the framework judged it
+			y.judgeAgain(v, n)
+		}
+		if !v.hasRoomScore {
+			if status := y.scoreAgain(v, n); !status.IsSuccess() {
+				return status
+			}
+		}
+		y.totals[i], differ = v.roomScore, differ || v.objectScores != first.objectScores
+	}
+	for _, s := range m.scorers {
+		if s.onObject < 0 || !differ { // equal scores stay equal when normalised
+			continue
+		}
+		if status := y.add(s, m.preScored, func(n *node) (int64, *fwk.Status) { return int64(m.verdicts[n.id].objectScores[s.onObject]), nil }); !status.IsSuccess() {
 			return status
 		}
 	}
 	return nil
 }
 
-func (y *cycle) addRemembered(s scorer) *fwk.Status {
-	verdicts, bit, asIs, differ := y.memo.verdicts, uint8(1)<<s.local, s.ScoreExtensions() == nil, false
-	first := &verdicts[y.feasible[0].id].scores[s.local]
-	for i, n := range y.feasible {
-		v := &verdicts[n.id]
-		if v.scored&bit == 0 {
-			score, status := s.Score(y.ctx, y.memo.preScored, y.pod, n.info)
-			if !status.IsSuccess() {
-				return status
-			}
-			v.scores[s.local], v.scored = int32(score), v.scored|bit
-		}
-		if differ = differ || v.scores[s.local] != *first; asIs {
-			y.totals[i] += s.weight * int64(v.scores[s.local])
-		}
-	}
-	if asIs || !differ { // equal scores stay equal when normalised
-		return nil
-	}
-	return y.add(s, y.memo.preScored)
-}
-
-func (y *cycle) add(s scorer, state fwk.CycleState) *fwk.Status {
-	y.scores = y.scores[:0]
-	for _, n := range y.feasible {
-		if s.local >= 0 {
-			y.scores = append(y.scores, fwk.NodeScore{Name: n.name, Score: int64(y.memo.verdicts[n.id].scores[s.local])})
+func (y *cycle) scoreAgain(v *verdict, n *node) *fwk.Status {
+	v.roomScore = 0
+	for _, s := range y.memo.scorers {
+		if s.onObject >= 0 && v.hasObjectScores {
 			continue
 		}
-		score, status := s.Score(y.ctx, state, y.pod, n.info)
+		switch score, status := s.Score(y.ctx, y.memo.preScored, y.pod, n.NodeInfo); {
+		case !status.IsSuccess():
+			return status
+		case s.onObject >= 0:
+			v.objectScores[s.onObject] = int32(score)
+		default:
+			v.roomScore += s.weight * score
+		}
+	}
+	v.hasObjectScores, v.hasRoomScore = true, true
+	return nil
+}
+
+func (y *cycle) add(s scorer, state fwk.CycleState, scoreOf func(*node) (int64, *fwk.Status)) *fwk.Status {
+	y.scores = y.scores[:0]
+	for _, n := range y.feasible {
+		score, status := scoreOf(n)
 		if !status.IsSuccess() {
 			return status
 		}

@@ -1,8 +1,9 @@
 // Package shortcut chooses the node that upstream's SchedulePod would, for less.
 //
 // It calls the same plugins on the same nodes in the same order, but remembers
-// what node-local ones said of a pod's shape until the node changes, and keeps
-// running counts for the default spreading. Tests compare it with the plain path.
+// what node-local ones said of a pod's shape until the node changes. For spreading
+// and affinity, a census of the pods spares a look at each. Tests compare all of
+// this with the plain path.
 package shortcut
 
 import (
@@ -34,6 +35,8 @@ type Chooser struct {
 	infos    []fwk.NodeInfo
 	scores   fwk.NodeScoreList
 	totals   []int64
+	spread   []crowded
+	tally    []int32
 }
 
 type failure struct {
@@ -47,7 +50,7 @@ func New(ctx context.Context, s *upstream.Scheduler, config *schedconfig.KubeSch
 	c.cache = &podCache{Cache: s.Cache, costs: costs{}, pods: map[types.UID]*cachedPod{}, byNode: map[string]*lodging{}, updated: c.census.refresh}
 	s.Cache = c.cache
 	for _, given := range config.Profiles {
-		p, err := newProfile(ctx, s.Profiles[given.SchedulerName], given.PluginConfig)
+		p, err := newProfile(ctx, s.Profiles[given.SchedulerName], given.PluginConfig, c.census)
 		if err != nil {
 			return nil, err
 		}
@@ -65,9 +68,13 @@ type cycle struct {
 	state fwk.CycleState
 	pod   *v1.Pod
 	// memo is nil for a pod that names its nodes.
-	memo *memo
-	// These are the profile's filters that PreFilter left on.
-	objectFilters, roomFilters, laterFilters []fwk.FilterPlugin
+	memo                                     *memo
+	objectFilters, roomFilters, laterFilters []filter
+	// nominated is the pod's nominated node, or nil.
+	nominated *node
+	// hard is the pod's hard spread constraints, and putOff their plugin until it has run.
+	hard   []constraint
+	putOff *preFilter
 }
 
 // Choose returns a node's name, or upstream's error. The snapshot must be up to date.
@@ -86,6 +93,7 @@ func (c *Chooser) Choose(ctx context.Context, state fwk.CycleState, pod *v1.Pod,
 	case len(c.feasible) > 1:
 		return y.best(ties)
 	}
+	y.completeState()
 	for _, f := range c.failures {
 		diagnosis.NodeToStatus.Set(f.node.name, f.status)
 		diagnosis.AddPluginStatus(f.status)
@@ -94,7 +102,7 @@ func (c *Chooser) Choose(ctx context.Context, state fwk.CycleState, pod *v1.Pod,
 }
 
 func (y *cycle) findFeasible(diagnosis *framework.Diagnosis) error {
-	subset, status, narrowing := y.RunPreFilterPlugins(y.ctx, y.state, y.pod)
+	subset, status, narrowing := y.runPreFilters()
 	if diagnosis.UnschedulablePlugins = narrowing; status.IsRejected() {
 		diagnosis.NodeToStatus.SetAbsentNodesStatus(status)
 		diagnosis.PreFilterMsg = status.Message()
@@ -103,8 +111,8 @@ func (y *cycle) findFeasible(diagnosis *framework.Diagnosis) error {
 	} else if !status.IsSuccess() {
 		return status.AsError()
 	}
-	if nominated := y.census.byName[y.pod.Status.NominatedNodeName]; nominated != nil {
-		if err := y.search([]*node{nominated}); err != nil || len(y.feasible) > 0 {
+	if y.nominated = y.census.byName[y.pod.Status.NominatedNodeName]; y.nominated != nil {
+		if _, err := y.search([]*node{y.nominated}); err != nil || len(y.feasible) > 0 {
 			return err
 		}
 	}
@@ -115,53 +123,8 @@ func (y *cycle) findFeasible(diagnosis *framework.Diagnosis) error {
 		nodes = y.census.named(sets.List(subset.NodeNames))
 		diagnosis.NodeToStatus.SetAbsentNodesStatus(fwk.NewStatus(fwk.UnschedulableAndUnresolvable, fmt.Sprintf("node(s) didn't satisfy plugin(s) %v", sets.List(narrowing))))
 	}
-	nominatedFailed := len(y.failures) > 0
-	err := y.search(nodes)
-	y.next = (y.next + len(y.feasible) + y.distinctFailures(nominatedFailed)) % len(y.census.nodes)
+	failedBefore := len(y.failures)
+	judged, err := y.search(nodes)
+	y.next = (y.next + failedBefore + judged) % len(y.census.nodes)
 	return err
-}
-
-// distinctFailures counts a nominated node, which is the first, once.
-func (y *cycle) distinctFailures(nominatedFailed bool) int {
-	for i := 1; nominatedFailed && i < len(y.failures); i++ {
-		if y.failures[i].node == y.failures[0].node {
-			return len(y.failures) - 1
-		}
-	}
-	return len(y.failures)
-}
-
-// search stops, as upstream's does, at the first feasible node that it does not need.
-func (y *cycle) search(nodes []*node) error {
-	enough, first := y.enough(len(nodes)), y.next%max(len(nodes), 1)
-	for _, part := range [][]*node{nodes[first:], nodes[:first]} {
-		for _, n := range part {
-			switch status := y.filter(n); {
-			case status == nil && len(y.feasible) == enough:
-				return nil
-			case status == nil:
-				y.feasible = append(y.feasible, n)
-			case y.memo != nil && status == y.memo.verdicts[n.id].status || status.IsRejected(): // node-local filters make no errors
-				y.failures = append(y.failures, failure{n, status})
-			default:
-				return status.AsError()
-			}
-		}
-	}
-	return nil
-}
-
-// enough is how many feasible nodes upstream looks for.
-func (p *profile) enough(nodes int) int {
-	const fewest, lowestPercentage = 100, 5
-	percentage := p.percentage
-	switch {
-	case !p.HasScorePlugins():
-		return 1
-	case nodes < fewest:
-		return nodes
-	case percentage == 0:
-		percentage = max(50-nodes/125, lowestPercentage)
-	}
-	return max(nodes*percentage/100, fewest)
 }

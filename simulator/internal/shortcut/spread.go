@@ -1,83 +1,184 @@
 package shortcut
 
-// PodTopologySpread's built-in constraints apply to every pod of a ReplicaSet or
-// a StatefulSet, and upstream reads every pod in the cluster to score each. This
-// is the same arithmetic on the census.
-
 import (
 	"math"
+	"slices"
 
-	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/client-go/informers"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	fwk "k8s.io/kube-scheduler/framework"
-	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/helper"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/podtopologyspread"
 )
 
-const hostSkew, zoneSkew = 3, 5
+// reach is what decides in how many domains a shape's pods count.
+type reach struct {
+	key, allKeys string
+	honours      suitability
+}
 
-func siblingSelector(factory informers.SharedInformerFactory) func(*v1.Pod) labels.Selector {
-	core, apps := factory.Core().V1(), factory.Apps().V1()
-	services, controllers, replicaSets, statefulSets := core.Services().Lister(), core.ReplicationControllers().Lister(), apps.ReplicaSets().Lister(), apps.StatefulSets().Lister()
-	// A ReplicaSet's selector never changes, and its pods come in runs.
-	var last *appsv1.ReplicaSet
-	var selector labels.Selector
-	return func(pod *v1.Pod) labels.Selector {
-		var set *appsv1.ReplicaSet
-		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.Kind == "ReplicaSet" {
-			set, _ = replicaSets.ReplicaSets(pod.Namespace).Get(owner.Name) // nil if the watch has not shown it
+// domainCount is that number, for one edition of the census.
+type domainCount struct{ edition, domains int }
+
+// spreadFilter stands for the plugin's own, with these hard constraints.
+func (y *cycle) spreadFilter(constraints []constraint) filter {
+	unlabelled := fwk.NewStatus(fwk.UnschedulableAndUnresolvable, podtopologyspread.ErrReasonNodeLabelNotMatch).WithPlugin(podtopologyspread.Name)
+	skewed := fwk.NewStatus(fwk.Unschedulable, podtopologyspread.ErrReasonConstraintsNotMatch).WithPlugin(podtopologyspread.Name)
+	pods, most := make([][]int32, len(constraints)), make([]int, len(constraints))
+	for i := range constraints {
+		c := &constraints[i]
+		pods[i] = y.podsByDomain(c, constraints, make([]int32, len(c.domains)))
+		most[i] = y.fewest(c, constraints, pods[i]) + int(c.maxSkew)
+		if c.selector.Matches(labels.Set(y.pod.Labels)) {
+			most[i]--
 		}
-		if set == nil || last == nil || set.UID != last.UID {
-			last, selector = set, helper.DefaultSelector(pod, services, controllers, replicaSets, statefulSets)
+	}
+	return func(n *node) *fwk.Status {
+		for i := range constraints {
+			switch place := constraints[i].places[n.id]; {
+			case !place.labelled:
+				return unlabelled
+			case int(pods[i][place.domain]) > most[i]:
+				return skewed
+			}
 		}
-		return selector
+		return nil
 	}
 }
 
-func (y *cycle) addSpreading(weight int64) {
-	selector := y.siblingsOf(y.pod)
-	if selector.Empty() {
-		return
-	}
-	inZone, feasibleZone, zones := make([]int, len(y.census.zones)), make([]bool, len(y.census.zones)), 0
-	for _, n := range y.feasible {
-		if n.siblings = 0; !feasibleZone[n.zone] {
-			feasibleZone[n.zone], zones = true, zones+1
+// fewest returns how many pods the emptiest domain has.
+func (y *cycle) fewest(c *constraint, all []constraint, pods []int32) int {
+	fewest, occupied := math.MaxInt32, 0
+	for _, count := range pods {
+		if count > 0 {
+			fewest, occupied = min(fewest, int(count)), occupied+1
 		}
 	}
-	required := nodeaffinity.GetRequiredNodeAffinity(y.pod)
-	anywhere := len(y.pod.Spec.NodeSelector) == 0 && y.pod.Spec.Affinity == nil
-	for _, siblings := range y.census.matching(y.pod.Namespace, selector) {
-		for n, count := range siblings.on {
-			n.siblings += count
-			if anywhere || matches(required, n) {
-				inZone[n.zone] += count
+	if domains := y.domainsOf(c, all); domains > occupied || domains < int(c.minDomains) {
+		return 0
+	}
+	return fewest
+}
+
+func (y *cycle) domainsOf(c *constraint, all []constraint) int {
+	key := reach{key: c.key, honours: c.honours}
+	for i := range all {
+		key.allKeys += all[i].key + " "
+	}
+	count := y.memo.domains[key]
+	if count.edition != y.census.edition {
+		count = domainCount{edition: y.census.edition}
+		seen := make([]bool, len(c.domains))
+		for _, n := range y.census.nodes {
+			if domain := c.places[n.id].domain; !seen[domain] && hasEveryKey(n.id, all) && y.verdictOn(n).suits(c.honours) {
+				seen[domain], count.domains = true, count.domains+1
+			}
+		}
+		y.memo.domains[key] = count
+	}
+	return count.domains
+}
+
+// podsByDomain counts the matching pods, on the nodes that suit the constraint and have the required ones' keys.
+func (y *cycle) podsByDomain(c *constraint, required []constraint, pods []int32) []int32 {
+	anywhere := c.honours == matchesAffinity && len(y.pod.Spec.NodeSelector) == 0 && y.pod.Spec.Affinity == nil
+	for _, group := range y.matching(c) {
+		for _, on := range group.on {
+			if hasEveryKey(on.id, required) && (anywhere || y.verdictOn(on.node).suits(c.honours)) {
+				pods[c.places[on.id].domain] += on.pods
 			}
 		}
 	}
-
-	hostWeight, zoneWeight := math.Log(float64(len(y.feasible)+2)), math.Log(float64(zones+2))
-	lowest, highest := int64(math.MaxInt64), int64(0)
-	for _, n := range y.feasible {
-		var crowding float64
-		if n.hasHostname {
-			crowding += float64(n.siblings)*hostWeight + (hostSkew - 1)
-		}
-		if n.hasZone {
-			crowding += float64(inZone[n.zone])*zoneWeight + (zoneSkew - 1)
-		}
-		n.crowding = int64(math.Round(crowding))
-		lowest, highest = min(lowest, n.crowding), max(highest, n.crowding)
-	}
-	for i := 0; i < len(y.feasible) && highest > lowest; i++ {
-		y.totals[i] += weight * (fwk.MaxScore * (highest + lowest - y.feasible[i].crowding) / highest)
-	}
+	return pods
 }
 
-func matches(required nodeaffinity.RequiredNodeAffinity, n *node) bool {
-	matches, _ := required.Match(n.info.Node()) // as upstream, a bad term matches nothing
-	return matches
+// matching follows upstream, for which an empty selector matches no pod here.
+func (y *cycle) matching(c *constraint) []*cohort {
+	if c.selector.Empty() {
+		return nil
+	}
+	return slices.DeleteFunc(y.census.matching(y.pod.Namespace, c.selector), func(group *cohort) bool { return group.leaving })
+}
+
+func hasEveryKey(id int32, constraints []constraint) bool {
+	for i := range constraints {
+		if !constraints[i].places[id].labelled {
+			return false
+		}
+	}
+	return true
+}
+
+// addSpreading stands for the plugin's scores.
+func (y *cycle) addSpreading(weight int64) *fwk.Status {
+	constraints, err := y.constraints(v1.ScheduleAnyway)
+	if len(constraints) == 0 {
+		return fwk.AsStatus(err)
+	}
+	// A node that lacks a required key scores 0. The built-in constraints require none.
+	required := constraints
+	if y.spreading.isBuiltIn && len(y.pod.Spec.TopologySpreadConstraints) == 0 {
+		required = nil
+	}
+	scored := y.spread[:0]
+	for i, n := range y.feasible {
+		if hasEveryKey(n.id, required) {
+			scored = append(scored, crowded{index: int32(i), id: n.id})
+		}
+	}
+	y.spread = scored
+	for i := range constraints {
+		y.addCrowding(&constraints[i], required)
+	}
+	lowest, highest := int64(math.MaxInt64), int64(0)
+	for i := range scored {
+		scored[i].rounded = int64(math.Round(scored[i].crowding))
+		lowest, highest = min(lowest, scored[i].rounded), max(highest, scored[i].rounded)
+	}
+	for _, n := range scored {
+		score := fwk.MaxScore
+		if n.rounded > lowest {
+			score = fwk.MaxScore * (highest + lowest - n.rounded) / highest
+		}
+		y.totals[n.index] += weight * score
+	}
+	return nil
+}
+
+// crowded is a feasible node, by its index among them and its id.
+type crowded struct {
+	index, id int32
+	crowding  float64
+	rounded   int64
+}
+
+func (y *cycle) addCrowding(c *constraint, required []constraint) {
+	// For scores, each node is a host of its own, whatever its label says.
+	byNode, domains := c.key == v1.LabelHostname, 0
+	if byNode {
+		y.tally, domains = zeroed(y.tally, y.census.ids), len(y.spread)
+		for _, group := range y.matching(c) {
+			for _, on := range group.on {
+				y.tally[on.id] += on.pods
+			}
+		}
+	} else {
+		y.tally = zeroed(y.tally, len(c.domains))
+		for _, n := range y.spread {
+			if seen := &y.tally[c.places[n.id].domain]; *seen == 0 {
+				*seen, domains = 1, domains+1
+			}
+		}
+		y.tally = y.podsByDomain(c, required, zeroed(y.tally, len(c.domains)))
+	}
+	pods, places, perPod, floor := y.tally, c.places, math.Log(float64(domains+2)), float64(c.maxSkew-1)
+	for i := range y.spread {
+		n := &y.spread[i]
+		place := places[n.id]
+		if byNode {
+			place.domain = n.id
+		}
+		if place.labelled {
+			n.crowding += float64(pods[place.domain])*perPod + floor
+		}
+	}
 }

@@ -1,0 +1,128 @@
+package shortcut
+
+import (
+	"fmt"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+
+	"github.com/preadmit/preadmit/simulator/internal/apiserver"
+)
+
+// specPreFilters read nothing but the spec of a pod that has no claim, and what they write for it never changes.
+var specPreFilters = slices.Concat(objectFilters, roomFilters, []string{
+	names.NodeDeclaredFeatures, names.VolumeRestrictions, names.NodeVolumeLimits, names.VolumeBinding, names.VolumeZone, names.DynamicResources,
+})
+
+type preFilter struct {
+	fwk.PreFilterPlugin
+	name      string
+	readsSpec bool
+	// last is its answer to the last spec, which the next pod often shares.
+	last answer
+}
+
+type answer struct {
+	spec   apiserver.SpecID
+	subset *fwk.PreFilterResult
+	status *fwk.Status
+	writes []write
+}
+
+type write struct {
+	key  fwk.StateKey
+	data fwk.StateData
+}
+
+// recorder notes a plugin's writes on their way.
+type recorder struct {
+	fwk.CycleState
+	writes []write
+}
+
+func (r *recorder) Write(key fwk.StateKey, data fwk.StateData) {
+	r.writes = append(r.writes, write{key, data})
+	r.CycleState.Write(key, data)
+}
+
+// runPreFilters gives what the framework's RunPreFilterPlugins would.
+func (y *cycle) runPreFilters() (subset *fwk.PreFilterResult, rejection *fwk.Status, narrowing sets.Set[string]) {
+	if !y.hasFilters {
+		return y.RunPreFilterPlugins(y.ctx, y.state, y.pod)
+	}
+	skipped, narrowing := make(sets.Set[string], len(y.preFilters)), sets.New[string]()
+	defer y.state.SetSkipFilterPlugins(skipped)
+	hasClaims := len(y.pod.Spec.ResourceClaims) > 0 || slices.ContainsFunc(y.pod.Spec.Volumes, apiserver.IsClaim)
+	for i := range y.preFilters {
+		plugin := &y.preFilters[i]
+		only, status := y.runPreFilter(plugin, hasClaims)
+		switch status.Code() {
+		case fwk.Skip:
+			skipped.Insert(plugin.name)
+		case fwk.UnschedulableAndUnresolvable:
+			return nil, status.WithPlugin(plugin.name), nil
+		case fwk.Unschedulable: // preemption needs the other plugins' state
+			rejection = status.WithPlugin(plugin.name)
+		case fwk.Success:
+			if !only.AllNodes() {
+				narrowing.Insert(plugin.name)
+			}
+			if subset = subset.Merge(only); !subset.AllNodes() && len(subset.NodeNames) == 0 {
+				return subset, noNodeSatisfies(sets.List(narrowing)), narrowing
+			}
+		default:
+			return nil, fwk.AsStatus(fmt.Errorf("running PreFilter plugin %q: %w", plugin.name, status.AsError())), nil
+		}
+	}
+	return subset, rejection, narrowing
+}
+
+func noNodeSatisfies(plugins []string) *fwk.Status {
+	if len(plugins) == 1 {
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) didn't satisfy plugin "+plugins[0])
+	}
+	return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, fmt.Sprintf("node(s) didn't satisfy plugin(s) %v simultaneously", plugins))
+}
+
+func (y *cycle) runPreFilter(plugin *preFilter, hasClaims bool) (*fwk.PreFilterResult, *fwk.Status) {
+	nodes, _ := y.census.snapshot.List() // it cannot fail
+	switch spec, last := apiserver.IDOf(&y.pod.Spec), &plugin.last; {
+	case plugin.name == names.PodTopologySpread:
+		return nil, y.putOffSpreading(plugin)
+	case !plugin.readsSpec || hasClaims || spec == nil:
+		return plugin.PreFilter(y.ctx, y.state, y.pod, nodes)
+	case last.spec != spec:
+		state := &recorder{CycleState: y.state}
+		subset, status := plugin.PreFilter(y.ctx, state, y.pod, nodes)
+		*last = answer{spec, subset, status, state.writes}
+	default:
+		for _, w := range last.writes {
+			y.state.Write(w.key, w.data)
+		}
+	}
+	return plugin.last.subset, plugin.last.status
+}
+
+// putOffSpreading only reads the hard constraints. Most cycles never need the plugin's own count.
+func (y *cycle) putOffSpreading(plugin *preFilter) *fwk.Status {
+	var err error
+	if y.hard, err = y.constraints(v1.DoNotSchedule); err != nil {
+		return fwk.AsStatus(fmt.Errorf("get constraints from pod: %w", err))
+	} else if len(y.hard) == 0 {
+		return fwk.NewStatus(fwk.Skip)
+	}
+	y.putOff = plugin
+	return nil
+}
+
+// completeState must come before the framework's filters or preemption read the state.
+func (y *cycle) completeState() {
+	if y.putOff != nil {
+		nodes, _ := y.census.snapshot.List()
+		_, _ = y.putOff.PreFilter(y.ctx, y.state, y.pod, nodes) // only a bad selector could fail it, and they have been read
+		y.putOff = nil
+	}
+}
