@@ -21,7 +21,7 @@ import (
 // countPods fills in the counts at the end of a run.
 func (j *journal) countPods(run *Run, c *replay.Cluster) map[string]*Workload {
 	workloads := map[string]*Workload{}
-	for _, pod := range j.api.Pods.List() {
+	for _, pod := range j.api.Pods.InAnyOrder() {
 		if kubetypes.IsMirrorPod(pod) || podutil.IsPodTerminal(pod) || pod.DeletionTimestamp != nil || j.rejected.Has(pod.UID) || c.IsLost(pod) {
 			continue
 		}

@@ -35,7 +35,7 @@ func NewNode(node *v1.Node, overheadTwice bool) Node {
 // AddBound counts a pod that reaches the kubelet before any pod bound later.
 func (n *Node) AddBound(pod *Pod) {
 	n.used.merge(pod.cost(n.accounting), sum)
-	n.ports = append(n.ports, pod.ports...)
+	n.ports = append(slices.Clip(n.ports), pod.ports...) // a copy of the books may share the list
 }
 
 // AddInFlight counts a pod whose binding may land before or after another's.

@@ -22,7 +22,7 @@ type Pod struct {
 
 // NewPod costs a pod as the API server stores it.
 func NewPod(pod *v1.Pod) *Pod {
-	request := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
+	request := requestOf(pod)
 	p := &Pod{request: podResources(request), ports: hostPortsOf(pod)}
 	if len(pod.Spec.Overhead) > 0 {
 		p.overhead = new(newResources(pod.Spec.Overhead))
@@ -34,6 +34,14 @@ func NewPod(pod *v1.Pod) *Pod {
 		}
 	}
 	return p
+}
+
+// requestOf may return the pod's own list, since upstream's helper copies even a lone one three times.
+func requestOf(pod *v1.Pod) v1.ResourceList {
+	if spec := &pod.Spec; len(spec.Containers) == 1 && len(spec.InitContainers)+len(spec.Overhead) == 0 && spec.Resources == nil {
+		return spec.Containers[0].Resources.Requests
+	}
+	return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
 }
 
 // Room returns a stand-in that takes these resources, and no pod slot unless they name one.

@@ -68,7 +68,7 @@ func ResidentOf(pod *v1.Pod) *Resident {
 	return &Resident{state.ResidentOf(pod, admission.NewPod(pod))}
 }
 
-// SetPod records a new or changed pod that is not terminal.
+// SetPod records a new or changed pod that is not terminal. It keeps the object, which must not change.
 func (l *Ledger) SetPod(pod *v1.Pod, at time.Time) {
 	l.setPod(state.PodOf(pod, l.Owns(pod.Spec.SchedulerName)), at)
 }

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"iter"
+	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -75,11 +76,15 @@ type View struct {
 // judging against it takes no lock.
 type Statement struct{ statement *judge.Statement }
 
+// usualPods is how many most nodes stay below.
+const usualPods = 48
+
 // Draw returns the statement for a node as the caller sees it.
 func (l *Ledger) Draw(view View, now time.Time) *Statement {
+	pods := slices.AppendSeq(make([]*v1.Pod, 0, usualPods), view.Pods)
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	s := judge.DrawView(l.memory, view.Node, view.Pods, view.Generation, now)
+	s := judge.DrawView(l.memory, view.Node, pods, view.Generation, now)
 	if n := l.state.Present(view.Node.Name); n != nil && view.Generation > 0 {
 		l.drawn.replace(n, s)
 	}

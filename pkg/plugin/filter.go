@@ -77,6 +77,15 @@ func (pl *kubeletAdmission) Filter(_ context.Context, state fwk.CycleState, _ *v
 	return fwk.NewStatus(statusCode(refusal), refusal.Summary())
 }
 
+// Screen marks the generations of nodes that Filter is sure to pass. It is for the
+// simulator, whose cache misses overlap only if it asks about many nodes at once.
+func (pl *kubeletAdmission) Screen(state fwk.CycleState, generations []int64, passes []bool) {
+	s, err := pl.readCurrent(state)
+	for i, generation := range generations {
+		passes[i] = err == nil && !s.spared && pl.ledger.SurelyFits(s.candidate, generation)
+	}
+}
+
 func (pl *kubeletAdmission) judge(s *cycleState, nodeInfo fwk.NodeInfo) *ledger.Refusal {
 	if pl.ledger.SurelyFits(s.candidate, nodeInfo.GetGeneration()) {
 		return nil

@@ -8,7 +8,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/klog/v2"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	"k8s.io/kubernetes/pkg/controller/daemon"
 	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
 
 	"github.com/preadmit/preadmit/simulator/internal/apiserver"
@@ -32,6 +34,23 @@ type coverage struct {
 	version *appsv1.DaemonSet
 	// unsettled nodes have changed since the last sync, or needed something then.
 	unsettled, wanted sets.Set[string]
+	verdicts          map[string]daemonVerdict
+}
+
+// daemonVerdict is upstream's on one version of a node.
+type daemonVerdict struct {
+	node               *v1.Node
+	shouldRun, mayStay bool
+}
+
+func (c *coverage) verdictOn(logger klog.Logger, node *v1.Node) daemonVerdict {
+	verdict := c.verdicts[node.Name]
+	if verdict.node != node {
+		verdict.node = node
+		verdict.shouldRun, verdict.mayStay = daemon.NodeShouldRunDaemonPod(logger, node, c.version)
+		c.verdicts[node.Name] = verdict
+	}
+	return verdict
 }
 
 func newDaemonCensus(api *apiserver.Server) *daemonCensus {
@@ -64,7 +83,7 @@ func (c *daemonCensus) coverageOf(ds *appsv1.DaemonSet) *coverage {
 	}
 	coverage := c.coverages[ds.UID]
 	if coverage.version != ds {
-		coverage.version = ds
+		coverage.version, coverage.verdicts = ds, map[string]daemonVerdict{}
 		for _, node := range c.api.Nodes.List() {
 			coverage.unsettled.Insert(node.Name)
 		}

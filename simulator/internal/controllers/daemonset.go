@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
-	"k8s.io/kubernetes/pkg/controller/daemon"
 	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
 
 	"github.com/preadmit/preadmit/simulator/internal/engine"
@@ -66,7 +65,8 @@ func (c daemonSets) syncDaemonSet(key types.NamespacedName, done func(ok bool)) 
 			coverage.unsettled.Delete(name)
 			continue
 		}
-		shouldRun, mayStay := daemon.NodeShouldRunDaemonPod(c.Logger, node, ds)
+		verdict := coverage.verdictOn(c.Logger, node)
+		shouldRun, mayStay := verdict.shouldRun, verdict.mayStay
 		if shouldRun {
 			coverage.wanted.Insert(name)
 			if rolling = append(rolling, pods); len(pods) == 0 {

@@ -16,10 +16,20 @@ const mostPerSync = 500
 
 // watchOwned wakes the owner of each object that changes, if it is of this kind.
 func watchOwned[T engine.Stored](l *loop, table *engine.Table[T], resource, ownerKind string) {
-	table.Watch(l.pipe(resource), func(change engine.Change[T]) {
+	pipe := l.pipe(resource)
+	table.Observe(func(change engine.Change[T]) {
 		object := change.Latest()
-		if owner := metav1.GetControllerOfNoCopy(object); owner != nil && owner.Kind == ownerKind {
-			l.enqueue(types.NamespacedName{Namespace: object.GetNamespace(), Name: owner.Name})
+		owner := metav1.GetControllerOfNoCopy(object)
+		if owner == nil || owner.Kind != ownerKind {
+			if !change.Listed {
+				pipe.SendIgnored()
+			}
+			return
+		}
+		if key := (types.NamespacedName{Namespace: object.GetNamespace(), Name: owner.Name}); change.Listed {
+			l.enqueue(key)
+		} else {
+			pipe.Send(func() { l.enqueue(key) })
 		}
 	})
 }

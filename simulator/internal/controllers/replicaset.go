@@ -11,17 +11,42 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/kubernetes/pkg/controller"
+
+	"github.com/preadmit/preadmit/simulator/internal/engine"
 )
 
 // replicaSets replaces a Failed pod at once, with no backoff, and leaves it in
 // place. That is how one rejection becomes a heap.
-type replicaSets struct{ *loop }
+type replicaSets struct {
+	*loop
+	headcounts map[types.UID]headcount
+}
+
+// headcount spares a large ReplicaSet a look at each pod whenever one changes.
+type headcount struct{ active, ready int32 }
 
 func startReplicaSets(config Config) {
-	c := replicaSets{newLoop(config, "replicaset-controller")}
+	c := replicaSets{newLoop(config, "replicaset-controller"), map[types.UID]headcount{}}
+	c.API.Pods.Observe(func(change engine.Change[*v1.Pod]) {
+		c.count(change.Old, -1)
+		c.count(change.New, +1)
+	})
 	c.sync = c.syncReplicaSet
 	watchOwned(c.loop, &c.API.Pods, "pods", "ReplicaSet")
 	watchOwners(c.loop, &c.API.ReplicaSets, func(rs *appsv1.ReplicaSet) { c.collectPods(rs.UID) })
+}
+
+func (c replicaSets) count(pod *v1.Pod, sign int32) {
+	if pod == nil || !controller.IsPodActive(pod) {
+		return
+	}
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+		count := c.headcounts[owner.UID]
+		if count.active += sign; podutil.IsPodReady(pod) {
+			count.ready += sign
+		}
+		c.headcounts[owner.UID] = count
+	}
 }
 
 func (c replicaSets) syncReplicaSet(key types.NamespacedName, done func(ok bool)) {
@@ -30,10 +55,9 @@ func (c replicaSets) syncReplicaSet(key types.NamespacedName, done func(ok bool)
 		done(true)
 		return
 	}
-	active := c.activePods(rs)
 	finish := func(ok bool) { c.updateStatus(rs, func() { done(ok) }) }
-	if surplus := len(active) - int(*rs.Spec.Replicas); surplus > 0 {
-		c.deletePods(c.leastUseful(rs, active)[:min(surplus, mostPerSync)], func() { finish(true) })
+	if surplus := int(c.headcounts[rs.UID].active - *rs.Spec.Replicas); surplus > 0 {
+		c.deletePods(c.leastUseful(rs, c.activePods(rs))[:min(surplus, mostPerSync)], func() { finish(true) })
 	} else {
 		pods := make([]*v1.Pod, min(-surplus, mostPerSync))
 		for i := range pods {
@@ -67,15 +91,11 @@ func (c replicaSets) leastUseful(rs *appsv1.ReplicaSet, pods []*v1.Pod) []*v1.Po
 }
 
 func (c replicaSets) updateStatus(rs *appsv1.ReplicaSet, done func()) {
-	var status appsv1.ReplicaSetStatus
-	for _, pod := range c.activePods(rs) {
-		status.Replicas++
-		if podutil.IsPodReady(pod) {
-			status.ReadyReplicas++
-		}
-		if podutil.IsPodAvailable(pod, rs.Spec.MinReadySeconds, c.API.Now()) {
-			status.AvailableReplicas++
-		}
+	count := c.headcounts[rs.UID]
+	status := appsv1.ReplicaSetStatus{Replicas: count.active, ReadyReplicas: count.ready, AvailableReplicas: count.ready}
+	if rs.Spec.MinReadySeconds > 0 {
+		unavailable := func(pod *v1.Pod) bool { return !podutil.IsPodAvailable(pod, rs.Spec.MinReadySeconds, c.API.Now()) }
+		status.AvailableReplicas = int32(len(slices.DeleteFunc(c.activePods(rs), unavailable)))
 	}
 	if status.AvailableReplicas < status.ReadyReplicas {
 		c.enqueueAfter(types.NamespacedName{Namespace: rs.Namespace, Name: rs.Name}, time.Second)

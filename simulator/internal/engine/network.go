@@ -21,9 +21,12 @@ func (e *Engine) NewPipe(name string, delay *trace.Delay) *Pipe {
 
 // Send runs deliver after the delay, and after everything sent before.
 func (p *Pipe) Send(deliver func()) {
-	p.last = max(p.last, p.engine.elapsed+p.dice.Delay(p.delay))
+	p.SendIgnored()
 	p.engine.At(p.last, deliver)
 }
+
+// SendIgnored is for a message that its receiver would drop. It still holds up those behind it.
+func (p *Pipe) SendIgnored() { p.last = max(p.last, p.engine.elapsed+p.dice.Delay(p.delay)) }
 
 // Client sends API writes through a token bucket, as client-go does. Writes in
 // flight together can overtake each other.

@@ -72,10 +72,13 @@ func (t *Table[T]) Current(object T) (current T) {
 
 // List returns the objects by namespace and name.
 func (t *Table[T]) List() []T {
-	objects := contents(slices.Collect(maps.Values(t.objects)))
+	objects := t.InAnyOrder()
 	slices.SortFunc(objects, ByName)
 	return objects
 }
+
+// InAnyOrder is List for a caller that only sums.
+func (t *Table[T]) InAnyOrder() []T { return contents(slices.Collect(maps.Values(t.objects))) }
 
 // ByName orders objects by namespace and name.
 func ByName[T Stored](a, b T) int {

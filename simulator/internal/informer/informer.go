@@ -5,6 +5,7 @@ package informer
 import (
 	"time"
 
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
@@ -36,6 +37,9 @@ func InstallAs[T interface {
 	runtime.Object
 }](factory informers.SharedInformerFactory, key runtime.Object, example T) *Informer[T] {
 	indexers := cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc}
+	if _, isPod := key.(*v1.Pod); isPod {
+		clear(indexers) // nothing lists a namespace's pods, and they are many
+	}
 	i := &Informer[T]{SharedIndexInformer: cache.NewSharedIndexInformer(nil, example, 0, indexers)}
 	factory.InformerFor(key, func(kubernetes.Interface, time.Duration) cache.SharedIndexInformer { return i })
 	return i
@@ -75,12 +79,12 @@ func (i *Informer[T]) SetTransform(transform cache.TransformFunc) error {
 // Deliver hands over one change.
 func (i *Informer[T]) Deliver(change engine.Change[T]) {
 	var none T
-	var latest any = change.Latest()
+	var old, latest any = change.Old, change.Latest()
+	// The store fails only for an object without metadata, which T rules out.
 	if i.transform != nil {
 		latest, _ = i.transform(latest)
+		old, _, _ = i.GetStore().Get(latest)
 	}
-	// The store fails only for an object without metadata, which T rules out.
-	old, _, _ := i.GetStore().Get(latest)
 	if change.New == none {
 		_ = i.GetStore().Delete(latest)
 	} else {

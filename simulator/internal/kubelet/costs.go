@@ -1,7 +1,5 @@
 package kubelet
 
-// Upstream costs every pod on the node again for each admission. Most cost just their spec, which is costed once.
-
 import (
 	"slices"
 
@@ -14,18 +12,21 @@ import (
 )
 
 type specCost struct {
-	requests v1.ResourceList
-	amount   framework.Resource
+	resources v1.ResourceRequirements
+	amount    framework.Resource
 	// isSimple says that it has no host port and no scalar resource.
 	isSimple bool
+	// These are the statuses while no resize is under way, which replicas share.
+	containers, initContainers []v1.ContainerStatus
 }
 
 func (f *Fleet) costOf(spec *v1.PodSpec) *specCost {
 	id := apiserver.IDOf(spec)
 	if f.costs[id] == nil || f.Plain {
 		pod := &v1.Pod{Spec: *spec}
-		cost := &specCost{requests: resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})}
-		cost.amount.Add(cost.requests)
+		cost := &specCost{containers: containerStatuses(spec.Containers, spec.Containers), initContainers: containerStatuses(spec.InitContainers, spec.InitContainers)}
+		cost.resources.Requests = resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
+		cost.amount.Add(cost.resources.Requests)
 		cost.isSimple = len(cost.amount.ScalarResources)+len(schedutil.GetHostPorts(pod)) == 0
 		f.costs[id] = cost
 	}

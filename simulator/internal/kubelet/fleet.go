@@ -16,6 +16,7 @@ import (
 
 	"github.com/preadmit/preadmit/simulator/internal/apiserver"
 	"github.com/preadmit/preadmit/simulator/internal/engine"
+	"github.com/preadmit/preadmit/simulator/internal/release"
 	"github.com/preadmit/preadmit/simulator/trace"
 )
 
@@ -67,12 +68,13 @@ type Fleet struct {
 	api      *apiserver.Server
 	kubelets map[string]*kubelet
 	costs    map[apiserver.SpecID]*specCost
+	minors   map[string]release.Minor
 }
 
 // Start starts the kubelets of the nodes that exist, and of all that follow.
 // Call it before any pod is created.
 func Start(ctx context.Context, e *engine.Engine, api *apiserver.Server, config Config) *Fleet {
-	f := &Fleet{Config: config, ctx: ctx, engine: e, api: api, kubelets: map[string]*kubelet{}, costs: map[apiserver.SpecID]*specCost{}}
+	f := &Fleet{Config: config, ctx: ctx, engine: e, api: api, kubelets: map[string]*kubelet{}, costs: map[apiserver.SpecID]*specCost{}, minors: map[string]release.Minor{}}
 	api.Pods.Observe(func(change engine.Change[*v1.Pod]) {
 		if k := f.kubelets[change.Latest().Spec.NodeName]; k != nil {
 			k.podWatch.Send(k.whileUp(func() { k.onPod(change) }))

@@ -59,8 +59,23 @@ type admitted struct {
 	// resizeBlocked is Deferred or Infeasible while a resize is not granted.
 	resizeBlocked string
 
-	behaviour                          trace.Behaviour
+	behaviour                          podBehaviour
 	running, ready, stopping, attached bool
+}
+
+// podBehaviour is the small part of a trace.Behaviour that is about a pod.
+type podBehaviour struct {
+	startAfter, readyAfter, runFor, stopAfter *trace.Delay
+	volumes                                   int
+}
+
+func newAdmitted(pod *v1.Pod) *admitted {
+	p := &admitted{latest: pod, uid: pod.UID, allocated: &pod.Spec, actuated: &pod.Spec}
+	if len(pod.Annotations) > 0 {
+		b, _ := trace.BehaviourOf(pod.Annotations) // checked when the trace was read
+		p.behaviour = podBehaviour{b.StartAfter, b.ReadyAfter, b.RunFor, b.StopAfter, b.Volumes}
+	}
+	return p
 }
 
 func newKubelet(f *Fleet, node *v1.Node) *kubelet {
@@ -74,7 +89,15 @@ func newKubelet(f *Fleet, node *v1.Node) *kubelet {
 	}
 }
 
-func (k *kubelet) minor() release.Minor { return release.Of(k.node.Status.NodeInfo.KubeletVersion) }
+func (k *kubelet) minor() release.Minor {
+	version := k.node.Status.NodeInfo.KubeletVersion
+	minor, known := k.minors[version]
+	if !known {
+		minor = release.Of(version)
+		k.minors[version] = minor
+	}
+	return minor
+}
 
 // whileUp makes an event that does nothing once the node is gone.
 func (k *kubelet) whileUp(f func()) func() {
@@ -150,20 +173,19 @@ func (k *kubelet) add(pod *v1.Pod) {
 	if !k.judge(pod, "") {
 		return
 	}
-	p := &admitted{latest: pod, uid: pod.UID, allocated: &pod.Spec, actuated: &pod.Spec}
-	p.behaviour, _ = trace.BehaviourOf(pod.Annotations) // checked when the trace was read
+	p := newAdmitted(pod)
 	k.pods = append(k.pods, p)
 	k.reportFirst(p)
 	if k.attachVolumes(p) {
-		k.after(cmp.Or(p.behaviour.StartAfter, k.Timing.PodStart), func() { k.run(p) })
+		k.after(cmp.Or(p.behaviour.startAfter, k.Timing.PodStart), func() { k.run(p) })
 	}
 	k.update(p, pod)
 }
 
 // adopt takes a pod that was running before the trace began.
 func (k *kubelet) adopt(pod *v1.Pod) {
-	p := &admitted{latest: pod, uid: pod.UID, allocated: &pod.Spec, actuated: &pod.Spec, attached: true, ready: podutil.IsPodReady(pod)}
-	p.behaviour, _ = trace.BehaviourOf(pod.Annotations) // checked when the trace was read
+	p := newAdmitted(pod)
+	p.attached, p.ready = true, podutil.IsPodReady(pod)
 	k.pods = append(k.pods, p)
 	k.cpuManager(&lifecycle.PodAdmitAttributes{Pod: pod, Operation: lifecycle.AddOperation})
 	k.run(p)
@@ -204,8 +226,8 @@ func (k *kubelet) run(p *admitted) {
 	k.probe(p)
 	k.report(p)
 	k.checkNetwork(p.latest)
-	if p.behaviour.RunFor != nil && k.Recording == nil {
-		k.after(p.behaviour.RunFor, func() { k.finish(p, v1.PodSucceeded) })
+	if p.behaviour.runFor != nil && k.Recording == nil {
+		k.after(p.behaviour.runFor, func() { k.finish(p, v1.PodSucceeded) })
 	}
 }
 
@@ -221,10 +243,10 @@ func (k *kubelet) stopTime(p *admitted) time.Duration {
 	if k.Recording != nil {
 		return grace
 	}
-	took := k.dice.Delay(cmp.Or(p.behaviour.StopAfter, k.Timing.PodStop))
+	took := k.dice.Delay(cmp.Or(p.behaviour.stopAfter, k.Timing.PodStop))
 	for container := range podutil.ContainerIter(p.allocated, podutil.InitContainers|podutil.Containers) {
 		hook, known := trace.PreStopOf(container)
-		if !known && p.behaviour.StopAfter == nil && !k.StopsAreKnown {
+		if !known && p.behaviour.stopAfter == nil && !k.StopsAreKnown {
 			hook = grace
 		}
 		if p.running {

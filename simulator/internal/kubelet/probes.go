@@ -11,7 +11,7 @@ import (
 
 // probe makes a pod that has just started ready, at once or after its delay.
 func (k *kubelet) probe(p *admitted) {
-	delay := cmp.Or(p.behaviour.ReadyAfter, trace.Exactly(firstProbes(p.allocated)))
+	delay := cmp.Or(p.behaviour.readyAfter, trace.Exactly(firstProbes(p.allocated)))
 	if p.ready = p.ready || delay.Max == 0; !p.ready {
 		k.after(delay, func() {
 			if p.ready = !p.stopping; p.ready {

@@ -51,12 +51,14 @@ func (k *kubelet) writeStatus(p *admitted) {
 				Type: v1.PodResizePending, Status: v1.ConditionTrue, Reason: p.resizeBlocked, ObservedGeneration: p.latest.Generation,
 			})
 		}
-		status.InitContainerStatuses = containerStatuses(p.allocated.InitContainers, p.actuated.InitContainers)
-		status.ContainerStatuses = containerStatuses(p.allocated.Containers, p.actuated.Containers)
+		allocated, actuated := k.costOf(p.allocated), k.costOf(p.actuated)
+		if status.InitContainerStatuses, status.ContainerStatuses = allocated.initContainers, allocated.containers; allocated != actuated {
+			status.InitContainerStatuses = containerStatuses(p.allocated.InitContainers, p.actuated.InitContainers)
+			status.ContainerStatuses = containerStatuses(p.allocated.Containers, p.actuated.Containers)
+		}
 		if k.minor() >= 36 {
 			// Both include the overhead, as in upstream's generateAPIPodStatus.
-			status.AllocatedResources = k.costOf(p.allocated).requests
-			status.Resources = &v1.ResourceRequirements{Requests: k.costOf(p.actuated).requests}
+			status.AllocatedResources, status.Resources = allocated.resources.Requests, &actuated.resources
 		}
 	})
 }

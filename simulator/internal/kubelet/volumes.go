@@ -13,13 +13,16 @@ const attachTimeout = 2*time.Minute + 3*time.Second
 // attachVolumes is outside the chain of handlers. A pod whose volumes exceed the
 // node's real limit is admitted first, and rejected when the wait for them ends.
 func (k *kubelet) attachVolumes(p *admitted) bool {
-	limit, attached := k.behaviour.Machine.VolumeLimit, p.behaviour.Volumes
+	limit, attached := k.behaviour.Machine.VolumeLimit, p.behaviour.volumes
+	if p.attached = limit == nil || attached == 0; p.attached {
+		return true
+	}
 	for _, other := range k.pods {
 		if other.attached {
-			attached += other.behaviour.Volumes
+			attached += other.behaviour.volumes
 		}
 	}
-	if p.attached = limit == nil || p.behaviour.Volumes == 0 || attached <= *limit; p.attached {
+	if p.attached = attached <= *limit; p.attached {
 		return true
 	}
 	k.engine.After(attachTimeout, k.whileUp(func() {

@@ -15,9 +15,10 @@ import (
 type census struct {
 	cohorts
 	snapshot *internalcache.Snapshot
-	// nodes are in the snapshot's order.
-	nodes  []*node
-	byName map[string]*node
+	// nodes are in the snapshot's order, and so are their generations.
+	nodes       []*node
+	generations []int64
+	byName      map[string]*node
 	// ids counts the nodes that there have ever been, and edition the times that any came, changed or went.
 	ids, edition int
 	topologies   map[string]*topology
@@ -27,20 +28,19 @@ type census struct {
 
 type node struct {
 	// generation is the NodeInfo's, and objectSince that at which its Node last changed.
-	generation, objectSince    int64
-	nameHash                   uint64
-	id                         int32
+	generation, objectSince int64
+	nameHash                uint64
+	// position is its index among the nodes.
+	id, position               int32
 	hasImages, mayHaveNominees bool
 
+	load load
 	*framework.NodeInfo
 	name   string
 	object *v1.Node
 	// counted is the pods that the cohorts have on it.
 	counted []fwk.PodInfo
 }
-
-// GetGeneration spares a cache miss for each node in KubeletAdmission, which passes most by this alone.
-func (n *node) GetGeneration() int64 { return n.generation }
 
 // topology sorts the nodes into domains by one label.
 type topology struct {
@@ -75,6 +75,7 @@ func (c *census) refresh(podsOn []string, nodes bool) {
 func (c *census) relist(list []fwk.NodeInfo) {
 	gone := c.byName
 	c.nodes, c.byName = make([]*node, len(list)), make(map[string]*node, len(list))
+	c.generations = zeroed(c.generations, len(list))
 	for i, info := range list {
 		name := info.Node().Name
 		n := gone[name]
@@ -83,6 +84,7 @@ func (c *census) relist(list []fwk.NodeInfo) {
 			c.ids++
 		}
 		n.NodeInfo, c.nodes[i], c.byName[name] = info.(*framework.NodeInfo), n, n
+		n.position, c.generations[i] = int32(i), n.generation
 	}
 	for _, n := range gone {
 		c.replacePods(n, nil)
@@ -91,7 +93,8 @@ func (c *census) relist(list []fwk.NodeInfo) {
 }
 
 func (c *census) recount(n *node) {
-	n.generation, n.hasImages = n.Generation, len(n.ImageStates) > 0
+	n.generation, n.hasImages, n.load = n.Generation, len(n.ImageStates) > 0, loadOf(n.NodeInfo)
+	c.generations[n.position] = n.generation
 	if c.replacePods(n, n.Pods); n.object == n.Node() {
 		return
 	}

@@ -3,8 +3,6 @@ package shortcut
 import (
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
-
-	"github.com/preadmit/preadmit/pkg/plugin"
 )
 
 // filter is one plugin in one cycle. It returns nil for a node that passes.
@@ -14,24 +12,44 @@ type filter func(*node) *fwk.Status
 func (y *cycle) active(plugins []fwk.FilterPlugin) (filters []filter) {
 	skipped := y.state.GetSkipFilterPlugins()
 	for _, p := range plugins {
-		switch name := p.Name(); {
-		case skipped.Has(name):
-		case name == names.PodTopologySpread && len(y.hard) > 0:
-			filters = append(filters, y.spreadFilter(y.hard))
-		case name == plugin.Name:
-			filters = append(filters, func(n *node) *fwk.Status { return blame(p, p.Filter(y.ctx, y.state, y.pod, n)) })
-		default: // another plugin may expect upstream's own type
-			filters = append(filters, func(n *node) *fwk.Status { return blame(p, p.Filter(y.ctx, y.state, y.pod, n.NodeInfo)) })
+		if skipped.Has(p.Name()) {
+			continue
 		}
+		run := filter(func(n *node) *fwk.Status {
+			if status := p.Filter(y.ctx, y.state, y.pod, n.NodeInfo); !status.IsSuccess() {
+				return status.WithPlugin(p.Name())
+			}
+			return nil
+		})
+		if s, ok := p.(screener); ok {
+			run = y.screened(s, run)
+		} else if p.Name() == names.PodTopologySpread && len(y.hard) > 0 {
+			run = y.spreadFilter(y.hard)
+		}
+		filters = append(filters, run)
 	}
 	return filters
 }
 
-func blame(p fwk.Plugin, status *fwk.Status) *fwk.Status {
-	if status.IsSuccess() {
-		return nil
+// screener is a filter that can pass most nodes by their generations alone, as KubeletAdmission can.
+type screener interface {
+	Screen(state fwk.CycleState, generations []int64, passes []bool)
+}
+
+// screened leaves to the filter only the nodes that its screen does not pass.
+func (y *cycle) screened(s screener, run filter) filter {
+	var passes [64]bool
+	var from, to int32
+	return func(n *node) *fwk.Status {
+		if n.position < from || n.position >= to {
+			from, to = n.position, min(n.position+int32(len(passes)), int32(len(y.census.nodes)))
+			s.Screen(y.state, y.census.generations[from:to], passes[:])
+		}
+		if passes[n.position-from] {
+			return nil
+		}
+		return run(n)
 	}
-	return status.WithPlugin(p.Name())
 }
 
 func runFilters(filters []filter, n *node) *fwk.Status {

@@ -17,6 +17,8 @@ const mostShapes = 256
 // memo is what is remembered of one shape.
 type memo struct {
 	verdicts []verdict
+	// size is nil unless room.go can judge the shape.
+	size     *amounts
 	affinity nodeaffinity.RequiredNodeAffinity
 	domains  map[reach]domainCount
 	// preScored holds what the node-local scorers prepared. scorers is those that have something to say.
@@ -32,8 +34,8 @@ type verdict struct {
 	roomScore    int64
 	objectScores [len(objectScorers)]int32
 	suitability  suitability
-	// barred says that the Node itself failed, whatever is on it.
-	barred, hasObjectScores, hasRoomScore bool
+	// barred says that the Node itself failed, whatever is on it. fits says that room.go has passed it.
+	barred, fits, hasObjectScores, hasRoomScore bool
 }
 
 // suitability is what a Node is to a shape, as spread constraints ask.
@@ -84,7 +86,7 @@ func (y *cycle) recall() {
 	}
 	kept, _ := y.memos.Get(y.lastShape)
 	if y.memo, _ = kept.(*memo); y.memo == nil {
-		y.memo = &memo{affinity: nodeaffinity.GetRequiredNodeAffinity(y.pod), domains: map[reach]domainCount{}}
+		y.memo = &memo{size: sizeOf(y.pod), affinity: nodeaffinity.GetRequiredNodeAffinity(y.pod), domains: map[reach]domainCount{}}
 		y.memos.Add(y.lastShape, y.memo)
 	}
 	y.memo.verdicts = grown(y.memo.verdicts, y.census.ids)
@@ -107,7 +109,12 @@ func (y *cycle) judgeAgain(v *verdict, n *node) {
 		*v = verdict{status: runFilters(y.objectFilters, n), suitability: y.suitabilityOf(n.object)}
 		v.barred = v.status != nil
 	}
-	if v.generation, v.hasRoomScore = n.generation, false; !v.barred {
+	v.generation, v.hasRoomScore, v.fits = n.generation, false, y.memo.size != nil && n.load.fits(y.memo.size)
+	switch {
+	case v.barred:
+	case v.fits:
+		v.status = nil
+	default:
 		v.status = runFilters(y.roomFilters, n)
 	}
 }

@@ -48,6 +48,8 @@ type scorer struct {
 	weight int64
 	// onObject is its index in objectScorers, or -1.
 	onObject int
+	// onRoom stands for the plugin, or is nil.
+	onRoom roomScore
 }
 
 func isLocalScorer(name string) bool {
@@ -107,7 +109,7 @@ func newProfile(ctx context.Context, f framework.Framework, configs []schedconfi
 	for _, enabled := range listed.Score.Enabled {
 		plugin, ok := inHand[enabled.Name].(fwk.ScorePlugin)
 		p.hasScorers = p.hasScorers && ok
-		p.scorers = append(p.scorers, scorer{plugin, enabled.Name, int64(enabled.Weight), slices.Index(objectScorers[:], enabled.Name)})
+		p.scorers = append(p.scorers, scorer{plugin, enabled.Name, int64(enabled.Weight), slices.Index(objectScorers[:], enabled.Name), roomScoreFor(args[enabled.Name])})
 	}
 	return p, nil
 }

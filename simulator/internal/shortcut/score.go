@@ -126,6 +126,10 @@ func (y *cycle) scoreAgain(v *verdict, n *node) *fwk.Status {
 		if s.onObject >= 0 && v.hasObjectScores {
 			continue
 		}
+		if v.fits && s.onRoom != nil {
+			v.roomScore += s.weight * s.onRoom(&n.load, y.memo.size)
+			continue
+		}
 		switch score, status := s.Score(y.ctx, y.memo.preScored, y.pod, n.NodeInfo); {
 		case !status.IsSuccess():
 			return status

@@ -2,7 +2,6 @@ package judge
 
 import (
 	"cmp"
-	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -45,9 +44,13 @@ type Statement struct {
 func Draw(m *learn.Memory, n *state.Node, without types.UID, now time.Time) *Statement {
 	s := &Statement{Site: foreign.Site{Node: n.Object, Books: n.Empty}, kubelet: n.Kubelet, residents: make([]*state.Resident, 0, len(n.Bound)+len(n.Reserved))}
 	scene := claims.Scene{State: m.State, Node: n, Now: now}
-	for uid, p := range n.Bound {
-		if uid != without {
-			s.addBound(scene, p)
+	if n.Bound[without] == nil && !m.AnyGrowing() {
+		s.addRoll(scene)
+	} else {
+		for uid, p := range n.Bound {
+			if uid != without {
+				s.addBound(scene, p)
+			}
 		}
 	}
 	for _, p := range slices.SortedFunc(maps.Values(n.Reserved), func(a, b *state.Pod) int { return cmp.Compare(a.BoundIn, b.BoundIn) }) {
@@ -60,7 +63,7 @@ func Draw(m *learn.Memory, n *state.Node, without types.UID, now time.Time) *Sta
 
 // DrawView returns the statement for a node with the pods that a scheduler sees
 // there. A generation of zero marks a picture that is only being tried out.
-func DrawView(m *learn.Memory, node *v1.Node, pods iter.Seq[*v1.Pod], generation int64, now time.Time) *Statement {
+func DrawView(m *learn.Memory, node *v1.Node, pods []*v1.Pod, generation int64, now time.Time) *Statement {
 	n := m.Nodes[node.Name]
 	if n == nil {
 		n = &state.Node{}
@@ -72,7 +75,11 @@ func DrawView(m *learn.Memory, node *v1.Node, pods iter.Seq[*v1.Pod], generation
 		s.Claims = []claims.Claim{claims.HalfOf(&s.Books, now.Add(CatchUpTime))}
 	}
 	scene, known := claims.Scene{State: m.State, Node: n, Now: now}, 0
-	for pod := range pods {
+	if others, ok := n.Roll.Besides(pods); ok && generation > 0 && !s.outOfStep && !m.AnyGrowing() {
+		s.addRoll(scene)
+		pods, known = others, len(n.Roll)
+	}
+	for _, pod := range pods {
 		if p := n.Bound[pod.UID]; p != nil {
 			s.addBound(scene, p)
 			known++
@@ -93,12 +100,28 @@ func DrawView(m *learn.Memory, node *v1.Node, pods iter.Seq[*v1.Pod], generation
 	return s.finish(m, scene)
 }
 
+// addRoll is addBound for every bound pod. It must come first.
+func (s *Statement) addRoll(scene claims.Scene) {
+	n, since := scene.Node, scene.Now.Add(-scene.Args.MaxHold.Duration)
+	s.Books = *n.Books
+	for i := range n.Roll {
+		entry := &n.Roll[i]
+		if s.residents = append(s.residents, entry.Resident); entry.PlacedAt.After(since) {
+			s.noteRecent(scene, entry.Resident, entry.PlacedAt)
+		}
+	}
+}
+
 func (s *Statement) addBound(scene claims.Scene, p *state.Pod) {
 	r := scene.Grown(p.Resident)
 	s.residents = append(s.residents, r)
 	s.Books.AddBound(r.Cost)
-	// Another scheduler's bindings can land that long after it chose their nodes.
-	if until := p.PlacedAt.Add(scene.Args.MaxHold.Duration); scene.Now.Before(until) && scene.Schedulers.Has(r.Scheduler) {
+	s.noteRecent(scene, r, p.PlacedAt)
+}
+
+// noteRecent lasts for MaxHold, since another scheduler's bindings can land that long after it chose their nodes.
+func (s *Statement) noteRecent(scene claims.Scene, r *state.Resident, placedAt time.Time) {
+	if until := placedAt.Add(scene.Args.MaxHold.Duration); scene.Now.Before(until) && scene.Schedulers.Has(r.Scheduler) {
 		s.Unnoticed, s.Expires = append(s.Unnoticed, r.Cost), state.Earliest(s.Expires, until)
 	}
 }

@@ -47,6 +47,7 @@ type Node struct {
 
 	// Expected holds the unbound pods that are meant for it.
 	Bound, Reserved, Expected map[types.UID]*Pod
+	Roll                      Roll
 	// DaemonPods counts each DaemonSet's bound and expected pods. DueSince is
 	// when the node lost a bound one or changed so as to need one, until the next is bound.
 	DaemonPods map[types.UID]int
@@ -153,8 +154,8 @@ func (s *State) placeOf(n *Node) int {
 // recount makes new books, since readers keep the old ones after the lock is released.
 func (n *Node) recount() {
 	n.Books = new(n.Empty)
-	for _, pod := range n.Bound {
-		n.Books.AddBound(pod.Cost)
+	for i := range n.Roll {
+		n.Books.AddBound(n.Roll[i].Resident.Cost)
 	}
 }
 

@@ -16,7 +16,9 @@ type Pod struct {
 	*Resident
 	// Unbound is nil for a pod that is bound or reserved.
 	Unbound *v1.Pod
-	Phase   Phase
+	// object is nil unless a bound pod was given whole. Only its address is read.
+	object *v1.Pod
+	Phase  Phase
 	// On is the node that it is bound to, reserved on or meant for, or nil.
 	On *Node
 	// Since is when it was first seen, and PlacedAt when it got that node or its nomination.
@@ -30,7 +32,7 @@ type Pod struct {
 // PodOf reads a pod. A queued pod of our own is not costed, since nothing counts it.
 func PodOf(pod *v1.Pod, ours bool) *Pod {
 	if pod.Spec.NodeName != "" {
-		return &Pod{Resident: ResidentOf(pod, admission.NewPod(pod))}
+		return &Pod{Resident: ResidentOf(pod, admission.NewPod(pod)), object: pod}
 	}
 	p := &Pod{Resident: ResidentOf(pod, nil), Unbound: pod, Phase: phaseOf(pod)}
 	if !ours || p.DaemonSet != "" || pod.Status.NominatedNodeName != "" {
@@ -63,7 +65,10 @@ func (s *State) SetPod(p *Pod, at time.Time) (old *Pod) {
 		if shrank {
 			p.On.OpenedAt = at
 		}
-		if shrank || !old.IsBound() || old.Cost.CostsLessThan(p.Cost) {
+		if n := p.On; !old.IsBound() && n.Books != nil && p.StaticPod == "" {
+			n.Books = new(*n.Books)
+			n.Books.AddBound(p.Cost)
+		} else if shrank || !old.IsBound() || old.Cost.CostsLessThan(p.Cost) {
 			s.recount(p, at)
 		}
 	}
@@ -147,6 +152,7 @@ func (s *State) file(p *Pod, sign int, at time.Time) {
 	case n == nil:
 		return
 	case sign < 0:
+		n.Roll = n.Roll.without(p)
 		delete(n.Bound, p.UID)
 		delete(n.Expected, p.UID)
 		if n.Mirrors[p.StaticPod] == p.Resident {
@@ -155,7 +161,7 @@ func (s *State) file(p *Pod, sign int, at time.Time) {
 	case !p.IsBound():
 		n.Expected[p.UID] = p
 	default:
-		if n.Bound[p.UID] = p; p.StaticPod != "" {
+		if n.Bound[p.UID], n.Roll = p, n.Roll.with(p); p.StaticPod != "" {
 			n.Mirrors[p.StaticPod] = p.Resident
 			delete(n.LostMirrors, p.StaticPod)
 		}

@@ -1,11 +1,5 @@
 package state
 
-// A reservation is a pod between its placement and its binding. A growth is a
-// resize that has been allowed, and that the watch has not shown.
-//
-// Bound: each ends when the watch shows the outcome, when the scheduler says
-// that the binding failed, or at the deadline that it was booked with.
-
 import (
 	"time"
 
@@ -54,6 +48,9 @@ func (s *State) Grow(resized *v1.Pod, lapses time.Time) {
 		s.Touch(n)
 	}
 }
+
+// AnyGrowing is false if Grown would change no pod.
+func (s *State) AnyGrowing() bool { return len(s.growths) > 0 }
 
 // Grown returns the pod at the size that it may have by now.
 func (s *State) Grown(r *Resident) *Resident {

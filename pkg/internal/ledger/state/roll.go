@@ -1,0 +1,41 @@
+package state
+
+import (
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+)
+
+// Roll lists a node's bound pods side by side in memory. In a large cluster, a
+// look at each pod's own record costs several cache misses.
+type Roll []RollEntry
+
+// RollEntry repeats the fields of a Pod that every statement reads.
+type RollEntry struct {
+	object   *v1.Pod
+	Resident *Resident
+	PlacedAt time.Time
+}
+
+func (r Roll) with(p *Pod) Roll { return append(r, RollEntry{p.object, p.Resident, p.PlacedAt}) }
+
+func (r Roll) without(p *Pod) Roll {
+	return slices.DeleteFunc(r, func(e RollEntry) bool { return e.Resident == p.Resident })
+}
+
+// Besides returns the rest of the pods, if they include every one on the roll, and in the very same version.
+// That is usual for a scheduler's cache, which shares our informer.
+func (r Roll) Besides(pods []*v1.Pod) (others []*v1.Pod, ok bool) {
+	next := 0 // the two lists are mostly in the same order
+	for _, pod := range pods {
+		if next < len(r) && r[next].object == pod {
+			next++
+		} else if i := slices.IndexFunc(r, func(e RollEntry) bool { return e.object == pod }); i >= 0 {
+			next = i + 1
+		} else {
+			others = append(others, pod)
+		}
+	}
+	return others, len(pods)-len(others) == len(r)
+}
