@@ -1,10 +1,5 @@
 package ledger
 
-// The one cache keeps each node's last statement until the node is touched or
-// the statement expires. Drawing one costs as much as all the stock filters do,
-// and at 5,000 nodes even a map of names would cost a tenth of a scheduling
-// cycle in cache misses. So it is a table by generation, read without a lock.
-
 import (
 	"sync"
 	"sync/atomic"
@@ -26,14 +21,27 @@ type cache struct {
 	byNode map[*state.Node]*judge.Statement
 }
 
-func (c *cache) find(generation int64) (row, column int, _ judge.Headroom) {
+// find returns a column of -1 for a generation that is not there.
+func (c *cache) find(generation int64) (row, column int) {
 	row = int(uint64(generation) % cacheRows)
 	for column := range c.headrooms[row] {
-		if word := c.headrooms[row][column].Load(); word>>judge.HeadroomBits == generation {
-			return row, column, judge.Headroom(word & (1<<judge.HeadroomBits - 1))
+		if c.headrooms[row][column].Load()>>judge.HeadroomBits == generation {
+			return row, column
 		}
 	}
-	return row, -1, 0
+	return row, -1
+}
+
+// headroom reads the whole row, since a branch that waits for a cache miss holds up the next node.
+func (c *cache) headroom(generation int64) judge.Headroom {
+	var found int64
+	row := &c.headrooms[uint64(generation)%cacheRows]
+	for column := range row {
+		if word := row[column].Load(); word>>judge.HeadroomBits == generation {
+			found = word
+		}
+	}
+	return judge.Headroom(found & (1<<judge.HeadroomBits - 1))
 }
 
 // replace makes s, which may be nil, the node's statement.
@@ -41,7 +49,7 @@ func (c *cache) replace(n *state.Node, s *judge.Statement) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if old := c.byNode[n]; old != nil {
-		if row, column, _ := c.find(old.Generation); column >= 0 {
+		if row, column := c.find(old.Generation); column >= 0 {
 			c.headrooms[row][column].Store(0)
 			c.statements[row][column].Store(nil)
 		}
@@ -61,7 +69,7 @@ func (c *cache) replace(n *state.Node, s *judge.Statement) {
 }
 
 func (c *cache) recall(generation int64, candidate *Candidate) *judge.Statement {
-	if row, column, _ := c.find(generation); column >= 0 {
+	if row, column := c.find(generation); column >= 0 {
 		if s := c.statements[row][column].Load(); isCurrent(s, candidate.candidate.Now) && s.Generation == generation {
 			return s
 		}
@@ -90,8 +98,7 @@ func (l *Ledger) Recall(c *Candidate, _ string, generation int64) *Statement {
 // SurelyFits reports whether this generation of a node is known to pass the
 // candidate, if stock filters do. False says nothing. It takes no lock.
 func (l *Ledger) SurelyFits(c *Candidate, generation int64) bool {
-	_, _, headroom := l.drawn.find(generation)
-	return headroom.Passes(c.candidate, 1)
+	return l.drawn.headroom(generation).Passes(c.candidate, 1)
 }
 
 // StockSuffices always returns false, which asks for every node to be judged.

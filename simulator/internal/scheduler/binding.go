@@ -16,16 +16,19 @@ import (
 func (s *Scheduler) bind(a *attempt) {
 	pod := a.info.Pod
 	var writes []func()
-	if a.profile.RunPreBindPreFlights(s.ctx, a.state, pod, a.node).IsSuccess() && pod.Status.NominatedNodeName != a.node {
+	preFlight := a.profile.RunPreBindPreFlights(s.ctx, a.state, pod, a.node)
+	if preFlight.IsSuccess() && pod.Status.NominatedNodeName != a.node {
 		writes = append(writes, func() {
 			s.api.UpdatePodStatus(pod, func(status *v1.PodStatus) { status.NominatedNodeName = a.node })
 		})
 	}
 	s.client.WriteInTurn(writes, func() {
 		s.upstream.SchedulingQueue.Done(pod.UID)
-		if status := a.profile.RunPreBindPlugins(s.ctx, a.state, pod, a.node); !status.IsSuccess() {
-			s.failBinding(a, status)
-			return
+		if !preFlight.IsSkip() {
+			if status := a.profile.RunPreBindPlugins(s.ctx, a.state, pod, a.node); !status.IsSuccess() {
+				s.failBinding(a, status)
+				return
+			}
 		}
 		s.client.Write(func() {
 			s.api.ReviewBinding(pod, a.node, func(denial error) {

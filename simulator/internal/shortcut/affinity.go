@@ -54,7 +54,7 @@ func (a *narrowedAffinity) narrowTo(pod *v1.Pod, state fwk.CycleState) bool {
 				}
 			}
 		}
-		a.view.show(related, state)
+		a.view.show(related, a.census.nodes, state)
 	}
 	return hasTerms || len(a.view.nodes) > 0
 }
@@ -67,7 +67,7 @@ type view struct {
 	nodes []fwk.NodeInfo
 }
 
-func (v *view) show(related []*cohort, cycle fwk.CycleState) {
+func (v *view) show(related []*cohort, nodes []*node, cycle fwk.CycleState) {
 	if v.cycle, v.nodes = cycle, v.nodes[:0]; len(related) == 0 {
 		return
 	}
@@ -78,7 +78,7 @@ func (v *view) show(related []*cohort, cycle fwk.CycleState) {
 			for len(copies) < int(on.pods) {
 				copies = append(copies, group.example)
 			}
-			parts[i] = partOfNode{on.node, copies[:on.pods]}
+			parts[i] = partOfNode{nodes[on.id], copies[:on.pods]}
 			v.nodes = append(v.nodes, &parts[i])
 		}
 	}

@@ -2,7 +2,6 @@ package shortcut
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -19,11 +18,11 @@ type podCache struct {
 	costs  costs
 	pods   map[types.UID]*cachedPod
 	byNode map[string]*lodging
-	// These are the changes since the last snapshot: to the pods on some nodes, and to any Node.
-	podsOn []string
-	nodes  bool
-	// updated is given those changes once the snapshot shows them.
-	updated func(podsOn []string, nodes bool)
+	// changed names the nodes that have, since the last snapshot. anyNode says that a Node itself is among the changes.
+	changed []string
+	anyNode bool
+	// updated is given those once the snapshot shows them.
+	updated func(changed []string, anyNode bool)
 }
 
 type cachedPod struct {
@@ -42,7 +41,7 @@ func isUpstreams(pod *v1.Pod) bool {
 }
 
 func (c *podCache) note(pod *v1.Pod) *v1.Pod {
-	c.podsOn = append(c.podsOn, pod.Spec.NodeName)
+	c.changed = append(c.changed, pod.Spec.NodeName)
 	return pod
 }
 
@@ -139,17 +138,17 @@ func (c *podCache) GetPod(pod *v1.Pod) (*v1.Pod, error) {
 }
 
 func (c *podCache) AddNode(l klog.Logger, node *v1.Node) {
-	c.nodes = true
+	c.changed, c.anyNode = append(c.changed, node.Name), true
 	c.Cache.AddNode(l, node)
 }
 
 func (c *podCache) UpdateNode(l klog.Logger, old, node *v1.Node) {
-	c.nodes = true
+	c.changed, c.anyNode = append(c.changed, node.Name), true
 	c.Cache.UpdateNode(l, old, node)
 }
 
 func (c *podCache) RemoveNode(l klog.Logger, node *v1.Node) error {
-	c.nodes = true
+	c.changed, c.anyNode = append(c.changed, node.Name), true
 	return c.Cache.RemoveNode(l, node)
 }
 
@@ -157,11 +156,7 @@ func (c *podCache) UpdateSnapshot(l klog.Logger, snapshot *internalcache.Snapsho
 	if err := c.Cache.UpdateSnapshot(l, snapshot); err != nil {
 		return err
 	}
-	changed := c.podsOn
-	if c.nodes {
-		changed = slices.Sorted(maps.Keys(c.byNode))
-	}
-	for _, name := range changed {
+	for _, name := range c.changed {
 		// Pods can be known before their node, and outlast it.
 		if info, missing := snapshot.Get(name); missing == nil && c.byNode[name] != nil {
 			if err := c.byNode[name].showIn(l, info.(*framework.NodeInfo)); err != nil {
@@ -169,8 +164,8 @@ func (c *podCache) UpdateSnapshot(l klog.Logger, snapshot *internalcache.Snapsho
 			}
 		}
 	}
-	c.updated(c.podsOn, c.nodes)
-	c.podsOn, c.nodes = c.podsOn[:0], false
+	c.updated(c.changed, c.anyNode)
+	c.changed, c.anyNode = c.changed[:0], false
 	return nil
 }
 

@@ -11,41 +11,51 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 )
 
+// nodeID counts the nodes that there have ever been. What a cycle reads of every
+// node is in short lists by this, since cache misses take most of its time.
+type nodeID int32
+
 // census follows a snapshot, and keeps what plugins would read the whole of it for.
 type census struct {
 	cohorts
 	snapshot *internalcache.Snapshot
-	// nodes are in the snapshot's order, and so are their generations.
-	nodes       []*node
-	generations []int64
-	byName      map[string]*node
-	// ids counts the nodes that there have ever been, and edition the times that any came, changed or went.
-	ids, edition int
-	topologies   map[string]*topology
+	// order is the snapshot's.
+	order  []nodeID
+	byName map[string]*node
+	byInfo map[fwk.NodeInfo]*node
+	// edition counts the times that any Node came, changed or went.
+	edition    int
+	topologies map[string]*topology
 	// nominated names the nodes that have ever had a nominated pod.
 	nominated sets.Set[string]
+	anyImages bool
+
+	// These are by nodeID. A node that has gone is nil.
+	nodes           []*node
+	generations     []int64
+	nameHashes      []uint64
+	mayHaveNominees []bool
 }
 
 type node struct {
-	// generation is the NodeInfo's, and objectSince that at which its Node last changed.
-	generation, objectSince int64
-	nameHash                uint64
-	// position is its index among the nodes.
-	id, position               int32
-	hasImages, mayHaveNominees bool
+	id nodeID
+	// objectSince is the generation at which its Node last changed.
+	objectSince int64
+	load        load
 
-	load load
 	*framework.NodeInfo
 	name   string
 	object *v1.Node
 	// counted is the pods that the cohorts have on it.
 	counted []fwk.PodInfo
+	// listedIn is the last edition that had it.
+	listedIn int
 }
 
 // topology sorts the nodes into domains by one label.
 type topology struct {
 	domains map[string]int32
-	// places is by a node's id. One without the label is in the domain of the empty value.
+	// places is by nodeID. A node without the label is in the domain of the empty value.
 	places []place
 }
 
@@ -55,50 +65,62 @@ type place struct {
 }
 
 func newCensus(snapshot *internalcache.Snapshot) *census {
-	return &census{cohorts: newCohorts(), snapshot: snapshot, byName: map[string]*node{}, topologies: map[string]*topology{}, nominated: sets.New[string]()}
+	return &census{
+		cohorts: newCohorts(), snapshot: snapshot,
+		byName: map[string]*node{}, byInfo: map[fwk.NodeInfo]*node{}, topologies: map[string]*topology{}, nominated: sets.New[string](),
+	}
 }
 
-func (c *census) refresh(podsOn []string, nodes bool) {
-	changed := c.named(podsOn)
-	if nodes {
-		list, _ := c.snapshot.List() // it cannot fail
-		c.relist(list)
-		changed = c.nodes
+func (c *census) refresh(changed []string, anyNode bool) {
+	if anyNode {
+		c.relist()
 	}
-	for _, n := range changed {
-		if n.generation != n.Generation {
+	for _, name := range changed {
+		if n := c.byName[name]; n != nil && c.generations[n.id] != n.Generation {
 			c.recount(n)
 		}
 	}
 }
 
-func (c *census) relist(list []fwk.NodeInfo) {
-	gone := c.byName
-	c.nodes, c.byName = make([]*node, len(list)), make(map[string]*node, len(list))
-	c.generations = zeroed(c.generations, len(list))
-	for i, info := range list {
-		name := info.Node().Name
-		n := gone[name]
-		if delete(gone, name); n == nil {
-			n = &node{id: int32(c.ids), name: name, nameHash: xxhash.Sum64String(name), mayHaveNominees: c.nominated.Has(name)}
-			c.ids++
+func (c *census) relist() {
+	list, _ := c.snapshot.List() // it cannot fail
+	c.edition, c.order = c.edition+1, c.order[:0]
+	for _, info := range list {
+		n := c.byInfo[info]
+		if n == nil {
+			n = c.enter(info.(*framework.NodeInfo))
 		}
-		n.NodeInfo, c.nodes[i], c.byName[name] = info.(*framework.NodeInfo), n, n
-		n.position, c.generations[i] = int32(i), n.generation
+		n.listedIn, c.order = c.edition, append(c.order, n.id)
 	}
-	for _, n := range gone {
-		c.replacePods(n, nil)
+	if len(c.byInfo) == len(list) {
+		return
 	}
-	c.edition++
+	for info, n := range c.byInfo {
+		if n.listedIn != c.edition {
+			c.replacePods(n, nil)
+			delete(c.byInfo, info)
+			if c.nodes[n.id] = nil; c.byName[n.name] == n {
+				delete(c.byName, n.name)
+			}
+		}
+	}
+}
+
+func (c *census) enter(info *framework.NodeInfo) *node {
+	n := &node{id: nodeID(len(c.nodes)), NodeInfo: info, name: info.Node().Name}
+	c.byName[n.name], c.byInfo[info] = n, n
+	c.nodes, c.generations = append(c.nodes, n), append(c.generations, 0)
+	c.nameHashes, c.mayHaveNominees = append(c.nameHashes, xxhash.Sum64String(n.name)), append(c.mayHaveNominees, c.nominated.Has(n.name))
+	c.recount(n)
+	return n
 }
 
 func (c *census) recount(n *node) {
-	n.generation, n.hasImages, n.load = n.Generation, len(n.ImageStates) > 0, loadOf(n.NodeInfo)
-	c.generations[n.position] = n.generation
+	c.generations[n.id], n.load = n.Generation, loadOf(n.NodeInfo)
 	if c.replacePods(n, n.Pods); n.object == n.Node() {
 		return
 	}
-	n.object, n.objectSince = n.Node(), n.generation
+	n.object, n.objectSince, c.anyImages = n.Node(), n.Generation, c.anyImages || len(n.ImageStates) > 0
 	for key, t := range c.topologies {
 		t.put(n, key)
 	}
@@ -112,12 +134,12 @@ func (c *census) replacePods(n *node, pods []fwk.PodInfo) {
 	before, after := n.counted[same:], pods[same:]
 	for _, pod := range before {
 		if !slices.Contains(after, pod) {
-			c.count(n, pod.GetPod(), -1)
+			c.count(n.id, pod.GetPod(), -1)
 		}
 	}
 	for _, pod := range after {
 		if !slices.Contains(before, pod) {
-			c.count(n, pod.GetPod(), +1)
+			c.count(n.id, pod.GetPod(), +1)
 		}
 	}
 	n.counted = pods
@@ -127,8 +149,8 @@ func (c *census) topologyOf(key string) *topology {
 	t := c.topologies[key]
 	if t == nil {
 		t = &topology{domains: map[string]int32{}}
-		for _, n := range c.nodes {
-			t.put(n, key)
+		for _, id := range c.order {
+			t.put(c.nodes[id], key)
 		}
 		c.topologies[key] = t
 	}
@@ -144,13 +166,13 @@ func (t *topology) put(n *node, key string) {
 	t.places[n.id] = place{t.domains[value], labelled}
 }
 
-func (c *census) named(names []string) (nodes []*node) {
+func (c *census) named(names []string) (ids []nodeID) {
 	for _, name := range names {
 		if n := c.byName[name]; n != nil {
-			nodes = append(nodes, n)
+			ids = append(ids, n.id)
 		}
 	}
-	return nodes
+	return ids
 }
 
 // grown returns the list with at least this length.

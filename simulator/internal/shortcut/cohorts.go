@@ -27,8 +27,8 @@ type cohort struct {
 }
 
 type presence struct {
-	node     *node
-	id, pods int32
+	id   nodeID
+	pods int32
 }
 
 type cohortKey struct {
@@ -48,11 +48,11 @@ func newCohorts() cohorts {
 	return cohorts{map[cohortKey]*cohort{}, map[label][]*cohort{}, map[string][]heldTerm{}}
 }
 
-func (c cohorts) count(n *node, pod *v1.Pod, change int32) {
+func (c cohorts) count(id nodeID, pod *v1.Pod, change int32) {
 	group := c.cohortOf(pod)
-	i := slices.IndexFunc(group.on, func(p presence) bool { return p.id == n.id })
+	i := slices.IndexFunc(group.on, func(p presence) bool { return p.id == id })
 	if i < 0 {
-		group.on = append(group.on, presence{n, n.id, change})
+		group.on = append(group.on, presence{id, change})
 	} else if group.on[i].pods += change; group.on[i].pods == 0 {
 		group.on = slices.Delete(group.on, i, i+1)
 	}

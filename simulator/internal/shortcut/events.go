@@ -6,20 +6,30 @@ import (
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	upstream "k8s.io/kubernetes/pkg/scheduler"
+	"k8s.io/kubernetes/pkg/scheduler/backend/queue"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/preadmit/preadmit/simulator/internal/informer"
 )
 
 // Follow subscribes to a scheduler's pods. Upstream's handler must be their last.
 func (c *Chooser) Follow(logger klog.Logger, s *upstream.Scheduler, pods *informer.Informer[*v1.Pod]) error {
+	s.SchedulingQueue = quietQueue{s.SchedulingQueue}
 	pods.BypassLastHandler(func(old, pod *v1.Pod) bool {
 		// Upstream would cost both versions again, only to find that nothing has changed.
 		cached := c.cache.pods[pod.UID]
-		if old.Spec.NodeName == "" || cached == nil || !c.cache.costs.countAlike(old, pod) {
+		switch {
+		case cached == nil:
+			return false
+		case old.Spec.NodeName == "" && cached.assumed && c.cache.costs.countAlike(cached.Pod, pod):
+			s.SchedulingQueue.MoveAllToActiveOrBackoffQueue(logger, framework.EventAssignedPodAdd, nil, pod, nil)
+			s.SchedulingQueue.DeleteNominatedPodIfExists(pod) // an assumed pod is nowhere else in the queue
+		case old.Spec.NodeName != "" && c.cache.costs.countAlike(old, pod):
+			s.SchedulingQueue.MoveAllToActiveOrBackoffQueue(logger, fwk.ClusterEvent{Resource: fwk.AssignedPod, ActionType: fwk.Update}, old, pod, nil)
+		default:
 			return false
 		}
-		cached.Pod = pod
-		s.SchedulingQueue.MoveAllToActiveOrBackoffQueue(logger, fwk.ClusterEvent{Resource: fwk.AssignedPod, ActionType: fwk.Update}, old, pod, nil)
+		cached.Pod, cached.assumed = pod, false
 		return true
 	})
 	note := func(pod any) { c.NoteNomination(pod.(*v1.Pod).Status.NominatedNodeName) }
@@ -34,6 +44,16 @@ func (c *Chooser) NoteNomination(nodeName string) {
 	}
 	c.census.nominated.Insert(nodeName)
 	if n := c.census.byName[nodeName]; n != nil {
-		n.mayHaveNominees = true
+		c.census.mayHaveNominees[n.id] = true
+	}
+}
+
+// quietQueue drops the events that could wake no pod. Upstream also keeps them for
+// the pods in flight, but a simulated cycle takes no time in which one could come.
+type quietQueue struct{ queue.SchedulingQueue }
+
+func (q quietQueue) MoveAllToActiveOrBackoffQueue(logger klog.Logger, event fwk.ClusterEvent, old, latest any, preCheck queue.PreEnqueueCheck) {
+	if len(q.UnschedulablePods()) > 0 {
+		q.SchedulingQueue.MoveAllToActiveOrBackoffQueue(logger, event, old, latest, preCheck)
 	}
 }

@@ -1,110 +1,136 @@
 package shortcut
 
 import (
+	"slices"
+
 	fwk "k8s.io/kube-scheduler/framework"
-	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 )
 
-// filter is one plugin in one cycle. It returns nil for a node that passes.
-type filter func(*node) *fwk.Status
-
-// active returns the filters that PreFilter left on.
-func (y *cycle) active(plugins []fwk.FilterPlugin) (filters []filter) {
-	skipped := y.state.GetSkipFilterPlugins()
-	for _, p := range plugins {
-		if skipped.Has(p.Name()) {
-			continue
-		}
-		run := filter(func(n *node) *fwk.Status {
-			if status := p.Filter(y.ctx, y.state, y.pod, n.NodeInfo); !status.IsSuccess() {
-				return status.WithPlugin(p.Name())
-			}
-			return nil
-		})
-		if s, ok := p.(screener); ok {
-			run = y.screened(s, run)
-		} else if p.Name() == names.PodTopologySpread && len(y.hard) > 0 {
-			run = y.spreadFilter(y.hard)
-		}
-		filters = append(filters, run)
-	}
-	return filters
+// filter is a plugin, and whether this cycle's PreFilter has turned it off.
+type filter struct {
+	fwk.FilterPlugin
+	skipped *bool
+	// screener is nil for most.
+	screener    screener
+	isSpreading bool
 }
 
-// screener is a filter that can pass most nodes by their generations alone, as KubeletAdmission can.
+// screener can pass most nodes by their generations alone, as KubeletAdmission can.
 type screener interface {
 	Screen(state fwk.CycleState, generations []int64, passes []bool)
 }
 
-// screened leaves to the filter only the nodes that its screen does not pass.
-func (y *cycle) screened(s screener, run filter) filter {
-	var passes [64]bool
-	var from, to int32
-	return func(n *node) *fwk.Status {
-		if n.position < from || n.position >= to {
-			from, to = n.position, min(n.position+int32(len(passes)), int32(len(y.census.nodes)))
-			s.Screen(y.state, y.census.generations[from:to], passes[:])
+// search stops, as upstream's does, at the first feasible node that it does not need.
+// It returns how many nodes it has judged before that one.
+//
+// Each filter takes the nodes in batches. A batch is never larger than the number
+// still wanted, so no filter sees a node that upstream would not have shown it.
+func (y *cycle) search(order []nodeID) (judged int) {
+	enough, first := y.enough(len(order)), y.next%max(len(order), 1)
+	for _, left := range [][]nodeID{order[first:], order[:first]} {
+		for len(left) > 0 && len(y.feasible) <= enough && y.err == nil {
+			taken := y.searchBatch(left, enough+1-len(y.feasible))
+			// Upstream counts a nominated node that fails once, though it judges it twice.
+			if y.nominated != nil && slices.Contains(left[:taken], y.nominated.id) && !slices.Contains(y.feasible, y.nominated.id) {
+				judged--
+			}
+			left, judged = left[taken:], judged+taken
 		}
-		if passes[n.position-from] {
-			return nil
-		}
-		return run(n)
 	}
+	if len(y.feasible) > enough {
+		y.feasible, judged = y.feasible[:enough], judged-1
+	}
+	return judged
 }
 
-func runFilters(filters []filter, n *node) *fwk.Status {
-	for _, filter := range filters {
-		if status := filter(n); status != nil {
+func (y *cycle) searchBatch(left []nodeID, wanted int) (taken int) {
+	if id := left[0]; y.memo == nil || y.hasNominees(id) {
+		y.completeState()
+		if y.passes(id, y.RunFilterPluginsWithNominatedPods(y.ctx, y.state, y.pod, y.census.nodes[id].NodeInfo)) {
+			y.feasible = append(y.feasible, id)
+		}
+		return 1
+	}
+	batch, verdicts, generations := y.batch[:0], y.memo.verdicts, y.census.generations
+	for _, id := range left {
+		if len(batch) == wanted || y.census.mayHaveNominees[id] && y.hasNominees(id) {
+			break
+		}
+		v := &verdicts[id]
+		if taken++; v.generation != generations[id] {
+			y.judgeAgain(id)
+		}
+		if v.passes {
+			batch = append(batch, id)
+		}
+	}
+	y.batch = batch
+	for i := range y.later {
+		batch = y.narrow(&y.later[i], batch)
+	}
+	y.feasible = append(y.feasible, batch...)
+	return taken
+}
+
+func (y *cycle) hasNominees(id nodeID) bool {
+	return y.census.mayHaveNominees[id] && len(y.NominatedPodsForNode(y.census.nodes[id].name)) > 0
+}
+
+// narrow returns the nodes that pass a filter, in the memory of the batch.
+func (y *cycle) narrow(f *filter, batch []nodeID) []nodeID {
+	if *f.skipped {
+		return batch
+	}
+	y.screened = zeroed(y.screened, len(batch))
+	if f.screener != nil {
+		y.generations = y.generations[:0]
+		for _, id := range batch {
+			y.generations = append(y.generations, y.census.generations[id])
+		}
+		f.screener.Screen(y.state, y.generations, y.screened)
+	}
+	kept := batch[:0]
+	for i, id := range batch {
+		if y.screened[i] || y.passes(id, y.run(f, id)) {
+			kept = append(kept, id)
+		}
+	}
+	return kept
+}
+
+// run returns nil for a node that passes.
+func (y *cycle) run(f *filter, id nodeID) *fwk.Status {
+	if *f.skipped {
+		return nil
+	} else if f.isSpreading && y.hard != nil {
+		return y.hard.check(id)
+	}
+	if status := f.Filter(y.ctx, y.state, y.pod, y.census.nodes[id].NodeInfo); !status.IsSuccess() {
+		return status.WithPlugin(f.Name())
+	}
+	return nil
+}
+
+func (y *cycle) runAll(filters []filter, id nodeID) *fwk.Status {
+	for i := range filters {
+		if status := y.run(&filters[i], id); status != nil {
 			return status
 		}
 	}
 	return nil
 }
 
-// search stops, as upstream's does, at the first feasible node that it does not need.
-// It returns how many nodes it has judged, less that one.
-func (y *cycle) search(nodes []*node) (judged int, err error) {
-	enough, first := y.enough(len(nodes)), y.next%max(len(nodes), 1)
-	for _, part := range [][]*node{nodes[first:], nodes[:first]} {
-		for _, n := range part {
-			var status *fwk.Status
-			remembered := false
-			if y.memo == nil || n.mayHaveNominees && len(y.NominatedPodsForNode(n.name)) > 0 {
-				status = y.filterInFramework(n)
-			} else {
-				v := &y.memo.verdicts[n.id]
-				if v.generation != n.generation {
-					y.judgeAgain(v, n)
-				}
-				if status, remembered = v.status, v.status != nil; !remembered {
-					status = runFilters(y.laterFilters, n)
-				}
-			}
-			switch {
-			case status == nil && len(y.feasible) == enough:
-				return judged, nil
-			case status == nil:
-				y.feasible = append(y.feasible, n)
-			case !remembered && !status.IsRejected(): // node-local filters make no errors
-				return judged, status.AsError()
-			case len(y.feasible) == 0: // only a pod that fits nowhere needs the reasons
-				y.failures = append(y.failures, failure{n, status})
-			}
-			// Upstream counts a nominated node once, though it may judge it twice.
-			if status == nil || n != y.nominated {
-				judged++
-			}
-		}
+// passes notes a failure or an error.
+func (y *cycle) passes(id nodeID, status *fwk.Status) bool {
+	switch {
+	case status.IsSuccess():
+		return true
+	case !status.IsRejected():
+		y.err = status.AsError()
+	case len(y.feasible) == 0: // only a pod that fits nowhere needs the reasons
+		y.failures = append(y.failures, failure{id, status})
 	}
-	return judged, nil
-}
-
-func (y *cycle) filterInFramework(n *node) *fwk.Status {
-	y.completeState()
-	if status := y.RunFilterPluginsWithNominatedPods(y.ctx, y.state, y.pod, n.NodeInfo); !status.IsSuccess() {
-		return status
-	}
-	return nil
+	return false
 }
 
 // enough is how many feasible nodes upstream looks for.

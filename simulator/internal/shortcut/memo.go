@@ -11,12 +11,14 @@ import (
 	"github.com/preadmit/preadmit/simulator/internal/apiserver"
 )
 
-// mostShapes bounds the memory: each takes 40 bytes for a node.
+// mostShapes bounds the memory: each takes 48 bytes for a node.
 const mostShapes = 256
 
 // memo is what is remembered of one shape.
 type memo struct {
+	// These are by nodeID.
 	verdicts []verdict
+	details  []detail
 	// size is nil unless room.go can judge the shape.
 	size     *amounts
 	affinity nodeaffinity.RequiredNodeAffinity
@@ -24,19 +26,30 @@ type memo struct {
 	// preScored holds what the node-local scorers prepared. scorers is those that have something to say.
 	preScored fwk.CycleState
 	scorers   []scorer
+	// usualScores is those of the first node, or nil. scoresVary says that some node has had others.
+	usualScores *objectScores
+	scoresVary  bool
 }
 
 // verdict is what the node-local plugins said of one shape on one generation of a node.
 type verdict struct {
 	generation int64
-	status     *fwk.Status
-	// roomScore is a weighted sum. objectScores have yet to be normalised.
-	roomScore    int64
-	objectScores [len(objectScorers)]int32
-	suitability  suitability
+	// roomScore is a weighted sum.
+	roomScore   int64
+	suitability suitability
 	// barred says that the Node itself failed, whatever is on it. fits says that room.go has passed it.
-	barred, fits, hasObjectScores, hasRoomScore bool
+	passes, barred, fits          bool
+	hasObjectScores, hasRoomScore bool
 }
+
+// detail is the part of a verdict that few cycles read.
+type detail struct {
+	status *fwk.Status
+	scores objectScores
+}
+
+// objectScores have yet to be normalised.
+type objectScores [len(objectScorers)]int64
 
 // suitability is what a Node is to a shape, as spread constraints ask.
 type suitability uint8
@@ -45,8 +58,6 @@ const (
 	matchesAffinity suitability = 1 << iota
 	isTolerated
 )
-
-func (v *verdict) suits(wanted suitability) bool { return v.suitability&wanted == wanted }
 
 // shapeOf is all that node-local plugins read of a pod that waits for a node.
 func shapeOf(pod *v1.Pod) string {
@@ -81,42 +92,43 @@ func (y *cycle) recall() {
 	if !y.hasFilters || y.pod.Spec.NodeName != "" {
 		return
 	}
-	if id := apiserver.IDOf(&y.pod.Spec); id != y.lastSpec {
-		y.lastSpec, y.lastShape = id, shapeOf(y.pod)
+	if id := apiserver.IDOf(&y.pod.Spec); id != y.lastSpec || y.lastMemo == nil {
+		shape := shapeOf(y.pod)
+		kept, _ := y.memos.Get(shape)
+		if y.lastMemo, _ = kept.(*memo); y.lastMemo == nil {
+			y.lastMemo = &memo{size: sizeOf(y.pod), affinity: nodeaffinity.GetRequiredNodeAffinity(y.pod), domains: map[reach]domainCount{}}
+			y.memos.Add(shape, y.lastMemo)
+		}
+		y.lastSpec = id
 	}
-	kept, _ := y.memos.Get(y.lastShape)
-	if y.memo, _ = kept.(*memo); y.memo == nil {
-		y.memo = &memo{size: sizeOf(y.pod), affinity: nodeaffinity.GetRequiredNodeAffinity(y.pod), domains: map[reach]domainCount{}}
-		y.memos.Add(y.lastShape, y.memo)
-	}
-	y.memo.verdicts = grown(y.memo.verdicts, y.census.ids)
-	y.objectFilters, y.roomFilters = y.active(y.onObject), y.active(y.onRoom)
-	y.laterFilters = y.active(y.later) // spreading runs the others
+	y.memo = y.lastMemo
+	y.memo.verdicts, y.memo.details = grown(y.memo.verdicts, len(y.census.nodes)), grown(y.memo.details, len(y.census.nodes))
 }
 
-// verdictOn returns one that is current as far as the Node goes.
-func (y *cycle) verdictOn(n *node) *verdict {
-	v := &y.memo.verdicts[n.id]
-	if v.generation < n.objectSince {
-		y.judgeAgain(v, n)
+// current returns a verdict on the node as it is.
+func (y *cycle) current(id nodeID) *verdict {
+	v := &y.memo.verdicts[id]
+	if v.generation != y.census.generations[id] {
+		y.judgeAgain(id)
 	}
 	return v
 }
 
-// judgeAgain brings a verdict up to the node's generation.
-func (y *cycle) judgeAgain(v *verdict, n *node) {
+func (y *cycle) judgeAgain(id nodeID) {
+	n, v, d := y.census.nodes[id], &y.memo.verdicts[id], &y.memo.details[id]
 	if v.generation < n.objectSince {
-		*v = verdict{status: runFilters(y.objectFilters, n), suitability: y.suitabilityOf(n.object)}
-		v.barred = v.status != nil
+		d.status = y.runAll(y.onObject, id)
+		*v = verdict{barred: d.status != nil, suitability: y.suitabilityOf(n.object)}
 	}
-	v.generation, v.hasRoomScore, v.fits = n.generation, false, y.memo.size != nil && n.load.fits(y.memo.size)
-	switch {
-	case v.barred:
-	case v.fits:
-		v.status = nil
-	default:
-		v.status = runFilters(y.roomFilters, n)
+	v.generation, v.hasRoomScore, v.fits = y.census.generations[id], false, y.memo.size != nil && n.load.fits(y.memo.size)
+	if v.passes = v.fits && !v.barred; !v.fits && !v.barred {
+		d.status = y.runAll(y.onRoom, id)
+		v.passes = d.status == nil
 	}
+}
+
+func (y *cycle) suits(id nodeID, wanted suitability) bool {
+	return y.current(id).suitability&wanted == wanted
 }
 
 func (y *cycle) suitabilityOf(node *v1.Node) (s suitability) {

@@ -19,8 +19,10 @@ var specPreFilters = slices.Concat(objectFilters, roomFilters, []string{
 
 type preFilter struct {
 	fwk.PreFilterPlugin
-	name      string
-	readsSpec bool
+	name                   string
+	readsSpec, isSpreading bool
+	// skipped is about the current cycle.
+	skipped bool
 	// last is its answer to the last spec, which the next pod often shares.
 	last answer
 }
@@ -50,25 +52,21 @@ func (r *recorder) Write(key fwk.StateKey, data fwk.StateData) {
 
 // runPreFilters gives what the framework's RunPreFilterPlugins would.
 func (y *cycle) runPreFilters() (subset *fwk.PreFilterResult, rejection *fwk.Status, narrowing sets.Set[string]) {
-	if !y.hasFilters {
+	if y.isPartial = y.hasFilters; !y.hasFilters {
 		return y.RunPreFilterPlugins(y.ctx, y.state, y.pod)
 	}
-	skipped, narrowing := make(sets.Set[string], len(y.preFilters)), sets.New[string]()
-	defer y.state.SetSkipFilterPlugins(skipped)
 	hasClaims := len(y.pod.Spec.ResourceClaims) > 0 || slices.ContainsFunc(y.pod.Spec.Volumes, apiserver.IsClaim)
-	for i := range y.preFilters {
-		plugin := &y.preFilters[i]
+	for _, plugin := range y.preFilters {
 		only, status := y.runPreFilter(plugin, hasClaims)
-		switch status.Code() {
+		switch plugin.skipped = status.IsSkip(); status.Code() {
 		case fwk.Skip:
-			skipped.Insert(plugin.name)
 		case fwk.UnschedulableAndUnresolvable:
 			return nil, status.WithPlugin(plugin.name), nil
 		case fwk.Unschedulable: // preemption needs the other plugins' state
 			rejection = status.WithPlugin(plugin.name)
 		case fwk.Success:
 			if !only.AllNodes() {
-				narrowing.Insert(plugin.name)
+				narrowing = narrowing.Union(sets.New(plugin.name))
 			}
 			if subset = subset.Merge(only); !subset.AllNodes() && len(subset.NodeNames) == 0 {
 				return subset, noNodeSatisfies(sets.List(narrowing)), narrowing
@@ -90,7 +88,7 @@ func noNodeSatisfies(plugins []string) *fwk.Status {
 func (y *cycle) runPreFilter(plugin *preFilter, hasClaims bool) (*fwk.PreFilterResult, *fwk.Status) {
 	nodes, _ := y.census.snapshot.List() // it cannot fail
 	switch spec, last := apiserver.IDOf(&y.pod.Spec), &plugin.last; {
-	case plugin.name == names.PodTopologySpread:
+	case plugin.isSpreading:
 		return nil, y.putOffSpreading(plugin)
 	case !plugin.readsSpec || hasClaims || spec == nil:
 		return plugin.PreFilter(y.ctx, y.state, y.pod, nodes)
@@ -108,21 +106,30 @@ func (y *cycle) runPreFilter(plugin *preFilter, hasClaims bool) (*fwk.PreFilterR
 
 // putOffSpreading only reads the hard constraints. Most cycles never need the plugin's own count.
 func (y *cycle) putOffSpreading(plugin *preFilter) *fwk.Status {
-	var err error
-	if y.hard, err = y.constraints(v1.DoNotSchedule); err != nil {
+	constraints, err := y.constraints(v1.DoNotSchedule)
+	if err != nil {
 		return fwk.AsStatus(fmt.Errorf("get constraints from pod: %w", err))
-	} else if len(y.hard) == 0 {
+	} else if len(constraints) == 0 {
 		return fwk.NewStatus(fwk.Skip)
 	}
-	y.putOff = plugin
+	y.hard = &hardSpread{plugin: plugin, constraints: constraints}
 	return nil
 }
 
 // completeState must come before the framework's filters or preemption read the state.
 func (y *cycle) completeState() {
-	if y.putOff != nil {
+	if !y.isPartial {
+		return
+	}
+	skipped := sets.New[string]()
+	for _, plugin := range y.preFilters {
+		if plugin.skipped {
+			skipped.Insert(plugin.name)
+		}
+	}
+	y.state.SetSkipFilterPlugins(skipped)
+	if y.isPartial = false; y.hard != nil {
 		nodes, _ := y.census.snapshot.List()
-		_, _ = y.putOff.PreFilter(y.ctx, y.state, y.pod, nodes) // only a bad selector could fail it, and they have been read
-		y.putOff = nil
+		_, _ = y.hard.plugin.PreFilter(y.ctx, y.state, y.pod, nodes) // only a bad selector could fail it, and they have been read
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 	schedconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
@@ -29,31 +30,31 @@ type profile struct {
 	framework.Framework
 	percentage int
 	memos      *lru.Cache
-	// lastShape is that of lastSpec, which the next pod often shares.
-	lastSpec  apiserver.SpecID
-	lastShape string
+	// lastMemo is that of lastSpec, which the next pod often shares.
+	lastSpec apiserver.SpecID
+	lastMemo *memo
 
 	hasFilters, hasScorers bool
-	preFilters             []preFilter
+	preFilters             []*preFilter
 	// The filters are in their order: those that read only the Node, then those that read its pods too, and the rest.
-	onObject, onRoom, later []fwk.FilterPlugin
-	preScorers              []fwk.PreScorePlugin
-	scorers                 []scorer
-	spreading               spreading
+	onObject, onRoom, later []filter
+	// local is the node-local scorers, and others the rest.
+	local, others []scorer
+	spreading     spreading
 }
 
 type scorer struct {
 	fwk.ScorePlugin
-	name   string
-	weight int64
+	// preScorer is nil for a plugin without that step.
+	preScorer fwk.PreScorePlugin
+	name      string
+	weight    int64
+	// filterSkipped is never nil.
+	filterSkipped *bool
 	// onObject is its index in objectScorers, or -1.
 	onObject int
 	// onRoom stands for the plugin, or is nil.
 	onRoom roomScore
-}
-
-func isLocalScorer(name string) bool {
-	return slices.Contains(objectScorers[:], name) || slices.Contains(roomScorers, name)
 }
 
 func newProfile(ctx context.Context, f framework.Framework, configs []schedconfig.PluginConfig, c *census) (*profile, error) {
@@ -86,30 +87,63 @@ func newProfile(ctx context.Context, f framework.Framework, configs []schedconfi
 		}
 		inHand[names.InterPodAffinity] = narrowed
 	}
+	p.takeFilters(listed, inHand)
+	p.takeScorers(listed, inHand, args)
+	return p, nil
+}
+
+func (p *profile) takeFilters(listed *schedconfig.Plugins, inHand map[string]fwk.Plugin) {
 	for _, enabled := range listed.PreFilter.Enabled {
 		plugin, ok := inHand[enabled.Name].(fwk.PreFilterPlugin)
 		p.hasFilters = p.hasFilters && ok
-		p.preFilters = append(p.preFilters, preFilter{PreFilterPlugin: plugin, name: enabled.Name, readsSpec: slices.Contains(specPreFilters, enabled.Name)})
+		p.preFilters = append(p.preFilters, &preFilter{
+			PreFilterPlugin: plugin, name: enabled.Name,
+			readsSpec: slices.Contains(specPreFilters, enabled.Name), isSpreading: enabled.Name == names.PodTopologySpread,
+		})
 	}
 	for _, enabled := range listed.Filter.Enabled {
-		filter, ok := inHand[enabled.Name].(fwk.FilterPlugin)
+		plugin, ok := inHand[enabled.Name].(fwk.FilterPlugin)
+		f := filter{FilterPlugin: plugin, skipped: p.skipped(enabled.Name), isSpreading: enabled.Name == names.PodTopologySpread}
+		f.screener, _ = plugin.(screener)
 		switch p.hasFilters = p.hasFilters && ok; {
 		case len(p.later)+len(p.onRoom) == 0 && slices.Contains(objectFilters, enabled.Name):
-			p.onObject = append(p.onObject, filter)
+			p.onObject = append(p.onObject, f)
 		case len(p.later) == 0 && slices.Contains(roomFilters, enabled.Name):
-			p.onRoom = append(p.onRoom, filter)
+			p.onRoom = append(p.onRoom, f)
 		default:
-			p.later = append(p.later, filter)
+			p.later = append(p.later, f)
 		}
 	}
+}
+
+// skipped points to whether the current cycle skips a plugin's filter.
+func (p *profile) skipped(name string) *bool {
+	if i := slices.IndexFunc(p.preFilters, func(f *preFilter) bool { return f.name == name }); i >= 0 {
+		return &p.preFilters[i].skipped
+	}
+	return new(false)
+}
+
+func (p *profile) takeScorers(listed *schedconfig.Plugins, inHand map[string]fwk.Plugin, args map[string]runtime.Object) {
+	preScoring := sets.New[string]()
 	for _, enabled := range listed.PreScore.Enabled {
-		plugin, ok := inHand[enabled.Name].(fwk.PreScorePlugin)
-		p.hasScorers, p.preScorers = p.hasScorers && ok, append(p.preScorers, plugin)
+		preScoring.Insert(enabled.Name)
 	}
 	for _, enabled := range listed.Score.Enabled {
-		plugin, ok := inHand[enabled.Name].(fwk.ScorePlugin)
-		p.hasScorers = p.hasScorers && ok
-		p.scorers = append(p.scorers, scorer{plugin, enabled.Name, int64(enabled.Weight), slices.Index(objectScorers[:], enabled.Name), roomScoreFor(args[enabled.Name])})
+		name := enabled.Name
+		plugin, ok := inHand[name].(fwk.ScorePlugin)
+		s := scorer{ScorePlugin: plugin, name: name, weight: int64(enabled.Weight), filterSkipped: p.skipped(name), onObject: slices.Index(objectScorers[:], name), onRoom: roomScoreFor(args[name])}
+		if p.hasScorers = p.hasScorers && ok; preScoring.Has(name) {
+			s.preScorer, _ = plugin.(fwk.PreScorePlugin)
+		}
+		if preScoring.Delete(name); s.onObject >= 0 || slices.Contains(roomScorers, name) {
+			p.local = append(p.local, s)
+		} else {
+			p.others = append(p.others, s)
+		}
 	}
-	return p, nil
+	// An in-tree plugin prepares only its own score, but another's might serve some other.
+	for name := range preScoring {
+		p.hasScorers = p.hasScorers && plugins.NewInTreeRegistry()[name] != nil
+	}
 }

@@ -1,8 +1,6 @@
 package shortcut
 
 import (
-	"slices"
-
 	"github.com/cespare/xxhash/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
@@ -18,11 +16,7 @@ func (t Ties) Rank(nodeName string) int { return t.rank(xxhash.Sum64String(nodeN
 func (t Ties) rank(nameHash uint64) int { return int((nameHash ^ uint64(t)) >> 1) }
 
 func (y *cycle) best(ties Ties) (string, error) {
-	infos := y.infos[:0]
-	for _, n := range y.feasible {
-		infos = append(infos, n.NodeInfo)
-	}
-	y.infos, y.totals = infos, zeroed(y.totals, len(infos))
+	y.totals = zeroed(y.totals, len(y.feasible))
 	score := y.scoreInFramework
 	if y.hasScorers && y.memo != nil {
 		score = y.scoreInHand
@@ -30,20 +24,29 @@ func (y *cycle) best(ties Ties) (string, error) {
 	if status := score(); !status.IsSuccess() {
 		return "", status.AsError()
 	}
-	best, top := y.feasible[0], y.totals[0]
+	best, top, hashes := y.feasible[0], y.totals[0], y.census.nameHashes
 	for i, total := range y.totals {
-		if n := y.feasible[i]; total > top || total == top && ties.rank(n.nameHash) > ties.rank(best.nameHash) {
-			best, top = n, total
+		if id := y.feasible[i]; total > top || total == top && ties.rank(hashes[id]) > ties.rank(hashes[best]) {
+			best, top = id, total
 		}
 	}
-	return best.name, nil
+	return y.census.nodes[best].name, nil
+}
+
+func (y *cycle) feasibleInfos() []fwk.NodeInfo {
+	infos := make([]fwk.NodeInfo, len(y.feasible))
+	for i, id := range y.feasible {
+		infos[i] = y.census.nodes[id].NodeInfo
+	}
+	return infos
 }
 
 func (y *cycle) scoreInFramework() *fwk.Status {
-	if status := y.RunPreScorePlugins(y.ctx, y.state, y.pod, y.infos); !status.IsSuccess() {
+	infos := y.feasibleInfos()
+	if status := y.RunPreScorePlugins(y.ctx, y.state, y.pod, infos); !status.IsSuccess() {
 		return status
 	}
-	scores, status := y.RunScorePlugins(y.ctx, y.state, y.pod, y.infos)
+	scores, status := y.RunScorePlugins(y.ctx, y.state, y.pod, infos)
 	for i := range scores {
 		y.totals[i] = scores[i].TotalScore
 	}
@@ -51,101 +54,113 @@ func (y *cycle) scoreInFramework() *fwk.Status {
 }
 
 func (y *cycle) scoreInHand() *fwk.Status {
-	if status := y.addRemembered(); !status.IsSuccess() {
-		return status
-	}
-	skipped, status := y.preScore(y.state, func(name string) bool { return !isLocalScorer(name) && name != names.PodTopologySpread })
-	for i := 0; i < len(y.scorers) && status.IsSuccess(); i++ {
-		switch s := y.scorers[i]; {
-		case isLocalScorer(s.name) || slices.Contains(skipped, s.name):
+	status := y.addRemembered()
+	for i := 0; i < len(y.others) && status.IsSuccess(); i++ {
+		switch s := &y.others[i]; {
 		case s.name == names.PodTopologySpread:
 			status = y.addSpreading(s.weight)
-		case (s.name == names.VolumeBinding || s.name == names.DynamicResources) && y.state.GetSkipFilterPlugins().Has(s.name):
+		case (s.name == names.VolumeBinding || s.name == names.DynamicResources) && *s.filterSkipped:
 			// The pod has no claim, so every node scores 0.
-		case s.name == names.ImageLocality && !slices.ContainsFunc(y.feasible, func(n *node) bool { return n.hasImages }):
+		case s.name == names.ImageLocality && !y.census.anyImages:
 		default:
-			status = y.add(s, y.state, func(n *node) (int64, *fwk.Status) { return s.Score(y.ctx, y.state, y.pod, n.NodeInfo) })
+			if status = y.preScore(s, y.state); status.IsSkip() {
+				status = nil
+			} else if status.IsSuccess() {
+				status = y.add(s, y.state, func(n *node) (int64, *fwk.Status) { return s.Score(y.ctx, y.state, y.pod, n.NodeInfo) })
+			}
 		}
 	}
 	return status
 }
 
-// preScore runs some of the plugins, and names those that have nothing to say.
-func (y *cycle) preScore(state fwk.CycleState, wanted func(name string) bool) (skipped []string, _ *fwk.Status) {
-	for _, plugin := range y.preScorers {
-		if !wanted(plugin.Name()) {
-			continue
-		}
-		if status := plugin.PreScore(y.ctx, state, y.pod, y.infos); status.IsSkip() {
-			skipped = append(skipped, plugin.Name())
-		} else if !status.IsSuccess() {
-			return nil, status
-		}
+func (y *cycle) preScore(s *scorer, state fwk.CycleState) *fwk.Status {
+	switch {
+	case s.preScorer == nil:
+		return nil
+	case s.name == names.InterPodAffinity: // it does not read the nodes
+		return s.preScorer.PreScore(y.ctx, state, y.pod, nil)
+	default:
+		return s.preScorer.PreScore(y.ctx, state, y.pod, y.feasibleInfos())
 	}
-	return skipped, nil
 }
 
 // addRemembered adds the node-local plugins' scores.
 func (y *cycle) addRemembered() *fwk.Status {
 	m := y.memo
-	if m.preScored == nil {
-		state := framework.NewCycleState()
-		skipped, status := y.preScore(state, isLocalScorer)
-		if !status.IsSuccess() {
-			return status
-		}
-		m.preScored, m.scorers = state, slices.DeleteFunc(slices.Clone(y.scorers), func(s scorer) bool { return !isLocalScorer(s.name) || slices.Contains(skipped, s.name) })
+	if status := y.prepareMemo(); status != nil {
+		return status
 	}
-	first, differ := &m.verdicts[y.feasible[0].id], false
-	for i, n := range y.feasible {
-		v := &m.verdicts[n.id]
-		if v.generation != n.generation { // it has nominees, so the framework judged it
-			y.judgeAgain(v, n)
-		}
+	for i, id := range y.feasible {
+		v := y.current(id)
 		if !v.hasRoomScore {
-			if status := y.scoreAgain(v, n); !status.IsSuccess() {
+			if status := y.scoreAgain(v, y.census.nodes[id]); status != nil {
 				return status
 			}
 		}
-		y.totals[i], differ = v.roomScore, differ || v.objectScores != first.objectScores
+		y.totals[i] = v.roomScore
 	}
-	for _, s := range m.scorers {
-		if s.onObject < 0 || !differ { // equal scores stay equal when normalised
-			continue
-		}
-		if status := y.add(s, m.preScored, func(n *node) (int64, *fwk.Status) { return int64(m.verdicts[n.id].objectScores[s.onObject]), nil }); !status.IsSuccess() {
-			return status
+	for i := 0; i < len(m.scorers) && m.scoresVary; i++ { // equal scores stay equal when normalised
+		if s := &m.scorers[i]; s.onObject >= 0 {
+			if status := y.add(s, m.preScored, func(n *node) (int64, *fwk.Status) { return m.details[n.id].scores[s.onObject], nil }); status != nil {
+				return status
+			}
 		}
 	}
 	return nil
 }
 
+func (y *cycle) prepareMemo() *fwk.Status {
+	if y.memo.preScored != nil {
+		return nil
+	}
+	state := framework.NewCycleState()
+	var scorers []scorer
+	for _, s := range y.local {
+		if status := y.preScore(&s, state); status.IsSuccess() {
+			scorers = append(scorers, s)
+		} else if !status.IsSkip() {
+			return status
+		}
+	}
+	y.memo.preScored, y.memo.scorers = state, scorers
+	return nil
+}
+
 func (y *cycle) scoreAgain(v *verdict, n *node) *fwk.Status {
+	m := y.memo
 	v.roomScore = 0
-	for _, s := range y.memo.scorers {
-		if s.onObject >= 0 && v.hasObjectScores {
-			continue
-		}
+	for i := range m.scorers {
+		s := &m.scorers[i]
 		if v.fits && s.onRoom != nil {
-			v.roomScore += s.weight * s.onRoom(&n.load, y.memo.size)
+			v.roomScore += s.weight * s.onRoom(&n.load, m.size)
+			continue
+		} else if s.onObject >= 0 && v.hasObjectScores {
 			continue
 		}
-		switch score, status := s.Score(y.ctx, y.memo.preScored, y.pod, n.NodeInfo); {
+		switch score, status := s.Score(y.ctx, m.preScored, y.pod, n.NodeInfo); {
 		case !status.IsSuccess():
 			return status
 		case s.onObject >= 0:
-			v.objectScores[s.onObject] = int32(score)
+			m.details[n.id].scores[s.onObject] = score
 		default:
 			v.roomScore += s.weight * score
 		}
+	}
+	if !v.hasObjectScores {
+		if m.usualScores == nil {
+			m.usualScores = new(m.details[n.id].scores)
+		}
+		m.scoresVary = m.scoresVary || *m.usualScores != m.details[n.id].scores
 	}
 	v.hasObjectScores, v.hasRoomScore = true, true
 	return nil
 }
 
-func (y *cycle) add(s scorer, state fwk.CycleState, scoreOf func(*node) (int64, *fwk.Status)) *fwk.Status {
+// add returns nil for success.
+func (y *cycle) add(s *scorer, state fwk.CycleState, scoreOf func(*node) (int64, *fwk.Status)) *fwk.Status {
 	y.scores = y.scores[:0]
-	for _, n := range y.feasible {
+	for _, id := range y.feasible {
+		n := y.census.nodes[id]
 		score, status := scoreOf(n)
 		if !status.IsSuccess() {
 			return status

@@ -30,17 +30,18 @@ type Chooser struct {
 	next int
 
 	// These are kept for their memory.
-	feasible []*node
-	failures []failure
-	infos    []fwk.NodeInfo
-	scores   fwk.NodeScoreList
-	totals   []int64
-	spread   []crowded
-	tally    []int32
+	feasible, batch []nodeID
+	failures        []failure
+	generations     []int64
+	screened        []bool
+	scores          fwk.NodeScoreList
+	totals          []int64
+	spread          []crowded
+	tally           []int32
 }
 
 type failure struct {
-	node   *node
+	id     nodeID
 	status *fwk.Status
 }
 
@@ -68,63 +69,81 @@ type cycle struct {
 	state fwk.CycleState
 	pod   *v1.Pod
 	// memo is nil for a pod that names its nodes.
-	memo                                     *memo
-	objectFilters, roomFilters, laterFilters []filter
-	// nominated is the pod's nominated node, or nil.
+	memo *memo
+	// nominated is the pod's nominated node, once that has failed.
 	nominated *node
-	// hard is the pod's hard spread constraints, and putOff their plugin until it has run.
-	hard   []constraint
-	putOff *preFilter
+	// hard is nil unless the pod has hard spread constraints.
+	hard *hardSpread
+	// isPartial says that the state lacks what only the framework's own filters would read.
+	isPartial bool
+	// err is that of a filter.
+	err error
 }
 
 // Choose returns a node's name, or upstream's error. The snapshot must be up to date.
 func (c *Chooser) Choose(ctx context.Context, state fwk.CycleState, pod *v1.Pod, ties Ties) (string, error) {
-	if len(c.census.nodes) == 0 {
+	if len(c.census.order) == 0 {
 		return "", upstream.ErrNoNodesAvailable
 	}
 	y := &cycle{Chooser: c, profile: c.profiles[pod.Spec.SchedulerName], ctx: ctx, state: state, pod: pod}
-	diagnosis := framework.Diagnosis{NodeToStatus: framework.NewDefaultNodeToStatus()}
 	c.feasible, c.failures = c.feasible[:0], c.failures[:0]
-	switch err := y.findFeasible(&diagnosis); {
-	case err != nil:
-		return "", err
+	subset, status, narrowing := y.runPreFilters()
+	if status.IsSuccess() {
+		y.findFeasible(subset)
+	} else if !status.IsRejected() {
+		y.err = status.AsError()
+	}
+	switch {
+	case y.err != nil:
+		return "", y.err
+	case len(c.feasible) == 0:
+		return "", &framework.FitError{Pod: pod, NumAllNodes: len(c.census.order), Diagnosis: y.diagnose(subset, status, narrowing)}
 	case len(c.feasible) == 1:
-		return c.feasible[0].name, nil
-	case len(c.feasible) > 1:
+		return c.census.nodes[c.feasible[0]].name, nil
+	default:
 		return y.best(ties)
 	}
-	y.completeState()
-	for _, f := range c.failures {
-		diagnosis.NodeToStatus.Set(f.node.name, f.status)
-		diagnosis.AddPluginStatus(f.status)
-	}
-	return "", &framework.FitError{Pod: pod, NumAllNodes: len(c.census.nodes), Diagnosis: diagnosis}
 }
 
-func (y *cycle) findFeasible(diagnosis *framework.Diagnosis) error {
-	subset, status, narrowing := y.runPreFilters()
-	if diagnosis.UnschedulablePlugins = narrowing; status.IsRejected() {
-		diagnosis.NodeToStatus.SetAbsentNodesStatus(status)
-		diagnosis.PreFilterMsg = status.Message()
-		diagnosis.AddPluginStatus(status)
-		return nil
-	} else if !status.IsSuccess() {
-		return status.AsError()
+func (y *cycle) findFeasible(subset *fwk.PreFilterResult) {
+	judged := 0
+	if n := y.census.byName[y.pod.Status.NominatedNodeName]; n != nil {
+		if judged = y.search([]nodeID{n.id}); y.err != nil || len(y.feasible) > 0 {
+			return
+		}
+		y.nominated = n
 	}
-	if y.nominated = y.census.byName[y.pod.Status.NominatedNodeName]; y.nominated != nil {
-		if _, err := y.search([]*node{y.nominated}); err != nil || len(y.feasible) > 0 {
-			return err
+	order := y.census.order
+	if !subset.AllNodes() {
+		order = y.census.named(sets.List(subset.NodeNames))
+	} else if y.recall(); y.memo != nil && y.hard != nil {
+		y.countHardSpread()
+	}
+	judged += y.search(order)
+	y.next = (y.next + judged) % len(y.census.order)
+}
+
+// diagnose takes PreFilter's results.
+func (y *cycle) diagnose(subset *fwk.PreFilterResult, status *fwk.Status, narrowing sets.Set[string]) framework.Diagnosis {
+	y.completeState()
+	d := framework.Diagnosis{NodeToStatus: framework.NewDefaultNodeToStatus(), UnschedulablePlugins: narrowing}
+	if status.IsRejected() {
+		d.NodeToStatus.SetAbsentNodesStatus(status)
+		d.PreFilterMsg = status.Message()
+		d.AddPluginStatus(status)
+		return d
+	}
+	if !subset.AllNodes() {
+		d.NodeToStatus.SetAbsentNodesStatus(fwk.NewStatus(fwk.UnschedulableAndUnresolvable, fmt.Sprintf("node(s) didn't satisfy plugin(s) %v", sets.List(narrowing))))
+	}
+	for _, id := range y.census.order {
+		if y.memo != nil && !y.hasNominees(id) && !y.current(id).passes {
+			y.passes(id, y.memo.details[id].status)
 		}
 	}
-	nodes := y.census.nodes
-	if subset.AllNodes() {
-		y.recall()
-	} else {
-		nodes = y.census.named(sets.List(subset.NodeNames))
-		diagnosis.NodeToStatus.SetAbsentNodesStatus(fwk.NewStatus(fwk.UnschedulableAndUnresolvable, fmt.Sprintf("node(s) didn't satisfy plugin(s) %v", sets.List(narrowing))))
+	for _, f := range y.failures {
+		d.NodeToStatus.Set(y.census.nodes[f.id].name, f.status)
+		d.AddPluginStatus(f.status)
 	}
-	failedBefore := len(y.failures)
-	judged, err := y.search(nodes)
-	y.next = (y.next + failedBefore + judged) % len(y.census.nodes)
-	return err
+	return d
 }

@@ -19,30 +19,41 @@ type reach struct {
 // domainCount is that number, for one edition of the census.
 type domainCount struct{ edition, domains int }
 
-// spreadFilter stands for the plugin's own, with these hard constraints.
-func (y *cycle) spreadFilter(constraints []constraint) filter {
-	unlabelled := fwk.NewStatus(fwk.UnschedulableAndUnresolvable, podtopologyspread.ErrReasonNodeLabelNotMatch).WithPlugin(podtopologyspread.Name)
-	skewed := fwk.NewStatus(fwk.Unschedulable, podtopologyspread.ErrReasonConstraintsNotMatch).WithPlugin(podtopologyspread.Name)
-	pods, most := make([][]int32, len(constraints)), make([]int, len(constraints))
-	for i := range constraints {
-		c := &constraints[i]
-		pods[i] = y.podsByDomain(c, constraints, make([]int32, len(c.domains)))
-		most[i] = y.fewest(c, constraints, pods[i]) + int(c.maxSkew)
+// hardSpread stands for the plugin's filter in one cycle.
+type hardSpread struct {
+	plugin      fwk.PreFilterPlugin
+	constraints []constraint
+	// For each constraint, pods is by domain, and most is how many a domain may have before this one.
+	pods               [][]int32
+	most               []int
+	unlabelled, skewed *fwk.Status
+}
+
+func (y *cycle) countHardSpread() {
+	h := y.hard
+	h.unlabelled = fwk.NewStatus(fwk.UnschedulableAndUnresolvable, podtopologyspread.ErrReasonNodeLabelNotMatch).WithPlugin(podtopologyspread.Name)
+	h.skewed = fwk.NewStatus(fwk.Unschedulable, podtopologyspread.ErrReasonConstraintsNotMatch).WithPlugin(podtopologyspread.Name)
+	for i := range h.constraints {
+		c := &h.constraints[i]
+		pods := y.podsByDomain(c, h.constraints, make([]int32, len(c.domains)))
+		most := y.fewest(c, h.constraints, pods) + int(c.maxSkew)
 		if c.selector.Matches(labels.Set(y.pod.Labels)) {
-			most[i]--
+			most--
+		}
+		h.pods, h.most = append(h.pods, pods), append(h.most, most)
+	}
+}
+
+func (h *hardSpread) check(id nodeID) *fwk.Status {
+	for i := range h.constraints {
+		switch place := h.constraints[i].places[id]; {
+		case !place.labelled:
+			return h.unlabelled
+		case int(h.pods[i][place.domain]) > h.most[i]:
+			return h.skewed
 		}
 	}
-	return func(n *node) *fwk.Status {
-		for i := range constraints {
-			switch place := constraints[i].places[n.id]; {
-			case !place.labelled:
-				return unlabelled
-			case int(pods[i][place.domain]) > most[i]:
-				return skewed
-			}
-		}
-		return nil
-	}
+	return nil
 }
 
 // fewest returns how many pods the emptiest domain has.
@@ -68,8 +79,8 @@ func (y *cycle) domainsOf(c *constraint, all []constraint) int {
 	if count.edition != y.census.edition {
 		count = domainCount{edition: y.census.edition}
 		seen := make([]bool, len(c.domains))
-		for _, n := range y.census.nodes {
-			if domain := c.places[n.id].domain; !seen[domain] && hasEveryKey(n.id, all) && y.verdictOn(n).suits(c.honours) {
+		for _, id := range y.census.order {
+			if domain := c.places[id].domain; !seen[domain] && hasEveryKey(id, all) && y.suits(id, c.honours) {
 				seen[domain], count.domains = true, count.domains+1
 			}
 		}
@@ -83,7 +94,7 @@ func (y *cycle) podsByDomain(c *constraint, required []constraint, pods []int32)
 	anywhere := c.honours == matchesAffinity && len(y.pod.Spec.NodeSelector) == 0 && y.pod.Spec.Affinity == nil
 	for _, group := range y.matching(c) {
 		for _, on := range group.on {
-			if hasEveryKey(on.id, required) && (anywhere || y.verdictOn(on.node).suits(c.honours)) {
+			if hasEveryKey(on.id, required) && (anywhere || y.suits(on.id, c.honours)) {
 				pods[c.places[on.id].domain] += on.pods
 			}
 		}
@@ -99,7 +110,7 @@ func (y *cycle) matching(c *constraint) []*cohort {
 	return slices.DeleteFunc(y.census.matching(y.pod.Namespace, c.selector), func(group *cohort) bool { return group.leaving })
 }
 
-func hasEveryKey(id int32, constraints []constraint) bool {
+func hasEveryKey(id nodeID, constraints []constraint) bool {
 	for i := range constraints {
 		if !constraints[i].places[id].labelled {
 			return false
@@ -120,9 +131,9 @@ func (y *cycle) addSpreading(weight int64) *fwk.Status {
 		required = nil
 	}
 	scored := y.spread[:0]
-	for i, n := range y.feasible {
-		if hasEveryKey(n.id, required) {
-			scored = append(scored, crowded{index: int32(i), id: n.id})
+	for i, id := range y.feasible {
+		if hasEveryKey(id, required) {
+			scored = append(scored, crowded{index: int32(i), id: id})
 		}
 	}
 	y.spread = scored
@@ -146,16 +157,17 @@ func (y *cycle) addSpreading(weight int64) *fwk.Status {
 
 // crowded is a feasible node, by its index among them and its id.
 type crowded struct {
-	index, id int32
-	crowding  float64
-	rounded   int64
+	index    int32
+	id       nodeID
+	crowding float64
+	rounded  int64
 }
 
 func (y *cycle) addCrowding(c *constraint, required []constraint) {
 	// For scores, each node is a host of its own, whatever its label says.
 	byNode, domains := c.key == v1.LabelHostname, 0
 	if byNode {
-		y.tally, domains = zeroed(y.tally, y.census.ids), len(y.spread)
+		y.tally, domains = zeroed(y.tally, len(y.census.nodes)), len(y.spread)
 		for _, group := range y.matching(c) {
 			for _, on := range group.on {
 				y.tally[on.id] += on.pods
@@ -175,7 +187,7 @@ func (y *cycle) addCrowding(c *constraint, required []constraint) {
 		n := &y.spread[i]
 		place := places[n.id]
 		if byNode {
-			place.domain = n.id
+			place.domain = int32(n.id)
 		}
 		if place.labelled {
 			n.crowding += float64(pods[place.domain])*perPod + floor

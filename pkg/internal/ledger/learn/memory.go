@@ -79,9 +79,14 @@ func (m *Memory) NodeChanged(changed *state.Node, before state.Before, at time.T
 // PodBound takes a new version of a bound pod, and its last one or nil.
 func (m *Memory) PodBound(old, p *state.Pod, at time.Time) {
 	n, arrived := m.nodes[p.On], !old.IsBound()
-	switch {
-	case n == nil:
+	if n == nil {
 		return
+	}
+	// A kubelet's yes may end a claim or prove a capability, though the state has seen nothing in it.
+	if len(n.lessons)+len(n.unseen)+len(m.pools[n.Pool])+len(p.Capabilities) > 0 {
+		m.Touch(n.Node)
+	}
+	switch {
 	case p.StaticPod != "" && arrived:
 		n.mirroredIn = p.BoundIn
 		n.endPreemptionHolds()

@@ -75,10 +75,18 @@ func (s *State) SetPod(p *Pod, at time.Time) (old *Pod) {
 	if old != nil && old.On != nil && old.On != p.On {
 		s.Touch(old.On)
 	}
-	if p.On != nil {
+	if p.On != nil && !p.onlyProgresses(old) {
 		s.Touch(p.On)
 	}
 	return old
+}
+
+// onlyProgresses is true of most updates: those of a workload's pod that is admitted, starts or gets ready.
+// No statement reads any of that.
+func (p *Pod) onlyProgresses(old *Pod) bool {
+	return old.IsBound() && p.IsBound() && old.On == p.On && p.On.Topology == nil && p.StaticPod == "" && p.DaemonSet == "" &&
+		old.generation == p.generation && old.LeavesBy == p.LeavesBy && old.Controller == p.Controller &&
+		!p.Cost.CostsLessThan(old.Cost) && !old.Cost.CostsLessThan(p.Cost)
 }
 
 // ForgetPod records that a pod was deleted or became terminal, and returns its last version or nil.
