@@ -28,7 +28,7 @@ func atTwoSizes(b *testing.B, name string, policy simulator.Policy, mix func(gen
 			if err != nil {
 				b.Fatal(err)
 			}
-			heap.PrepareFor(cluster, 1) // as the command does
+			heap.PrepareFor(b.Context(), cluster) // as the command does
 			for b.Loop() {
 				result, err := simulator.Replay(b.Context(), cluster, []simulator.Options{{Policy: policy, Seed: 1}}, nil)
 				if err != nil || result.Runs[0].Running != 30*nodes {

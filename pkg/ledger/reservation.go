@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/preadmit/preadmit/pkg/internal/ledger/judge"
+	"github.com/preadmit/preadmit/pkg/internal/ledger/state"
 )
 
 // Reserve judges the candidate against the ledger's own picture of the node,
@@ -19,11 +20,14 @@ func (l *Ledger) Reserve(c *Candidate, assumed *v1.Pod, nodeName string, now tim
 	l.waits.Placed(assumed.UID)
 	current := l.at(c.candidate, now)
 	l.change(now, func() {
-		s := l.draw(nodeName, current.UID, now)
 		// Only a statement drawn for the caller is of the node that its stock filters passed.
-		if s != nil && (s.Generation == 0 || !s.Headroom.Passes(current, 2)) {
-			refusal = released(s.Judge(current))
-			tight = refusal != nil || s.IsTight(current)
+		// Its headroom and its books do not expire.
+		s := l.kept(l.state.Present(nodeName), current.UID)
+		if s == nil || !s.Headroom.Passes(current, 2) {
+			if s = l.draw(nodeName, current.UID, now); s != nil {
+				refusal = released(s.Judge(current))
+				tight = refusal != nil || s.IsTight(current)
+			}
 		}
 		// A refusal would cost a preemptor its nomination, perhaps for a victim
 		// whose deletion the ledger is about to hear of. Recheck decides for it.
@@ -69,10 +73,18 @@ func (l *Ledger) draw(nodeName string, without types.UID, now time.Time) *judge.
 	if n == nil {
 		return nil
 	}
-	if s := l.drawn.of(n); isCurrent(s, now) && s.IsInStep() && n.Bound[without] == nil && n.Reserved[without] == nil {
+	if s := l.kept(n, without); isCurrent(s, now) {
 		return s
 	}
 	return judge.Draw(l.memory, n, without, now)
+}
+
+// kept returns the cache's statement, if that shows the node as the ledger does and lacks the pod. It may have expired.
+func (l *Ledger) kept(n *state.Node, without types.UID) *judge.Statement {
+	if s := l.drawn.of(n); s != nil && s.IsInStep() && n.Bound[without] == nil && n.Reserved[without] == nil {
+		return s
+	}
+	return nil
 }
 
 func (l *Ledger) drawLocking(nodeName string, without types.UID, now time.Time) *judge.Statement {

@@ -51,9 +51,9 @@ func (y *cycle) searchBatch(left []nodeID, wanted int) (taken int) {
 		}
 		return 1
 	}
-	batch, verdicts, generations := y.batch[:0], y.memo.verdicts, y.census.generations
+	batch, verdicts, generations, mayHaveNominees := y.batch[:0], y.memo.verdicts, y.census.generations, y.census.mayHaveNominees
 	for _, id := range left {
-		if len(batch) == wanted || y.census.mayHaveNominees[id] && y.hasNominees(id) {
+		if len(batch) == wanted || mayHaveNominees[id] && y.hasNominees(id) {
 			break
 		}
 		v := &verdicts[id]

@@ -90,10 +90,11 @@ func (y *cycle) addRemembered() *fwk.Status {
 	if status := y.prepareMemo(); status != nil {
 		return status
 	}
+	verdicts, generations := m.verdicts, y.census.generations
 	for i, id := range y.feasible {
-		v := y.current(id)
-		if !v.hasRoomScore {
-			if status := y.scoreAgain(v, y.census.nodes[id]); status != nil {
+		v := &verdicts[id]
+		if !v.hasRoomScore || v.generation != generations[id] {
+			if status := y.scoreAgain(y.current(id), y.census.nodes[id]); status != nil {
 				return status
 			}
 		}

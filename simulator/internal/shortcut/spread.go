@@ -142,7 +142,7 @@ func (y *cycle) addSpreading(weight int64) *fwk.Status {
 	}
 	lowest, highest := int64(math.MaxInt64), int64(0)
 	for i := range scored {
-		scored[i].rounded = int64(math.Round(scored[i].crowding))
+		scored[i].rounded = int64(scored[i].crowding + 0.5)
 		lowest, highest = min(lowest, scored[i].rounded), max(highest, scored[i].rounded)
 	}
 	for _, n := range scored {
@@ -177,7 +177,9 @@ func (y *cycle) addCrowding(c *constraint, required []constraint) {
 		y.tally = zeroed(y.tally, len(c.domains))
 		for _, n := range y.spread {
 			if seen := &y.tally[c.places[n.id].domain]; *seen == 0 {
-				*seen, domains = 1, domains+1
+				if *seen, domains = 1, domains+1; domains == len(y.tally) {
+					break
+				}
 			}
 		}
 		y.tally = y.podsByDomain(c, required, zeroed(y.tally, len(c.domains)))

@@ -92,7 +92,7 @@ func (f *replayFlags) run(command *cobra.Command, sources []string) error {
 		return err
 	}
 	options := f.options(simulator.PoliciesFor(t), seeds)
-	heap.PrepareFor(t, len(options))
+	heap.PrepareFor(command.Context(), t)
 	bar := newBar(command, int64(len(options)), "runs")
 	result, err := simulator.Replay(command.Context(), t, options, func() { _ = bar.Add(1) })
 	if err != nil {
