@@ -1,12 +1,5 @@
 package ledger
 
-// Another scheduler does not honour our nominations, so a victim's replacement
-// would race our preemptor for the room. A fence is a taint that keeps such
-// pods off the node from before the victim is evicted until the preemptor is bound.
-//
-// Bound: fenceLinger after the binding, and claims.RetryTime after the victims'
-// grace periods, but never beyond claims.LongestPreemption.
-
 import (
 	"time"
 
@@ -16,6 +9,7 @@ import (
 
 	"github.com/preadmit/preadmit/internal/taints"
 	"github.com/preadmit/preadmit/pkg/internal/ledger/claims"
+	"github.com/preadmit/preadmit/pkg/internal/ledger/judge"
 	"github.com/preadmit/preadmit/pkg/internal/ledger/state"
 )
 
@@ -102,8 +96,10 @@ func (l *Ledger) DropFences() {
 
 func (l *Ledger) needs(preemptor *state.Pod, f *fence, now time.Time) bool {
 	switch {
-	case preemptor == nil || !now.Before(f.until):
+	case !now.Before(f.until):
 		return false
+	case preemptor == nil: // the scheduler may have preempted for it before we have heard of it
+		return now.Before(f.at.Add(judge.CatchUpTime))
 	case preemptor.IsBound():
 		return preemptor.Node == f.node && now.Before(preemptor.PlacedAt.Add(fenceLinger))
 	default:

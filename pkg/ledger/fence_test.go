@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	st "k8s.io/kubernetes/pkg/scheduler/testing"
@@ -86,4 +87,19 @@ func TestAnotherSchedulersPreemptorKeepsItsRoomThroughALongGracePeriod(t *testin
 	w.expect(makePod("replacement", 400), "n", Preemptor)
 	w.ForgetPod("slow", w.now)
 	w.expectWake(15 * time.Second)
+}
+
+func TestAFenceStandsForAPreemptorThatOnlyTheSchedulerHasSeen(t *testing.T) {
+	w := newWorld(t, "")
+	w.longUp(makeNode("n"))
+	victim := makePod("victim", 1000).SchedulerName("other").Node("n").OwnerReference("rs", appsv1.SchemeGroupVersion.WithKind("ReplicaSet"))
+	w.see(victim)
+	w.Preempting("urgent", victim.Obj(), "n", w.now)
+	if until, _ := w.Fences(w.now); len(until) != 1 {
+		t.Errorf("before the ledger hears of the preemptor, the fences are %v", until)
+	}
+	w.pass(time.Second)
+	if until, _ := w.Fences(w.now); len(until) != 0 {
+		t.Errorf("for a preemptor that never shows, the fences are %v", until)
+	}
 }
