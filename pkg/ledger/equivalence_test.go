@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -92,6 +93,39 @@ func (h *history) setPod(pod *st.PodWrapper) {
 	h.happen(func(l *Ledger, now time.Time) { l.SetPod(pod.Obj(), now) })
 }
 
+// update is of a bound pod. The generation stays, so that the ledger itself must notice what matters.
+func (h *history) update(pod *st.PodWrapper) {
+	switch h.IntN(4) {
+	case 0:
+		pod.Status.AllocatedResources = v1.ResourceList{v1.ResourceCPU: *resource.NewMilliQuantity(100*h.Int64N(10), resource.DecimalSI)}
+		pod.Status.Resources = &v1.ResourceRequirements{Requests: pod.Status.AllocatedResources}
+	case 1:
+		pod.DeletionTimestamp = new(metav1.NewTime(h.now.Add(time.Minute)))
+	default:
+		pod.StartTime(metav1.NewTime(h.now))
+	}
+	h.pods[pod.GetUID()] = pod.Obj()
+	h.happen(func(l *Ledger, now time.Time) { l.SetPod(pod.Obj(), now) })
+}
+
+// reserveAlike books a pod if it fits, and compares the answer with a fresh ledger's.
+func (h *history) reserveAlike(pod *st.PodWrapper, node string) {
+	h.setPod(pod)
+	var answers []string
+	reserve := func(l *Ledger, now time.Time) {
+		tight, refusal := l.Reserve(l.Begin(pod.Obj(), admission.NewPod(pod.Obj()), now), on(pod, node).Obj(), node, now)
+		answers = append(answers, fmt.Sprint(tight, " ", describe(refusal)))
+	}
+	reserve(h.afresh(), h.now)
+	if h.happen(reserve); answers[0] != answers[1] {
+		h.Fatalf("Reserve on %s:\n got %s\nwant %s", node, answers[1], answers[0])
+	}
+	if strings.HasSuffix(answers[0], "admitted") {
+		h.pods[pod.GetUID()] = on(pod, node).Obj()
+		h.touch(node)
+	}
+}
+
 func (h *history) step(i int) {
 	node, pod, set := fmt.Sprint("n", h.IntN(6)), h.drawPod(fmt.Sprint("pod", i)), fmt.Sprint("agent", h.IntN(2))
 	var old *st.PodWrapper
@@ -130,6 +164,8 @@ func (h *history) step(i int) {
 		h.setPod(pod.SchedulerName("other"))
 	case kind == 14:
 		h.setPod(unschedulable(pod.SchedulerName("other"), "Insufficient cpu").NominatedNodeName([]string{"", node}[h.IntN(2)]))
+	case kind == 15 && i%2 == 0:
+		h.reserveAlike(pod, node)
 	case kind == 15:
 		h.setPod(pod)
 		h.happen(func(l *Ledger, now time.Time) {
@@ -141,7 +177,7 @@ func (h *history) step(i int) {
 		if old.Spec.NodeName == "" {
 			h.setPod(old.Node(node))
 		} else {
-			h.setPod(old.StartTime(metav1.NewTime(h.now)))
+			h.update(old)
 		}
 	case kind < 22 && old != nil:
 		delete(h.pods, old.GetUID())

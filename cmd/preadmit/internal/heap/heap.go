@@ -15,7 +15,7 @@ const (
 	largeFrom = 10_000
 	mostPods  = 200_000
 	// A pod stays in memory at about 4 KiB, and leaves ten times that as garbage.
-	bytesPerPod, garbagePerPod = 17 << 10, 6 << 10
+	bytesPerPod, garbagePerPod = 16 << 10, 7 << 10
 )
 
 // PrepareFor changes no result. It does nothing for a small trace, or if the user has tuned the collector.
