@@ -67,8 +67,16 @@ func (c constrained) terms(app string) string {
 	return fmt.Sprintf("{requiredDuringSchedulingIgnoredDuringExecution: [%s], preferredDuringSchedulingIgnoredDuringExecution: [%s]}", c.upTo(1, term), c.upTo(2, weighted))
 }
 
+// named is the affinity of a pod for one node, or for two at once, which no node can be.
+func (c constrained) named() string {
+	name := func() string {
+		return "{key: metadata.name, operator: In, values: [" + c.oneOf("n0", "n1", "n2") + "]}"
+	}
+	return "affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchFields: [" + name() + ", " + c.upTo(1, name) + "]}]}}}, "
+}
+
 func (c constrained) workload(kind, namespace, app string, replicas int) string {
-	spec := c.oneOf("", c.spread(app)) + c.oneOf("", "", "affinity: {podAffinity: "+c.terms(app)+"}, ", "affinity: {podAntiAffinity: "+c.terms(app)+"}, ") +
+	spec := c.oneOf("", c.spread(app)) + c.oneOf("", "", "affinity: {podAffinity: "+c.terms(app)+"}, ", "affinity: {podAntiAffinity: "+c.terms(app)+"}, ", c.oneOf("", "", c.named())) +
 		c.oneOf("", "", "nodeSelector: {disk: ssd}, ") + c.oneOf("", "tolerations: [{key: spot, operator: Exists}], ") + c.oneOf("", "", "priorityClassName: high, ") +
 		c.oneOf("", "", "initContainers: [{name: s, image: s, restartPolicy: Always, resources: {requests: {cpu: 70m, memory: 33Mi}}}], ")
 	requests := c.oneOf("cpu: 100m, memory: 700Mi", "cpu: 450m, memory: 200Mi", "cpu: 450m, memory: 200Mi", "cpu: 1, memory: 1Gi", "cpu: 300m", "")

@@ -5,7 +5,6 @@ package informer
 import (
 	"time"
 
-	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
@@ -20,6 +19,8 @@ type Informer[T engine.Stored] struct {
 	cache.SharedIndexInformer // never started; it supplies the store
 	handlers                  []cache.ResourceEventHandler
 	transform                 cache.TransformFunc
+	// Unlisted, if set, keeps objects out of the store. Handlers still get them.
+	Unlisted func(T) bool
 }
 
 // Install makes the factory hand out an Informer for example's type. Call it
@@ -37,9 +38,6 @@ func InstallAs[T interface {
 	runtime.Object
 }](factory informers.SharedInformerFactory, key runtime.Object, example T) *Informer[T] {
 	indexers := cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc}
-	if _, isPod := key.(*v1.Pod); isPod {
-		clear(indexers) // nothing lists a namespace's pods, and they are many
-	}
 	i := &Informer[T]{SharedIndexInformer: cache.NewSharedIndexInformer(nil, example, 0, indexers)}
 	factory.InformerFor(key, func(kubernetes.Interface, time.Duration) cache.SharedIndexInformer { return i })
 	return i
@@ -51,6 +49,13 @@ func (i *Informer[T]) AddEventHandler(handler cache.ResourceEventHandler) (cache
 	done := make(synced)
 	close(done)
 	return done, nil
+}
+
+// ReplaceLastHandler returns the one that it replaces.
+func (i *Informer[T]) ReplaceLastHandler(handler cache.ResourceEventHandler) cache.ResourceEventHandler {
+	last := &i.handlers[len(i.handlers)-1]
+	handler, *last = *last, handler
+	return handler
 }
 
 // BypassLastHandler keeps from it the updates that take reports it has dealt with.
@@ -85,10 +90,10 @@ func (i *Informer[T]) Deliver(change engine.Change[T]) {
 		latest, _ = i.transform(latest)
 		old, _, _ = i.GetStore().Get(latest)
 	}
-	if change.New == none {
-		_ = i.GetStore().Delete(latest)
-	} else {
+	if i.isListed(change.New) {
 		_ = i.GetStore().Update(latest)
+	} else if i.isListed(change.Old) {
+		_ = i.GetStore().Delete(latest)
 	}
 	for _, handler := range i.handlers {
 		switch none {
@@ -100,6 +105,11 @@ func (i *Informer[T]) Deliver(change engine.Change[T]) {
 			handler.OnUpdate(old, latest)
 		}
 	}
+}
+
+func (i *Informer[T]) isListed(object T) bool {
+	var none T
+	return object != none && (i.Unlisted == nil || !i.Unlisted(object))
 }
 
 // synced is the registration of a handler that is never behind.

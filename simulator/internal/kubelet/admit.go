@@ -53,6 +53,9 @@ func (k *kubelet) os() string {
 }
 
 func (k *kubelet) predicate(attrs lifecycle.PodAdmitAttributes, onFailure lifecycle.AdmissionFailureHandler) lifecycle.PodAdmitResult {
+	if !k.Plain && k.hasPlainRoomFor(attrs.Pod, attrs.OtherPods) {
+		return admit()
+	}
 	attrs.Pod = asSeenFromHost(k.minor().WithoutLaterFields(attrs.Pod), k.os(), runtime.GOOS)
 	// The handler writes the host's OS into the labels of the node that it is
 	// given, and checks the pod against that. So it gets a stand-in, and the

@@ -9,6 +9,7 @@ import (
 	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
 
 	"github.com/preadmit/preadmit/simulator/internal/apiserver"
+	"github.com/preadmit/preadmit/simulator/trace"
 )
 
 type specCost struct {
@@ -45,14 +46,48 @@ func (f *Fleet) simpleCostOf(pod *v1.Pod) *specCost {
 func (k *kubelet) addCosted(info *framework.NodeInfo, pods []*v1.Pod) {
 	info.Pods = slices.Grow(info.Pods, len(pods))
 	for i, pod := range pods {
-		if i >= len(k.pods) || k.pods[i].latest != pod || k.pods[i].simpleCost == nil {
+		if cost := k.simpleCostAt(i, pod); cost == nil {
 			info.AddPod(pod)
-			continue
+		} else {
+			cost.addTo(info.Requested)
+			info.Pods = append(info.Pods, nil) // only their number is read
 		}
-		amount := &k.pods[i].simpleCost.amount
-		info.Requested.MilliCPU += amount.MilliCPU
-		info.Requested.Memory += amount.Memory
-		info.Requested.EphemeralStorage += amount.EphemeralStorage
-		info.Pods = append(info.Pods, nil) // only their number is read
 	}
+}
+
+func (k *kubelet) simpleCostAt(i int, pod *v1.Pod) *specCost {
+	if i < len(k.pods) && k.pods[i].latest == pod {
+		return k.pods[i].simpleCost
+	}
+	return nil
+}
+
+func (c *specCost) addTo(sum *framework.Resource) {
+	sum.MilliCPU += c.amount.MilliCPU
+	sum.Memory += c.amount.Memory
+	sum.EphemeralStorage += c.amount.EphemeralStorage
+}
+
+// hasPlainRoomFor is true only where room is all that upstream's predicate handler
+// could ask about, and the sums leave some. Every rejection is still the handler's.
+func (k *kubelet) hasPlainRoomFor(pod *v1.Pod, others []*v1.Pod) bool {
+	spec, cost := &pod.Spec, k.simpleCostOf(pod)
+	_, namesOS := pod.Labels[v1.LabelOSStable]
+	asksMore := len(spec.NodeSelector) > 0 || spec.Affinity != nil && spec.Affinity.NodeAffinity != nil || spec.OS != nil || namesOS ||
+		spec.SecurityContext != nil && spec.SecurityContext.SupplementalGroupsPolicy != nil
+	evicts := slices.ContainsFunc(k.node.Spec.Taints, func(t v1.Taint) bool { return t.Effect == v1.TaintEffectNoExecute })
+	if cost == nil || asksMore || evicts || spec.NodeName != k.node.Name || k.lacks(trace.NodeInfo) {
+		return false
+	}
+	sum := cost.amount
+	for i, other := range others {
+		if cost = k.simpleCostAt(i, other); cost == nil {
+			return false
+		}
+		cost.addTo(&sum)
+	}
+	if k.sized != k.node {
+		k.sized, k.allocatable = k.node, *framework.NewResource(k.node.Status.Allocatable)
+	}
+	return len(others) < k.allocatable.AllowedPodNumber && sum.MilliCPU < k.allocatable.MilliCPU && sum.Memory < k.allocatable.Memory && sum.EphemeralStorage <= k.allocatable.EphemeralStorage
 }

@@ -5,12 +5,14 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/kubernetes/pkg/kubelet/lifecycle"
 	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/preadmit/preadmit/internal/cpumanagers"
 	"github.com/preadmit/preadmit/simulator/internal/apiserver"
@@ -25,6 +27,9 @@ type kubelet struct {
 	node      *v1.Node
 	behaviour trace.Behaviour
 	dice      engine.Dice
+	// allocatable is that of the version sized.
+	sized       *v1.Node
+	allocatable framework.Resource
 
 	podWatch, nodeWatch, statusWrites *engine.Pipe
 
@@ -50,7 +55,7 @@ type admitted struct {
 	// latest is the last version that the watch delivered. Its status is what
 	// the kubelet reads back, so it trails what the kubelet wrote.
 	latest *v1.Pod
-	uid    types.UID
+	uid    podID
 	// simpleCost is that of latest, or nil.
 	simpleCost *specCost
 	// allocated has the resources that the kubelet granted, and actuated those
@@ -63,6 +68,14 @@ type admitted struct {
 	running, ready, stopping, attached bool
 }
 
+// podID is a UID that can be told from another without a look at its text.
+type podID struct {
+	hash uint64
+	uid  types.UID
+}
+
+func idOf(uid types.UID) podID { return podID{xxhash.Sum64String(string(uid)), uid} }
+
 // podBehaviour is the small part of a trace.Behaviour that is about a pod.
 type podBehaviour struct {
 	startAfter, readyAfter, runFor, stopAfter *trace.Delay
@@ -70,7 +83,7 @@ type podBehaviour struct {
 }
 
 func newAdmitted(pod *v1.Pod) *admitted {
-	p := &admitted{latest: pod, uid: pod.UID, allocated: &pod.Spec, actuated: &pod.Spec}
+	p := &admitted{latest: pod, uid: idOf(pod.UID), allocated: &pod.Spec, actuated: &pod.Spec}
 	if len(pod.Annotations) > 0 {
 		b, _ := trace.BehaviourOf(pod.Annotations) // checked when the trace was read
 		p.behaviour = podBehaviour{b.StartAfter, b.ReadyAfter, b.RunFor, b.StopAfter, b.Volumes}
@@ -113,8 +126,9 @@ func (k *kubelet) after(delay *trace.Delay, f func()) {
 }
 
 func (k *kubelet) find(uid types.UID) *admitted {
+	id := idOf(uid)
 	for _, p := range slices.Backward(k.pods) {
-		if p.uid == uid {
+		if p.uid == id {
 			return p
 		}
 	}
@@ -286,10 +300,10 @@ func (k *kubelet) evict(p *admitted) bool {
 // allocatedPods returns the other pods as upstream's allocation manager hands
 // them to the handlers: the granted resources, with the status last seen.
 func (k *kubelet) allocatedPods(except types.UID) []*v1.Pod {
-	pods := make([]*v1.Pod, 0, len(k.pods))
+	pods, id := make([]*v1.Pod, 0, len(k.pods)), idOf(except)
 	for _, p := range k.pods {
 		pod := p.latest
-		if p.uid == except {
+		if p.uid == id {
 			continue
 		}
 		if p.resizeBlocked != "" {

@@ -93,7 +93,13 @@ type simulatedClock struct {
 	scheduler *Scheduler
 }
 
-func (c simulatedClock) Now() time.Time                  { return c.scheduler.engine.Now() }
+func (c simulatedClock) Now() time.Time {
+	if backdated := c.scheduler.express.backdated; !backdated.IsZero() {
+		return backdated
+	}
+	return c.scheduler.engine.Now()
+}
+
 func (c simulatedClock) Since(t time.Time) time.Duration { return c.scheduler.engine.Since(t) }
 
 func (c simulatedClock) AfterFunc(delay time.Duration, f func()) clock.Timer {

@@ -46,7 +46,7 @@ func (s *Scheduler) next() {
 	}
 	nomination, status := s.place(a)
 	if !status.IsSuccess() {
-		s.upstream.FailureHandler(s.ctx, a.profile, a.info, status, nomination, time.Time{})
+		s.upstream.FailureHandler(s.ctx, a.profile, s.express.inFlight(info), status, nomination, time.Time{})
 	}
 	writes := s.client.take()
 	s.engine.After(s.dice.Delay(s.Timing.SchedulingCycle), func() {

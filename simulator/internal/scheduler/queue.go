@@ -18,7 +18,7 @@ import (
 func (s *Scheduler) pop() *framework.QueuedPodInfo {
 	queue := s.upstream.SchedulingQueue
 	if s.ready <= 0 {
-		s.ready = len(queue.PodsInActiveQ())
+		s.ready = len(queue.PodsInActiveQ()) + len(s.express.line)
 		// An idle scheduler takes pods out of backoff early, unless an error put them there.
 		for _, info := range s.backingOff() {
 			if len(info.UnschedulablePlugins)+len(info.PendingPlugins) > 0 {
@@ -31,7 +31,14 @@ func (s *Scheduler) pop() *framework.QueuedPodInfo {
 		return nil
 	}
 	s.ready--
-	entity, err := queue.Pop(s.logger)
+	if info := s.express.pop(); info != nil {
+		return info
+	}
+	return s.popUpstream()
+}
+
+func (s *Scheduler) popUpstream() *framework.QueuedPodInfo {
+	entity, err := s.upstream.SchedulingQueue.Pop(s.logger)
 	s.engine.Fail(err)
 	info, _ := entity.(*framework.QueuedPodInfo)
 	return info

@@ -66,6 +66,7 @@ type Scheduler struct {
 	upstream *upstream.Scheduler
 	snapshot *internalcache.Snapshot
 	shortcut *shortcut.Chooser
+	express  express
 
 	// busy is set while a cycle runs or is due.
 	busy bool
@@ -119,7 +120,9 @@ func Start(ctx context.Context, e *engine.Engine, api *apiserver.Server, config 
 		if s.shortcut, err = shortcut.New(ctx, s.upstream, config.KubeSchedulerConfiguration, s.snapshot); err != nil {
 			return nil, err
 		}
-		if err = s.shortcut.Follow(s.logger, s.upstream, factory.InformerFor(&v1.Pod{}, nil).(*informer.Informer[*v1.Pod])); err != nil {
+		pods := factory.InformerFor(&v1.Pod{}, nil).(*informer.Informer[*v1.Pod])
+		s.express = express{scheduler: s, upstream: pods.ReplaceLastHandler(&s.express)}
+		if err = s.shortcut.Follow(s.logger, s.upstream, pods); err != nil {
 			return nil, err
 		}
 	}

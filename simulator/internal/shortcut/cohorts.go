@@ -1,6 +1,7 @@
 package shortcut
 
 import (
+	"maps"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -16,6 +17,9 @@ type cohorts struct {
 	byLabel map[label][]*cohort
 	// terms is by the namespace that a term is about. One that selects its namespaces is under NamespaceAll.
 	terms map[string][]heldTerm
+	// last is the cohort of lastPod. Pods come in runs.
+	last    *cohort
+	lastPod *v1.Pod
 }
 
 // cohort is the pods that neither spreading nor affinity can tell apart.
@@ -45,11 +49,15 @@ type heldTerm struct {
 }
 
 func newCohorts() cohorts {
-	return cohorts{map[cohortKey]*cohort{}, map[label][]*cohort{}, map[string][]heldTerm{}}
+	return cohorts{byKey: map[cohortKey]*cohort{}, byLabel: map[label][]*cohort{}, terms: map[string][]heldTerm{}}
 }
 
-func (c cohorts) count(id nodeID, pod *v1.Pod, change int32) {
-	group := c.cohortOf(pod)
+func (c *cohorts) count(id nodeID, pod *v1.Pod, change int32) {
+	if last := c.lastPod; last == nil || last.Namespace != pod.Namespace || last.DeletionTimestamp != pod.DeletionTimestamp ||
+		last.Spec.Affinity != pod.Spec.Affinity || !maps.Equal(last.Labels, pod.Labels) {
+		c.last, c.lastPod = c.cohortOf(pod), pod
+	}
+	group := c.last
 	i := slices.IndexFunc(group.on, func(p presence) bool { return p.id == id })
 	if i < 0 {
 		group.on = append(group.on, presence{id, change})
@@ -58,7 +66,7 @@ func (c cohorts) count(id nodeID, pod *v1.Pod, change int32) {
 	}
 }
 
-func (c cohorts) cohortOf(pod *v1.Pod) *cohort {
+func (c *cohorts) cohortOf(pod *v1.Pod) *cohort {
 	key := cohortKey{namespace: pod.Namespace, labels: labels.Set(pod.Labels).String(), leaving: pod.DeletionTimestamp != nil}
 	affinity := affinityToPods(pod)
 	if affinity != nil {
@@ -88,7 +96,7 @@ func (c cohorts) cohortOf(pod *v1.Pod) *cohort {
 }
 
 // matching looks among the cohorts that have the selector's rarest label.
-func (c cohorts) matching(namespace string, selector labels.Selector) []*cohort {
+func (c *cohorts) matching(namespace string, selector labels.Selector) []*cohort {
 	candidates := c.byLabel[label{namespace: namespace}]
 	requirements, _ := selector.Requirements()
 	for _, r := range requirements {
@@ -102,7 +110,7 @@ func (c cohorts) matching(namespace string, selector labels.Selector) []*cohort 
 }
 
 // concernedWith returns the cohorts with a term that may match the pod, once for each such term.
-func (c cohorts) concernedWith(pod *v1.Pod) (holders []*cohort) {
+func (c *cohorts) concernedWith(pod *v1.Pod) (holders []*cohort) {
 	for _, namespace := range []string{pod.Namespace, metav1.NamespaceAll} {
 		for _, term := range c.terms[namespace] {
 			if len(term.holders.on) > 0 && term.selector.Matches(labels.Set(pod.Labels)) {

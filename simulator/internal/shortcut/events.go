@@ -14,6 +14,8 @@ import (
 
 // Follow subscribes to a scheduler's pods. Upstream's handler must be their last.
 func (c *Chooser) Follow(logger klog.Logger, s *upstream.Scheduler, pods *informer.Informer[*v1.Pod]) error {
+	// Upstream looks a pod up only to see whether it still waits.
+	pods.Unlisted = func(pod *v1.Pod) bool { return pod.Spec.NodeName != "" }
 	s.SchedulingQueue = quietQueue{s.SchedulingQueue}
 	pods.BypassLastHandler(func(old, pod *v1.Pod) bool {
 		// Upstream would cost both versions again, only to find that nothing has changed.

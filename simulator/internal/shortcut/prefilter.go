@@ -12,7 +12,8 @@ import (
 	"github.com/preadmit/preadmit/simulator/internal/apiserver"
 )
 
-// specPreFilters read nothing but the spec of a pod that has no claim, and what they write for it never changes.
+// specPreFilters read nothing but a pod's spec, and what they write never changes. That holds for
+// the last five because the simulated API server has turned every claim into node affinity.
 var specPreFilters = slices.Concat(objectFilters, roomFilters, []string{
 	names.NodeDeclaredFeatures, names.VolumeRestrictions, names.NodeVolumeLimits, names.VolumeBinding, names.VolumeZone, names.DynamicResources,
 })
@@ -55,9 +56,8 @@ func (y *cycle) runPreFilters() (subset *fwk.PreFilterResult, rejection *fwk.Sta
 	if y.isPartial = y.hasFilters; !y.hasFilters {
 		return y.RunPreFilterPlugins(y.ctx, y.state, y.pod)
 	}
-	hasClaims := len(y.pod.Spec.ResourceClaims) > 0 || slices.ContainsFunc(y.pod.Spec.Volumes, apiserver.IsClaim)
 	for _, plugin := range y.preFilters {
-		only, status := y.runPreFilter(plugin, hasClaims)
+		only, status := y.runPreFilter(plugin)
 		switch plugin.skipped = status.IsSkip(); status.Code() {
 		case fwk.Skip:
 		case fwk.UnschedulableAndUnresolvable:
@@ -85,12 +85,12 @@ func noNodeSatisfies(plugins []string) *fwk.Status {
 	return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, fmt.Sprintf("node(s) didn't satisfy plugin(s) %v simultaneously", plugins))
 }
 
-func (y *cycle) runPreFilter(plugin *preFilter, hasClaims bool) (*fwk.PreFilterResult, *fwk.Status) {
+func (y *cycle) runPreFilter(plugin *preFilter) (*fwk.PreFilterResult, *fwk.Status) {
 	nodes, _ := y.census.snapshot.List() // it cannot fail
 	switch spec, last := apiserver.IDOf(&y.pod.Spec), &plugin.last; {
 	case plugin.isSpreading:
 		return nil, y.putOffSpreading(plugin)
-	case !plugin.readsSpec || hasClaims || spec == nil:
+	case !plugin.readsSpec || spec == nil:
 		return plugin.PreFilter(y.ctx, y.state, y.pod, nodes)
 	case last.spec != spec:
 		state := &recorder{CycleState: y.state}

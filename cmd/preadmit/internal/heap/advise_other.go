@@ -2,4 +2,4 @@
 
 package heap
 
-func adviseHugePages(int) {}
+func prepareMemory(_, _ int) {}

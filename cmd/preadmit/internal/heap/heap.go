@@ -28,9 +28,7 @@ func PrepareFor(ctx context.Context, t *trace.Trace) {
 		return
 	}
 	pods = min(pods, mostPods)
-	// Go's heap grows into what it has freed, and the advice stays with those addresses.
-	adviseHugePages(pods * bytesPerPod)
-	runtime.GC()
+	prepareMemory(pods*bytesPerPod, pods*(garbagePerPod+3<<10))
 	allowGarbage(ctx, uint64(pods*garbagePerPod))
 }
 
