@@ -1,5 +1,10 @@
 package ledger
 
+// The one cache keeps each node's last statement until the node is touched or
+// the statement expires. Drawing one costs as much as all the stock filters do,
+// and at 5,000 nodes even a map of names would cost a tenth of a scheduling
+// cycle in cache misses. So it is a table by generation, read without a lock.
+
 import (
 	"sync"
 	"sync/atomic"
@@ -99,6 +104,16 @@ func (l *Ledger) Recall(c *Candidate, _ string, generation int64) *Statement {
 // candidate, if stock filters do. False says nothing. It takes no lock.
 func (l *Ledger) SurelyFits(c *Candidate, generation int64) bool {
 	return l.drawn.headroom(generation).Passes(c.candidate, 1)
+}
+
+// SurelyFitsEach is SurelyFits for many generations, whose cache misses then overlap. It fills fits.
+func (l *Ledger) SurelyFitsEach(c *Candidate, generations []int64, fits []bool) {
+	for _, generation := range generations {
+		l.drawn.headrooms[uint64(generation)%cacheRows][0].Load() // only to fetch the row
+	}
+	for i, generation := range generations {
+		fits[i] = l.drawn.headroom(generation).Passes(c.candidate, 1)
+	}
 }
 
 // StockSuffices always returns false, which asks for every node to be judged.

@@ -1,5 +1,12 @@
 package ledger
 
+// Another scheduler does not honour our nominations, so a victim's replacement
+// would race our preemptor for the room. A fence is a taint that keeps such
+// pods off the node from before the victim is evicted until the preemptor is bound.
+//
+// Bound: fenceLinger after the binding, and claims.RetryTime after the victims'
+// grace periods, but never beyond claims.LongestPreemption.
+
 import (
 	"time"
 

@@ -1,5 +1,9 @@
 package plugin
 
+// The ledger says which nodes need a fence around a preemptor's room, and this
+// file puts the taint there. Our own scheduler sees it as a mere preference, so
+// the preemptor needs no toleration, and nominations keep our other pods out.
+
 import (
 	"context"
 	"errors"

@@ -80,9 +80,8 @@ func (pl *kubeletAdmission) Filter(_ context.Context, state fwk.CycleState, _ *v
 // Screen marks the generations of nodes that Filter is sure to pass. It is for the
 // simulator, whose cache misses overlap only if it asks about many nodes at once.
 func (pl *kubeletAdmission) Screen(state fwk.CycleState, generations []int64, passes []bool) {
-	s, err := pl.readCurrent(state)
-	for i, generation := range generations {
-		passes[i] = err == nil && !s.spared && pl.ledger.SurelyFits(s.candidate, generation)
+	if s, err := pl.readCurrent(state); err == nil && !s.spared {
+		pl.ledger.SurelyFitsEach(s.candidate, generations, passes)
 	}
 }
 

@@ -1,5 +1,7 @@
 package apiserver
 
+// The replicas of one template share one admitted spec, which halves a large run's memory.
+
 import (
 	"slices"
 

@@ -5,7 +5,6 @@
 package engine
 
 import (
-	"container/heap"
 	"context"
 	"slices"
 	"time"
@@ -47,8 +46,7 @@ func (e *Engine) After(delay time.Duration, f func()) *Event { return e.At(e.ela
 func (e *Engine) At(at time.Duration, f func()) *Event {
 	e.count++
 	event := &Event{run: f}
-	e.events = append(e.events, queued{max(at, e.elapsed), e.count, event})
-	heap.Fix(&e.events, len(e.events)-1)
+	e.events.push(queued{max(at, e.elapsed), e.count, event})
 	return event
 }
 
@@ -73,7 +71,7 @@ func (e *Engine) Run(ctx context.Context, until time.Duration) (quiet bool, err 
 			e.elapsed = until
 			return !slices.ContainsFunc(e.events, func(e queued) bool { return e.run != nil && !e.Idle }), nil
 		}
-		heap.Pop(&e.events)
+		e.events.pop()
 		if run := event.run; run != nil {
 			e.elapsed, event.run = event.at, nil
 			run()
@@ -96,26 +94,4 @@ func (e *Event) Stop() bool {
 	pending := e.run != nil
 	e.run = nil
 	return pending
-}
-
-// queued keeps the times in the heap itself, which spares a cache miss for each comparison.
-type queued struct {
-	at    time.Duration
-	order uint64
-	*Event
-}
-
-type eventHeap []queued
-
-func (h eventHeap) Len() int      { return len(h) }
-func (h eventHeap) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
-func (h eventHeap) Less(i, j int) bool {
-	return h[i].at < h[j].at || h[i].at == h[j].at && h[i].order < h[j].order
-}
-func (h *eventHeap) Push(event any) { *h = append(*h, event.(queued)) }
-func (h *eventHeap) Pop() any {
-	last := len(*h) - 1
-	event := (*h)[last].Event
-	(*h)[last], *h = queued{}, (*h)[:last]
-	return event
 }

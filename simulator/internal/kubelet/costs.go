@@ -1,5 +1,7 @@
 package kubelet
 
+// Upstream costs every pod on the node again for each admission. Most cost just their spec, which is costed once.
+
 import (
 	"slices"
 

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cespare/xxhash/v2"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
@@ -50,47 +49,6 @@ type kubelet struct {
 	boots         int
 }
 
-// admitted is a pod that holds room.
-type admitted struct {
-	// latest is the last version that the watch delivered. Its status is what
-	// the kubelet reads back, so it trails what the kubelet wrote.
-	latest *v1.Pod
-	uid    podID
-	// simpleCost is that of latest, or nil.
-	simpleCost *specCost
-	// allocated has the resources that the kubelet granted, and actuated those
-	// that the containers have.
-	allocated, actuated *v1.PodSpec
-	// resizeBlocked is Deferred or Infeasible while a resize is not granted.
-	resizeBlocked string
-
-	behaviour                          podBehaviour
-	running, ready, stopping, attached bool
-}
-
-// podID is a UID that can be told from another without a look at its text.
-type podID struct {
-	hash uint64
-	uid  types.UID
-}
-
-func idOf(uid types.UID) podID { return podID{xxhash.Sum64String(string(uid)), uid} }
-
-// podBehaviour is the small part of a trace.Behaviour that is about a pod.
-type podBehaviour struct {
-	startAfter, readyAfter, runFor, stopAfter *trace.Delay
-	volumes                                   int
-}
-
-func newAdmitted(pod *v1.Pod) *admitted {
-	p := &admitted{latest: pod, uid: idOf(pod.UID), allocated: &pod.Spec, actuated: &pod.Spec}
-	if len(pod.Annotations) > 0 {
-		b, _ := trace.BehaviourOf(pod.Annotations) // checked when the trace was read
-		p.behaviour = podBehaviour{b.StartAfter, b.ReadyAfter, b.RunFor, b.StopAfter, b.Volumes}
-	}
-	return p
-}
-
 func newKubelet(f *Fleet, node *v1.Node) *kubelet {
 	behaviour, _ := trace.BehaviourOf(node.Annotations) // checked when the trace was read
 	name := "kubelet/" + node.Name
@@ -126,9 +84,8 @@ func (k *kubelet) after(delay *trace.Delay, f func()) {
 }
 
 func (k *kubelet) find(uid types.UID) *admitted {
-	id := idOf(uid)
 	for _, p := range slices.Backward(k.pods) {
-		if p.uid == id {
+		if p.uid == uid {
 			return p
 		}
 	}
@@ -300,10 +257,10 @@ func (k *kubelet) evict(p *admitted) bool {
 // allocatedPods returns the other pods as upstream's allocation manager hands
 // them to the handlers: the granted resources, with the status last seen.
 func (k *kubelet) allocatedPods(except types.UID) []*v1.Pod {
-	pods, id := make([]*v1.Pod, 0, len(k.pods)), idOf(except)
+	pods := make([]*v1.Pod, 0, len(k.pods))
 	for _, p := range k.pods {
 		pod := p.latest
-		if p.uid == id {
+		if p.uid == except {
 			continue
 		}
 		if p.resizeBlocked != "" {

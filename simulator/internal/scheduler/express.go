@@ -1,5 +1,9 @@
 package scheduler
 
+// Most pods are placed at their first attempt, and for them upstream's queue only
+// keeps metrics. So a new pod waits in a short line of our own while that queue has
+// nobody ready. It is handed over, as of its arrival, once anything else concerns it.
+
 import (
 	"slices"
 	"time"

@@ -1,5 +1,9 @@
 package shortcut
 
+// InterPodAffinity tries a pod's terms on every pod in the cluster, and their
+// terms on it. Here it is shown only the pods for which that can succeed. So it
+// writes the same state, which its filter and preemption then read as ever.
+
 import (
 	"context"
 
@@ -16,6 +20,9 @@ type narrowedAffinity struct {
 	*interpodaffinity.InterPodAffinity
 	census *census
 	view   *view
+	// These are about the cycle that the view is for. contested is nil until it is needed.
+	related   []*cohort
+	contested map[*topology][]bool
 }
 
 func newNarrowedAffinity(ctx context.Context, args runtime.Object, handle fwk.Handle, c *census) (*narrowedAffinity, error) {
@@ -24,7 +31,7 @@ func newNarrowedAffinity(ctx context.Context, args runtime.Object, handle fwk.Ha
 	if err != nil {
 		return nil, err
 	}
-	return &narrowedAffinity{twin.(*interpodaffinity.InterPodAffinity), c, v}, nil
+	return &narrowedAffinity{InterPodAffinity: twin.(*interpodaffinity.InterPodAffinity), census: c, view: v}, nil
 }
 
 func (a *narrowedAffinity) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
@@ -54,56 +61,48 @@ func (a *narrowedAffinity) narrowTo(pod *v1.Pod, state fwk.CycleState) bool {
 				}
 			}
 		}
+		a.related, a.contested = related, nil
 		a.view.show(related, a.census.nodes, state)
 	}
 	return hasTerms || len(a.view.nodes) > 0
 }
 
-// view is a snapshot with only some pods. The plugin sums over nodes, so a node may stand in it several times.
-type view struct {
-	fwk.SharedLister
-	fwk.NodeInfoLister
-	cycle fwk.CycleState
-	nodes []fwk.NodeInfo
-}
-
-func (v *view) show(related []*cohort, nodes []*node, cycle fwk.CycleState) {
-	if v.cycle, v.nodes = cycle, v.nodes[:0]; len(related) == 0 {
+// screen passes the nodes that share no domain with a pod in the view, since no anti-affinity reaches those.
+func (a *narrowedAffinity) screen(y *cycle, batch []nodeID, passes []bool) {
+	if len(fwk.GetPodAffinityTerms(y.pod.Spec.Affinity)) > 0 {
 		return
 	}
-	for group := range sets.New(related...) {
-		var copies []fwk.PodInfo
-		parts := make([]partOfNode, len(group.on))
-		for i, on := range group.on {
-			for len(copies) < int(on.pods) {
-				copies = append(copies, group.example)
-			}
-			parts[i] = partOfNode{nodes[on.id], copies[:on.pods]}
-			v.nodes = append(v.nodes, &parts[i])
+	if a.contested == nil {
+		a.findContested(y.pod)
+	}
+	for i := range passes {
+		passes[i] = true
+	}
+	for t, taken := range a.contested {
+		for i, id := range batch {
+			passes[i] = passes[i] && !taken[t.places[id].domain]
 		}
 	}
 }
 
-func (v *view) NodeInfos() fwk.NodeInfoLister                     { return v }
-func (v *view) List() ([]fwk.NodeInfo, error)                     { return v.nodes, nil }
-func (v *view) HavePodsWithAffinityList() ([]fwk.NodeInfo, error) { return v.nodes, nil }
-func (v *view) HavePodsWithRequiredAntiAffinityList() ([]fwk.NodeInfo, error) {
-	return v.nodes, nil
+func (a *narrowedAffinity) findContested(pod *v1.Pod) {
+	a.contested = map[*topology][]bool{}
+	keys := sets.New[string]()
+	for _, term := range fwk.GetPodAntiAffinityTerms(pod.Spec.Affinity) {
+		keys.Insert(term.TopologyKey)
+	}
+	for _, group := range a.related {
+		for _, term := range group.example.RequiredAntiAffinityTerms {
+			keys.Insert(term.TopologyKey)
+		}
+	}
+	for key := range keys {
+		t := a.census.topologyOf(key)
+		a.contested[t] = make([]bool, len(t.domains))
+		for _, group := range a.related {
+			for _, on := range group.on {
+				a.contested[t][t.places[on.id].domain] = true
+			}
+		}
+	}
 }
-
-// partOfNode is a node with only the pods of one cohort.
-type partOfNode struct {
-	*node
-	pods []fwk.PodInfo
-}
-
-func (p *partOfNode) GetPods() []fwk.PodInfo                         { return p.pods }
-func (p *partOfNode) GetPodsWithAffinity() []fwk.PodInfo             { return p.pods }
-func (p *partOfNode) GetPodsWithRequiredAntiAffinity() []fwk.PodInfo { return p.pods }
-
-type viewingHandle struct {
-	fwk.Handle
-	view *view
-}
-
-func (h viewingHandle) SnapshotSharedLister() fwk.SharedLister { return h.view }

@@ -1,5 +1,9 @@
 package shortcut
 
+// Upstream's cache costs a pod again at every change, and copies its whole node.
+// This one leaves it the nodes, the pods with affinity to others, and those with
+// host ports, whose order of events matters. The rest it adds to the snapshot itself.
+
 import (
 	"fmt"
 	"slices"

@@ -1,5 +1,10 @@
 package shortcut
 
+// PodTopologySpread reads every pod in the cluster for each pod that has
+// constraints, and its built-in ones apply to every pod of a ReplicaSet or a
+// StatefulSet. This file reads the constraints as it does. The arithmetic of its
+// filter is in spread.go, and that of its scores in crowding.go.
+
 import (
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"

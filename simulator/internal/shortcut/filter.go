@@ -10,14 +10,32 @@ import (
 type filter struct {
 	fwk.FilterPlugin
 	skipped *bool
-	// screener is nil for most.
-	screener    screener
+	// screen, unless it is nil, marks the nodes that the plugin is sure to pass.
+	screen      func(y *cycle, batch []nodeID, passes []bool)
 	isSpreading bool
 }
 
-// screener can pass most nodes by their generations alone, as KubeletAdmission can.
-type screener interface {
+// generationScreener can pass most nodes by their generations alone, as KubeletAdmission can.
+type generationScreener interface {
 	Screen(state fwk.CycleState, generations []int64, passes []bool)
+}
+
+func screenOf(plugin fwk.FilterPlugin) func(*cycle, []nodeID, []bool) {
+	switch plugin := plugin.(type) {
+	case *narrowedAffinity:
+		return plugin.screen
+	case generationScreener:
+		return func(y *cycle, batch []nodeID, passes []bool) {
+			y.generations = zeroed(y.generations, len(batch))
+			some, all := y.generations, y.census.generations
+			for i, id := range batch {
+				some[i] = all[id]
+			}
+			plugin.Screen(y.state, some, passes)
+		}
+	default:
+		return nil
+	}
 }
 
 // search stops, as upstream's does, at the first feasible node that it does not need.
@@ -82,16 +100,12 @@ func (y *cycle) narrow(f *filter, batch []nodeID) []nodeID {
 		return batch
 	}
 	y.screened = zeroed(y.screened, len(batch))
-	if f.screener != nil {
-		y.generations = y.generations[:0]
-		for _, id := range batch {
-			y.generations = append(y.generations, y.census.generations[id])
-		}
-		f.screener.Screen(y.state, y.generations, y.screened)
+	if f.screen != nil {
+		f.screen(y, batch, y.screened)
 	}
-	kept := batch[:0]
+	kept, screened := batch[:0], y.screened
 	for i, id := range batch {
-		if y.screened[i] || y.passes(id, y.run(f, id)) {
+		if screened[i] || y.passes(id, y.run(f, id)) {
 			kept = append(kept, id)
 		}
 	}

@@ -103,8 +103,7 @@ func (p *profile) takeFilters(listed *schedconfig.Plugins, inHand map[string]fwk
 	}
 	for _, enabled := range listed.Filter.Enabled {
 		plugin, ok := inHand[enabled.Name].(fwk.FilterPlugin)
-		f := filter{FilterPlugin: plugin, skipped: p.skipped(enabled.Name), isSpreading: enabled.Name == names.PodTopologySpread}
-		f.screener, _ = plugin.(screener)
+		f := filter{FilterPlugin: plugin, screen: screenOf(plugin), skipped: p.skipped(enabled.Name), isSpreading: enabled.Name == names.PodTopologySpread}
 		switch p.hasFilters = p.hasFilters && ok; {
 		case len(p.later)+len(p.onRoom) == 0 && slices.Contains(objectFilters, enabled.Name):
 			p.onObject = append(p.onObject, f)

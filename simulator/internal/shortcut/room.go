@@ -1,5 +1,9 @@
 package shortcut
 
+// A node changes many times between two visits by pods of one shape, so most of
+// what is left to ask is about room. For CPU and memory under the default
+// settings, this is the arithmetic of NodeResourcesFit and of BalancedAllocation.
+
 import (
 	"math"
 	"slices"

@@ -1,5 +1,7 @@
 package audit
 
+// Managed clusters wrap each event in a record of their own log service.
+
 import (
 	"bytes"
 	"cmp"

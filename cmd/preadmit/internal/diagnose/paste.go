@@ -1,5 +1,8 @@
 package diagnose
 
+// Pastes come with prompts, borders, quotes and folded lines, so they are
+// searched and not parsed.
+
 import (
 	"cmp"
 	"fmt"

@@ -1,5 +1,7 @@
 package diagnose
 
+// The checks of what is in the cluster already.
+
 import (
 	"cmp"
 	"fmt"

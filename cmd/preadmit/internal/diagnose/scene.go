@@ -1,5 +1,7 @@
 package diagnose
 
+// What the rest of a cluster shows of one rejection.
+
 import (
 	"cmp"
 	"strings"

@@ -15,7 +15,7 @@ const (
 	largeFrom = 10_000
 	mostPods  = 200_000
 	// A pod stays in memory at about 4 KiB, and leaves ten times that as garbage.
-	bytesPerPod, garbagePerPod = 16 << 10, 7 << 10
+	livePerPod, garbagePerPod = 4 << 10, 7 << 10
 )
 
 // PrepareFor changes no result. It does nothing for a small trace, or if the user has tuned the collector.
@@ -28,7 +28,8 @@ func PrepareFor(ctx context.Context, t *trace.Trace) {
 		return
 	}
 	pods = min(pods, mostPods)
-	prepareMemory(pods*bytesPerPod, pods*(garbagePerPod+3<<10))
+	expected := pods * (livePerPod + garbagePerPod)
+	prepareMemory(expected*3/2, expected*9/10)
 	allowGarbage(ctx, uint64(pods*garbagePerPod))
 }
 

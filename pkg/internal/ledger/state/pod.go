@@ -56,6 +56,10 @@ func (s *State) SetPod(p *Pod, at time.Time) (old *Pod) {
 		if p.Since = old.Since; old.On == p.On && old.IsBound() == p.IsBound() && old.nomination() == p.nomination() {
 			p.PlacedAt, p.BoundIn = old.PlacedAt, old.BoundIn
 		}
+		if p.onlyProgresses(old) {
+			p.On.Bound[p.UID], p.On.Roll = p, p.On.Roll.replacing(old, p)
+			return old
+		}
 		s.file(old, -1, at)
 	}
 	s.file(p, +1, at)
@@ -75,14 +79,14 @@ func (s *State) SetPod(p *Pod, at time.Time) (old *Pod) {
 	if old != nil && old.On != nil && old.On != p.On {
 		s.Touch(old.On)
 	}
-	if p.On != nil && !p.onlyProgresses(old) {
+	if p.On != nil {
 		s.Touch(p.On)
 	}
 	return old
 }
 
 // onlyProgresses is true of most updates: those of a workload's pod that is admitted, starts or gets ready.
-// No statement reads any of that.
+// No statement reads any of that, so the node is not touched.
 func (p *Pod) onlyProgresses(old *Pod) bool {
 	return old.IsBound() && p.IsBound() && old.On == p.On && p.On.Topology == nil && p.StaticPod == "" && p.DaemonSet == "" &&
 		old.generation == p.generation && old.LeavesBy == p.LeavesBy && old.Controller == p.Controller &&

@@ -1,5 +1,11 @@
 package state
 
+// A reservation is a pod between its placement and its binding. A growth is a
+// resize that has been allowed, and that the watch has not shown.
+//
+// Bound: each ends when the watch shows the outcome, when the scheduler says
+// that the binding failed, or at the deadline that it was booked with.
+
 import (
 	"time"
 

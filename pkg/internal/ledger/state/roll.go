@@ -20,6 +20,16 @@ type RollEntry struct {
 
 func (r Roll) with(p *Pod) Roll { return append(r, RollEntry{p.object, p.Resident, p.PlacedAt}) }
 
+func (r Roll) replacing(old, p *Pod) Roll {
+	for i := len(r) - 1; i >= 0; i-- { // it is most often the newest
+		if r[i].Resident == old.Resident {
+			r[i] = RollEntry{p.object, p.Resident, p.PlacedAt}
+			break
+		}
+	}
+	return r
+}
+
 func (r Roll) without(p *Pod) Roll {
 	return slices.DeleteFunc(r, func(e RollEntry) bool { return e.Resident == p.Resident })
 }

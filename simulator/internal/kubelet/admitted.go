@@ -1,0 +1,41 @@
+package kubelet
+
+import (
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/preadmit/preadmit/simulator/trace"
+)
+
+// admitted is a pod that holds room.
+type admitted struct {
+	// latest is the last version that the watch delivered. Its status is what
+	// the kubelet reads back, so it trails what the kubelet wrote.
+	latest *v1.Pod
+	uid    types.UID
+	// simpleCost is that of latest, or nil.
+	simpleCost *specCost
+	// allocated has the resources that the kubelet granted, and actuated those
+	// that the containers have.
+	allocated, actuated *v1.PodSpec
+	// resizeBlocked is Deferred or Infeasible while a resize is not granted.
+	resizeBlocked string
+
+	behaviour                          podBehaviour
+	running, ready, stopping, attached bool
+}
+
+// podBehaviour is the small part of a trace.Behaviour that is about a pod.
+type podBehaviour struct {
+	startAfter, readyAfter, runFor, stopAfter *trace.Delay
+	volumes                                   int
+}
+
+func newAdmitted(pod *v1.Pod) *admitted {
+	p := &admitted{latest: pod, uid: pod.UID, allocated: &pod.Spec, actuated: &pod.Spec}
+	if len(pod.Annotations) > 0 {
+		b, _ := trace.BehaviourOf(pod.Annotations) // checked when the trace was read
+		p.behaviour = podBehaviour{b.StartAfter, b.ReadyAfter, b.RunFor, b.StopAfter, b.Volumes}
+	}
+	return p
+}
