@@ -25,7 +25,7 @@ RELEASES := 1.34 1.35 1.36 1.37 1.38
 # The last release gets today's dependencies, so that Kubernetes is not compiled a second time.
 unpack-release = git archive $(RELEASED) | tar -C $(1) -x && cp go.mod go.sum $(1)
 
-.PHONY: build demo test test-short test-race test-releases test-api docs test-programs bench bench-cluster manifests image release dist test-containers test-autoscalers vet lint clean
+.PHONY: build demo test test-short test-race test-releases test-api docs test-programs bench bench-replay bench-cluster manifests image release dist test-containers test-autoscalers vet lint clean
 
 ## build: write the programs to bin/
 build:
@@ -111,7 +111,7 @@ docs: build
 test-programs: build $(HELM) bin/tools/image
 	$(GO) build -ldflags '$(LDFLAGS)' -o bin/tools/ ./test/internal/kube k8s.io/kubernetes/cmd/kube-scheduler
 
-## bench, bench-cluster: measure the figures in docs/reference/results.md
+## bench, bench-replay, bench-cluster: measure the figures in docs/reference/results.md
 bench:
 	$(GO) test -vet=off -run '^$$' -bench 'Filter|Demo' -benchmem -p 1 ./pkg/plugin ./test/replay
 	$(GO) test -vet=off -run '^$$' -bench Cycle -benchtime 5000x -count 5 ./pkg/plugin
@@ -119,6 +119,14 @@ bench:
 	$(GO) test -vet=off -run '^$$' -bench Reviews -benchtime 30000x ./cmd/preadmit-gate/internal/gate
 	$(GO) test -vet=off -run '^$$' -bench Scale -benchtime 1x -timeout 1h ./cmd/preadmit
 	$(GO) test -vet=off -run '^$$' -bench Convert -benchtime 1x ./cmd/preadmit
+
+bench-replay: bin/tools/released/$(RELEASED)
+	PREADMIT_RELEASED=$(CURDIR)/$< $(GO) test -vet=off -run '^$$' -bench BesideTheRelease -benchtime 5x -timeout 1h -v ./cmd/preadmit
+
+bin/tools/released/$(RELEASED):
+	rm -rf $@-source && mkdir -p $@-source
+	$(call unpack-release,$@-source)
+	$(GO) build -C $@-source -o ../$(RELEASED) ./cmd/preadmit
 
 bench-cluster:
 	$(GO) test -vet=off -run '^$$' -bench . -benchtime 5x -timeout 3h -v ./test/e2e

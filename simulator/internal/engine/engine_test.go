@@ -40,3 +40,26 @@ func TestARunThatIsCutOffIsNotQuiet(t *testing.T) {
 		t.Errorf("got %t, %v", quiet, err)
 	}
 }
+
+func TestEventsRunByTimeAndThenInTheOrderThatTheyWereSet(t *testing.T) {
+	e := engine.New(1)
+	dice, set := e.Dice("times"), 0
+	var ran [][]int
+	var schedule func()
+	schedule = func() {
+		set++
+		order := set
+		e.After(time.Duration(dice.IntN(20)), func() {
+			ran = append(ran, []int{int(e.Elapsed()), order})
+			for i := dice.IntN(3); i > 0 && set < 2000; i-- {
+				schedule()
+			}
+		})
+	}
+	for range 100 {
+		schedule()
+	}
+	if _, err := e.Run(t.Context(), time.Minute); err != nil || len(ran) != set || !slices.IsSortedFunc(ran, slices.Compare) {
+		t.Errorf("%d of %d events ran, as %v: %v", len(ran), set, ran, err)
+	}
+}

@@ -13,6 +13,8 @@ import (
 
 const (
 	largeFrom = 10_000
+	// leastLive is the heap below which Go does not collect, at the default percentage.
+	leastLive = 4 << 20
 	mostPods  = 200_000
 	// A pod stays in memory at about 4 KiB, and leaves ten times that as garbage.
 	livePerPod, garbagePerPod = 4 << 10, 7 << 10
@@ -20,27 +22,38 @@ const (
 
 // PrepareFor changes no result. It does nothing for a small trace, or if the user has tuned the collector.
 func PrepareFor(ctx context.Context, t *trace.Trace) {
-	pods := 0
-	for object := range t.AllObjects() {
-		pods += trace.ReplicasOf(object)
-	}
+	pods := min(podsIn(t), mostPods)
 	if pods < largeFrom || os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
-	pods = min(pods, mostPods)
+	debug.SetGCPercent(-1) // until allowGarbage sets it
 	expected := pods * (livePerPod + garbagePerPod)
 	prepareMemory(expected*3/2, expected*9/10)
 	allowGarbage(ctx, uint64(pods*garbagePerPod))
 }
 
+// podsIn counts each workload once, at its largest.
+func podsIn(t *trace.Trace) (pods int) {
+	largest := map[[3]string]int{}
+	for object := range t.AllObjects() {
+		key := [3]string{trace.KindOf(object), object.GetNamespace(), object.GetName()}
+		if more := trace.ReplicasOf(object) - largest[key]; more > 0 {
+			largest[key], pods = largest[key]+more, pods+more
+		}
+	}
+	return pods
+}
+
 // allowGarbage has the collector wait for this much, or for its default if that is more. A fixed
 // percentage would collect most often at the start, and take the most memory at the end.
 func allowGarbage(ctx context.Context, bytes uint64) {
-	if ctx.Err() != nil {
-		return
-	}
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
-	debug.SetGCPercent(int(max(100*bytes/live[0].Value.Uint64(), 100)))
-	runtime.AddCleanup(new(*byte), func(bytes uint64) { allowGarbage(ctx, bytes) }, bytes) // after the next collection
+	debug.SetGCPercent(int(max(100*bytes/max(live[0].Value.Uint64(), leastLive), 100)))
+	// This runs after the next collection.
+	runtime.AddCleanup(new(*byte), func(bytes uint64) {
+		if ctx.Err() == nil {
+			allowGarbage(ctx, bytes)
+		}
+	}, bytes)
 }
