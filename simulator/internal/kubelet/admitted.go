@@ -1,6 +1,7 @@
 package kubelet
 
 import (
+	"github.com/cespare/xxhash/v2"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -12,7 +13,7 @@ type admitted struct {
 	// latest is the last version that the watch delivered. Its status is what
 	// the kubelet reads back, so it trails what the kubelet wrote.
 	latest *v1.Pod
-	uid    types.UID
+	uid    podID
 	// simpleCost is that of latest, or nil.
 	simpleCost *specCost
 	// allocated has the resources that the kubelet granted, and actuated those
@@ -25,6 +26,14 @@ type admitted struct {
 	running, ready, stopping, attached bool
 }
 
+// podID is a UID that can be told from others without a cache miss for the text of each.
+type podID struct {
+	hash uint64
+	uid  types.UID
+}
+
+func idOf(uid types.UID) podID { return podID{xxhash.Sum64String(string(uid)), uid} }
+
 // podBehaviour is the small part of a trace.Behaviour that is about a pod.
 type podBehaviour struct {
 	startAfter, readyAfter, runFor, stopAfter *trace.Delay
@@ -32,7 +41,7 @@ type podBehaviour struct {
 }
 
 func newAdmitted(pod *v1.Pod) *admitted {
-	p := &admitted{latest: pod, uid: pod.UID, allocated: &pod.Spec, actuated: &pod.Spec}
+	p := &admitted{latest: pod, uid: idOf(pod.UID), allocated: &pod.Spec, actuated: &pod.Spec}
 	if len(pod.Annotations) > 0 {
 		b, _ := trace.BehaviourOf(pod.Annotations) // checked when the trace was read
 		p.behaviour = podBehaviour{b.StartAfter, b.ReadyAfter, b.RunFor, b.StopAfter, b.Volumes}

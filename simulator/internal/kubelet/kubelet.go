@@ -84,8 +84,9 @@ func (k *kubelet) after(delay *trace.Delay, f func()) {
 }
 
 func (k *kubelet) find(uid types.UID) *admitted {
+	id := idOf(uid)
 	for _, p := range slices.Backward(k.pods) {
-		if p.uid == uid {
+		if p.uid == id {
 			return p
 		}
 	}
@@ -257,10 +258,10 @@ func (k *kubelet) evict(p *admitted) bool {
 // allocatedPods returns the other pods as upstream's allocation manager hands
 // them to the handlers: the granted resources, with the status last seen.
 func (k *kubelet) allocatedPods(except types.UID) []*v1.Pod {
-	pods := make([]*v1.Pod, 0, len(k.pods))
+	pods, id := make([]*v1.Pod, 0, len(k.pods)), idOf(except)
 	for _, p := range k.pods {
 		pod := p.latest
-		if p.uid == except {
+		if p.uid == id {
 			continue
 		}
 		if p.resizeBlocked != "" {

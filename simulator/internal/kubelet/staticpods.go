@@ -26,7 +26,7 @@ func (k *kubelet) startStaticPods(longUp bool) {
 		pod.UID = types.UID("static/" + pod.Namespace + "/" + pod.Name)
 		pod.Spec.NodeName = k.node.Name
 		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, kubetypes.ConfigSourceAnnotationKey, kubetypes.FileSource)
-		p := &admitted{latest: pod, uid: pod.UID, allocated: &pod.Spec, actuated: &pod.Spec, running: true}
+		p := &admitted{latest: pod, uid: idOf(pod.UID), allocated: &pod.Spec, actuated: &pod.Spec, running: true}
 		mirrorLater := func() { k.after(cmp.Or(manifest.MirrorAfter, k.Timing.MirrorPod), func() { k.createMirror(pod) }) }
 		switch added := time.Duration(manifest.AddedAt); {
 		case added > k.engine.Elapsed():

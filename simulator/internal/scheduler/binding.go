@@ -4,9 +4,8 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/kubernetes/pkg/scheduler/framework"
-
 	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/preadmit/preadmit/simulator/internal/engine"
 )
@@ -16,15 +15,15 @@ import (
 func (s *Scheduler) bind(a *attempt) {
 	pod := a.info.Pod
 	var writes []func()
-	preFlight := a.profile.RunPreBindPreFlights(s.ctx, a.state, pod, a.node)
-	if preFlight.IsSuccess() && pod.Status.NominatedNodeName != a.node {
+	skipped := s.shortcut != nil && s.shortcut.SkipsPreBind(s.ctx, a.state, pod, a.node)
+	if !skipped && a.profile.RunPreBindPreFlights(s.ctx, a.state, pod, a.node).IsSuccess() && pod.Status.NominatedNodeName != a.node {
 		writes = append(writes, func() {
 			s.api.UpdatePodStatus(pod, func(status *v1.PodStatus) { status.NominatedNodeName = a.node })
 		})
 	}
 	s.client.WriteInTurn(writes, func() {
 		s.upstream.SchedulingQueue.Done(pod.UID)
-		if !preFlight.IsSkip() {
+		if !skipped {
 			if status := a.profile.RunPreBindPlugins(s.ctx, a.state, pod, a.node); !status.IsSuccess() {
 				s.failBinding(a, status)
 				return

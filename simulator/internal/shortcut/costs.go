@@ -49,8 +49,13 @@ func (c costs) infoOf(pod *v1.Pod) (info framework.PodInfo) {
 	return info
 }
 
+// differInStatus is true of two versions of a pod that have one spec, one cost and the same labels.
+func (c costs) differInStatus(old, pod *v1.Pod) bool {
+	costed := c.of(pod)
+	return costed != nil && costed == c.of(old) && old.Spec.NodeName == pod.Spec.NodeName && maps.Equal(old.Labels, pod.Labels)
+}
+
 // countAlike is true of two versions of a pod that no filter or score can tell apart.
 func (c costs) countAlike(old, pod *v1.Pod) bool {
-	costed := c.of(pod)
-	return costed != nil && costed == c.of(old) && old.Spec.NodeName == pod.Spec.NodeName && old.DeletionTimestamp == pod.DeletionTimestamp && maps.Equal(old.Labels, pod.Labels)
+	return old.DeletionTimestamp == pod.DeletionTimestamp && c.differInStatus(old, pod)
 }

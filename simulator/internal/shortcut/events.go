@@ -19,19 +19,17 @@ func (c *Chooser) Follow(logger klog.Logger, s *upstream.Scheduler, pods *inform
 	s.SchedulingQueue = quietQueue{s.SchedulingQueue}
 	pods.BypassLastHandler(func(old, pod *v1.Pod) bool {
 		// Upstream would cost both versions again, only to find that nothing has changed.
-		cached := c.cache.pods[pod.UID]
-		switch {
-		case cached == nil:
-			return false
-		case old.Spec.NodeName == "" && cached.assumed && c.cache.costs.countAlike(cached.Pod, pod):
-			s.SchedulingQueue.MoveAllToActiveOrBackoffQueue(logger, framework.EventAssignedPodAdd, nil, pod, nil)
-			s.SchedulingQueue.DeleteNominatedPodIfExists(pod) // an assumed pod is nowhere else in the queue
-		case old.Spec.NodeName != "" && c.cache.costs.countAlike(old, pod):
+		if old.Spec.NodeName != "" && c.cache.costs.differInStatus(old, pod) && c.cache.UpdatePod(logger, old, pod) == nil {
 			s.SchedulingQueue.MoveAllToActiveOrBackoffQueue(logger, fwk.ClusterEvent{Resource: fwk.AssignedPod, ActionType: fwk.Update}, old, pod, nil)
-		default:
+			return true
+		}
+		cached := c.cache.pods[pod.UID]
+		if cached == nil || !cached.assumed || !c.cache.costs.countAlike(cached.Pod, pod) {
 			return false
 		}
 		cached.Pod, cached.assumed = pod, false
+		s.SchedulingQueue.MoveAllToActiveOrBackoffQueue(logger, framework.EventAssignedPodAdd, nil, pod, nil)
+		s.SchedulingQueue.DeleteNominatedPodIfExists(pod) // an assumed pod is nowhere else in the queue
 		return true
 	})
 	note := func(pod any) { c.NoteNomination(pod.(*v1.Pod).Status.NominatedNodeName) }

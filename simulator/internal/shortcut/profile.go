@@ -41,6 +41,8 @@ type profile struct {
 	// local is the node-local scorers, and others the rest.
 	local, others []scorer
 	spreading     spreading
+	// preBinders has nil for a plugin that is out of reach.
+	preBinders []fwk.PreBindPlugin
 }
 
 type scorer struct {
@@ -86,6 +88,10 @@ func newProfile(ctx context.Context, f framework.Framework, configs []schedconfi
 			return nil, err
 		}
 		inHand[names.InterPodAffinity] = narrowed
+	}
+	for _, enabled := range listed.PreBind.Enabled {
+		plugin, _ := inHand[enabled.Name].(fwk.PreBindPlugin)
+		p.preBinders = append(p.preBinders, plugin)
 	}
 	p.takeFilters(listed, inHand)
 	p.takeScorers(listed, inHand, args)

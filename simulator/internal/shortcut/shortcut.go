@@ -147,3 +147,16 @@ func (y *cycle) diagnose(subset *fwk.PreFilterResult, status *fwk.Status, narrow
 	}
 	return d
 }
+
+// SkipsPreBind reports whether every plugin would. False says nothing.
+func (c *Chooser) SkipsPreBind(ctx context.Context, state fwk.CycleState, pod *v1.Pod, nodeName string) bool {
+	for _, plugin := range c.profiles[pod.Spec.SchedulerName].preBinders {
+		if plugin == nil {
+			return false
+		}
+		if _, status := plugin.PreBindPreFlight(ctx, state, pod, nodeName); !status.IsSkip() {
+			return false
+		}
+	}
+	return true
+}

@@ -17,7 +17,7 @@ const (
 	leastLive = 4 << 20
 	mostPods  = 200_000
 	// A pod stays in memory at about 4 KiB, and leaves ten times that as garbage.
-	livePerPod, garbagePerPod = 4 << 10, 7 << 10
+	livePerPod, garbagePerPod = 4 << 10, 8 << 10
 )
 
 // PrepareFor changes no result. It does nothing for a small trace, or if the user has tuned the collector.
