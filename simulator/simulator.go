@@ -60,8 +60,8 @@ type Options struct {
 	KeepObjects bool
 	// StopOnRejection ends the run at the first one since the trace's Rollout started.
 	StopOnRejection bool
-	// NoShortcuts has upstream's own cache, event handlers and SchedulePod choose
-	// every node. The result is the same, and a large run is much slower.
+	// NoShortcuts has upstream's own code choose every node and judge every
+	// admission. The result is the same, and a large run is much slower.
 	NoShortcuts bool
 }
 

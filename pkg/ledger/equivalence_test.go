@@ -304,3 +304,35 @@ func TestNothingIsLeftOnceEveryObjectIsGone(t *testing.T) {
 		}
 	}
 }
+
+func TestAKubeletsYesEndsAHoldThatTheCacheHas(t *testing.T) {
+	w := newWorld(t, "")
+	node := makeNode("n")
+	w.longUp(node)
+	withSysctl := func(name string) *st.PodWrapper {
+		pod := makePod(name, 100)
+		pod.Spec.SecurityContext = &v1.PodSecurityContext{Sysctls: []v1.Sysctl{{Name: somaxconn}}}
+		return pod
+	}
+	w.reserve(withSysctl("probe"), "n")
+	probe, next := withSysctl("probe").Node("n"), withSysctl("next").Obj()
+	w.see(probe)
+	candidate := w.Begin(next, admission.NewPod(next), w.now)
+	if refusal := w.Draw(View{Node: node.Obj(), Pods: slices.Values([]*v1.Pod{probe.Obj()}), Generation: 1}, w.now).Judge(candidate); refusal == nil {
+		t.Fatal("the second pod does not wait for the first")
+	}
+	w.see(withSysctl("probe").Node("n").StartTime(metav1.NewTime(w.now)))
+	if statement := w.Recall(candidate, "n", 1); statement != nil && statement.Judge(candidate) != nil {
+		t.Error("it still waits once the first is admitted")
+	}
+}
+
+func TestAPodThatIsGivenAnotherNodeCountsOnlyThere(t *testing.T) {
+	w := newWorld(t, "")
+	w.longUp(makeNode("a"))
+	w.longUp(makeNode("b"))
+	w.see(makePod("moved", 800).Node("a"))
+	w.see(makePod("moved", 800).Node("b"))
+	w.expect(makePod("next", 800), "a", admitted)
+	w.expect(makePod("next", 800), "b", Occupied)
+}

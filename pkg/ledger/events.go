@@ -98,6 +98,7 @@ func (l *Ledger) forgetPod(uid types.UID, mayHaveFailed bool, at time.Time) {
 	l.change(at, func() {
 		l.waits.Forget(uid)
 		l.abandon(uid, at)
+		delete(l.fences, uid)
 		p := l.state.ForgetPod(uid, at)
 		if l.rivals.Update(l.state, p, nil, at); p.IsBound() {
 			l.memory.PodLeft(p, mayHaveFailed, at)

@@ -16,7 +16,6 @@ import (
 
 	"github.com/preadmit/preadmit/internal/taints"
 	"github.com/preadmit/preadmit/pkg/internal/ledger/claims"
-	"github.com/preadmit/preadmit/pkg/internal/ledger/judge"
 	"github.com/preadmit/preadmit/pkg/internal/ledger/state"
 )
 
@@ -106,7 +105,7 @@ func (l *Ledger) needs(preemptor *state.Pod, f *fence, now time.Time) bool {
 	case !now.Before(f.until):
 		return false
 	case preemptor == nil: // the scheduler may have preempted for it before we have heard of it
-		return now.Before(f.at.Add(judge.CatchUpTime))
+		return now.Before(f.at.Add(nominationLag))
 	case preemptor.IsBound():
 		return preemptor.Node == f.node && now.Before(preemptor.PlacedAt.Add(fenceLinger))
 	default:

@@ -98,7 +98,7 @@ func TestAFenceStandsForAPreemptorThatOnlyTheSchedulerHasSeen(t *testing.T) {
 	if until, _ := w.Fences(w.now); len(until) != 1 {
 		t.Errorf("before the ledger hears of the preemptor, the fences are %v", until)
 	}
-	w.pass(time.Second)
+	w.pass(nominationLag)
 	if until, _ := w.Fences(w.now); len(until) != 0 {
 		t.Errorf("for a preemptor that never shows, the fences are %v", until)
 	}

@@ -79,7 +79,10 @@ func (pl *kubeletAdmission) guardPreemption() {
 		if stock, ok := other.(*defaultpreemption.DefaultPreemption); ok {
 			evict := stock.Executor.PreemptPod
 			stock.Executor.PreemptPod = func(ctx context.Context, c preemption.Candidate, preemptor preemption.ExecutorPreemptor, victim *v1.Pod, plugin string) (bool, error) {
-				pl.ledger.Preempting(preemptor.UID(), victim, victim.Spec.NodeName, pl.clock.Now())
+				// A gang, whose UID is no pod's, gets no fence.
+				if preemptor.Type() == string(fwk.PodKeyType) {
+					pl.ledger.Preempting(preemptor.UID(), victim, victim.Spec.NodeName, pl.clock.Now())
+				}
 				if err := pl.fences.sync(); apierrors.IsForbidden(err) {
 					for _, pod := range preemptor.Pods() {
 						pl.handle.EventRecorder().Eventf(pod, nil, v1.EventTypeWarning, "PreemptionNeedsGate", "Preempting", unfenced)

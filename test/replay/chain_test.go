@@ -145,7 +145,8 @@ func TestTheRulesAgreeWithTheSimulatedKubelet(t *testing.T) {
 		}
 		cluster := parse(t, documents...)
 		want := map[string]string{}
-		for _, rejection := range replay(t, cluster, simulator.Stock, 1)[0].Rejections {
+		upstreams := must(simulator.Replay(t.Context(), cluster, []simulator.Options{{Policy: simulator.Stock, Seed: 1, NoShortcuts: true}}, nil))
+		for _, rejection := range upstreams.Runs[0].Rejections {
 			want[rejection.Pod] = rejection.Reason + ": " + strings.TrimPrefix(rejection.Message, trace.RejectionPrefix)
 			seen[rejection.Reason]++
 		}

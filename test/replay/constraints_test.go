@@ -99,12 +99,22 @@ func (c constrained) configuration() string {
 func constrainedCluster(seed, nodes int) []string {
 	c := constrained{rand.New(rand.NewPCG(uint64(seed), 0))}
 	documents := []string{
+		// A slow scheduler has pods waiting while they are changed and deleted.
+		"{apiVersion: preadmit.io/v1, kind: Trace, timing: {schedulingCycle: " + c.oneOf("1ms", "1ms", "150ms") + "}}",
 		c.configuration(), "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: high}, value: 10}",
 		"{apiVersion: v1, kind: Namespace, metadata: {name: red, labels: {warm: sure}}}", "{apiVersion: v1, kind: Namespace, metadata: {name: blue}}",
 	}
 	for i := range nodes {
 		documents = append(documents, c.node(i))
 	}
+	// Pods from a cluster skip the API server's admission, which would merge their matchLabelKeys into their selectors.
+	for i := range 8 {
+		documents = append(documents, fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {namespace: red, name: old%d, uid: old%[1]d, labels: {app: old, pod-template-hash: %s}},
+  spec: {%scontainers: [{name: c, image: c, resources: {requests: {cpu: 10m, memory: 10Mi}}}]}}`, i, c.oneOf("a", "b"), c.spread("old")))
+	}
+	documents = append(documents, at("200ms", "delete: {kind: Pod, namespace: red, name: old7}"),
+		at("400ms", "patch: {kind: Pod, namespace: red, name: old6, with: {spec: {tolerations: [{key: spot, operator: Exists}]}}}"),
+		at("400ms", "patch: {kind: Pod, namespace: red, name: old5, with: {metadata: {labels: {app: w0}}}}"))
 	second := func(from, to int) string { return fmt.Sprint(from+c.IntN(to-from), "s") }
 	for i := range 7 {
 		kind, namespace, app := c.oneOf("Deployment", "Deployment", "StatefulSet"), c.oneOf("red", "red", "blue"), fmt.Sprint("w", i)

@@ -2,10 +2,12 @@ package replay_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/preadmit/preadmit/simulator"
 	"github.com/preadmit/preadmit/simulator/scenarios"
@@ -73,4 +75,33 @@ func TestTheShortcutDecidesAsUpstreamDoes(t *testing.T) {
 	wantSamePaths(t, "a placement", generated(t, 120, 300, 2), simulator.Options{Policy: simulator.Stock, Seed: 1, Placement: "best-fit"})
 	wantSamePaths(t, "preemptions", parse(t, productionCluster(200)), simulator.Options{Policy: simulator.Plugin, Seed: 1})
 	wantSamePaths(t, "constraints", load(t, "testdata/constraints.yaml"), simulator.Options{Policy: simulator.Plugin, Seed: 1})
+}
+
+// Pods that name their node reach its kubelet whatever room it has.
+func TestTheKubeletsSumsAdmitOnlyWhatUpstreamsHandlerDoes(t *testing.T) {
+	reasons := sets.New[string]()
+	for seed := range uint64(60) {
+		c := constrained{rand.New(rand.NewPCG(seed, 1))}
+		allocatable := func() string {
+			return fmt.Sprintf("allocatable: {cpu: %s, memory: %s, pods: %s, ephemeral-storage: %s}", c.oneOf("1", "9"), c.oneOf("1Gi", "9Gi"), c.oneOf("3", "110"), c.oneOf("0", "2Gi", "90Gi"))
+		}
+		documents := []string{
+			"{apiVersion: v1, kind: Node, metadata: {name: node}, spec: {taints: [" + c.oneOf("", "", "{key: k, effect: NoExecute}") + "]}, status: {" + allocatable() + "}}",
+			at("5s", "patch: {kind: Node, name: node, with: {status: {"+allocatable()+"}}}"),
+		}
+		for i := range 12 {
+			documents = append(documents, at(fmt.Sprint(1+i, "s"), fmt.Sprintf(
+				"apply: {apiVersion: v1, kind: Pod, metadata: {name: p%d, labels: {%s}}, spec: {nodeName: node, %scontainers: [{name: c, image: c, %sresources: {requests: {cpu: %s, memory: %s, ephemeral-storage: %s}}}]}}",
+				i, c.oneOf("", "", "", "", "kubernetes.io/os: windows"),
+				c.oneOf("", "", "", "", "tolerations: [{operator: Exists}], ", "nodeSelector: {disk: ssd}, ", "os: {name: windows}, ", "securityContext: {supplementalGroupsPolicy: Strict}, ", c.named()),
+				c.oneOf("", "", "", "ports: [{containerPort: 80, hostPort: 80}], "), c.oneOf("0", "250m", "500m"), c.oneOf("0", "256Mi", "512Mi"), c.oneOf("0", "1Gi"))))
+		}
+		cluster := parse(t, documents...)
+		wantSamePaths(t, fmt.Sprint("seed ", seed), cluster, simulator.Options{Policy: simulator.Stock, Seed: 1})
+		reasons = reasons.Union(sets.KeySet(replay(t, cluster, simulator.Stock, 1)[0].RejectedByReason))
+	}
+	if missing := sets.New("OutOfcpu", "OutOfmemory", "OutOfpods", "OutOfephemeral-storage", "TaintToleration", "NodeAffinity", "NodePorts",
+		"PodOSNotSupported", "PodOSSelectorNodeLabelDoesNotMatch", "SupplementalGroupsPolicyNotSupported").Difference(reasons); len(missing) > 0 {
+		t.Errorf("these reasons no longer come up: %v", sets.List(missing))
+	}
 }

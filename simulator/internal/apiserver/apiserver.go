@@ -51,7 +51,7 @@ type Server struct {
 	// Mutators are called for each pod that is submitted, within RequestDeadline.
 	Mutators        []trace.MutatingWebhook
 	RequestDeadline time.Duration
-	// Plain admits each replica anew.
+	// Plain admits each replica anew, and turns the controllers' shortcuts off.
 	Plain bool
 
 	engine           *engine.Engine

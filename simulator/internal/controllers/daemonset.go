@@ -65,6 +65,9 @@ func (c daemonSets) syncDaemonSet(key types.NamespacedName, done func(ok bool)) 
 			coverage.unsettled.Delete(name)
 			continue
 		}
+		if c.API.Plain {
+			clear(coverage.verdicts)
+		}
 		verdict := coverage.verdictOn(c.Logger, node)
 		shouldRun, mayStay := verdict.shouldRun, verdict.mayStay
 		if shouldRun {

@@ -21,7 +21,9 @@ func watchOwned[T engine.Stored](l *loop, table *engine.Table[T], resource, owne
 		object := change.Latest()
 		owner := metav1.GetControllerOfNoCopy(object)
 		if owner == nil || owner.Kind != ownerKind {
-			if !change.Listed {
+			if !change.Listed && l.API.Plain {
+				pipe.Send(func() {})
+			} else if !change.Listed {
 				pipe.SendIgnored()
 			}
 			return

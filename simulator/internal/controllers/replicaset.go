@@ -49,6 +49,14 @@ func (c replicaSets) count(pod *v1.Pod, sign int32) {
 	}
 }
 
+func (c replicaSets) headcountOf(rs *appsv1.ReplicaSet) headcount {
+	if !c.API.Plain {
+		return c.headcounts[rs.UID]
+	}
+	active := c.activePods(rs)
+	return headcount{int32(len(active)), int32(len(slices.DeleteFunc(active, func(pod *v1.Pod) bool { return !podutil.IsPodReady(pod) })))}
+}
+
 func (c replicaSets) syncReplicaSet(key types.NamespacedName, done func(ok bool)) {
 	rs := c.API.ReplicaSets.Get(key)
 	if rs == nil {
@@ -56,7 +64,7 @@ func (c replicaSets) syncReplicaSet(key types.NamespacedName, done func(ok bool)
 		return
 	}
 	finish := func(ok bool) { c.updateStatus(rs, func() { done(ok) }) }
-	if surplus := int(c.headcounts[rs.UID].active - *rs.Spec.Replicas); surplus > 0 {
+	if surplus := int(c.headcountOf(rs).active - *rs.Spec.Replicas); surplus > 0 {
 		c.deletePods(c.leastUseful(rs, c.activePods(rs))[:min(surplus, mostPerSync)], func() { finish(true) })
 	} else {
 		pods := make([]*v1.Pod, min(-surplus, mostPerSync))
@@ -91,7 +99,7 @@ func (c replicaSets) leastUseful(rs *appsv1.ReplicaSet, pods []*v1.Pod) []*v1.Po
 }
 
 func (c replicaSets) updateStatus(rs *appsv1.ReplicaSet, done func()) {
-	count := c.headcounts[rs.UID]
+	count := c.headcountOf(rs)
 	status := appsv1.ReplicaSetStatus{Replicas: count.active, ReadyReplicas: count.ready, AvailableReplicas: count.ready}
 	if rs.Spec.MinReadySeconds > 0 {
 		unavailable := func(pod *v1.Pod) bool { return !podutil.IsPodAvailable(pod, rs.Spec.MinReadySeconds, c.API.Now()) }

@@ -17,8 +17,10 @@ type Engine struct {
 	elapsed time.Duration
 	events  eventHeap
 	count   uint64
-	err     error
-	stopped bool
+	// lastIgnored is when the last message arrives that has no event.
+	lastIgnored time.Duration
+	err         error
+	stopped     bool
 }
 
 // New returns an engine at the start of a run.
@@ -69,7 +71,7 @@ func (e *Engine) Run(ctx context.Context, until time.Duration) (quiet bool, err 
 		event := e.events[0]
 		if event.run != nil && event.at > until {
 			e.elapsed = until
-			return !slices.ContainsFunc(e.events, func(e queued) bool { return e.run != nil && !e.Idle }), nil
+			return e.lastIgnored <= until && !slices.ContainsFunc(e.events, func(e queued) bool { return e.run != nil && !e.Idle }), nil
 		}
 		e.events.pop()
 		if run := event.run; run != nil {
@@ -78,7 +80,8 @@ func (e *Engine) Run(ctx context.Context, until time.Duration) (quiet bool, err 
 		}
 		e.Fail(ctx.Err())
 	}
-	return true, e.err
+	e.elapsed = max(e.elapsed, min(e.lastIgnored, until))
+	return e.lastIgnored <= until, e.err
 }
 
 // Event is something that will happen.

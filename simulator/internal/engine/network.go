@@ -20,13 +20,15 @@ func (e *Engine) NewPipe(name string, delay *trace.Delay) *Pipe {
 }
 
 // Send runs deliver after the delay, and after everything sent before.
-func (p *Pipe) Send(deliver func()) {
-	p.SendIgnored()
-	p.engine.At(p.last, deliver)
-}
+func (p *Pipe) Send(deliver func()) { p.engine.At(p.next(), deliver) }
 
-// SendIgnored is for a message that its receiver would drop. It still holds up those behind it.
-func (p *Pipe) SendIgnored() { p.last = max(p.last, p.engine.elapsed+p.dice.Delay(p.delay)) }
+// SendIgnored is Send for a message that its receiver would drop, and makes no event.
+func (p *Pipe) SendIgnored() { p.engine.lastIgnored = max(p.engine.lastIgnored, p.next()) }
+
+func (p *Pipe) next() time.Duration {
+	p.last = max(p.last, p.engine.elapsed+p.dice.Delay(p.delay))
+	return p.last
+}
 
 // Client sends API writes through a token bucket, as client-go does. Writes in
 // flight together can overtake each other.

@@ -19,7 +19,7 @@ type Informer[T engine.Stored] struct {
 	cache.SharedIndexInformer // never started; it supplies the store
 	handlers                  []cache.ResourceEventHandler
 	transform                 cache.TransformFunc
-	// Unlisted, if set, keeps objects out of the store. Handlers still get them.
+	// Unlisted, if set, keeps objects out of the store. Handlers still get them. It does not go with a transform.
 	Unlisted func(T) bool
 }
 

@@ -53,7 +53,7 @@ func (k *kubelet) os() string {
 }
 
 func (k *kubelet) predicate(attrs lifecycle.PodAdmitAttributes, onFailure lifecycle.AdmissionFailureHandler) lifecycle.PodAdmitResult {
-	if !k.Plain && k.hasPlainRoomFor(attrs.Pod, attrs.OtherPods) {
+	if !k.Plain && k.fitsWithRoomToSpare(attrs.Pod, attrs.OtherPods) {
 		return admit()
 	}
 	attrs.Pod = asSeenFromHost(k.minor().WithoutLaterFields(attrs.Pod), k.os(), runtime.GOOS)

@@ -70,9 +70,9 @@ func (c *specCost) addTo(sum *framework.Resource) {
 	sum.EphemeralStorage += c.amount.EphemeralStorage
 }
 
-// hasPlainRoomFor is true only where room is all that upstream's predicate handler
+// fitsWithRoomToSpare is true only where room is all that upstream's predicate handler
 // could ask about, and the sums leave some. Every rejection is still the handler's.
-func (k *kubelet) hasPlainRoomFor(pod *v1.Pod, others []*v1.Pod) bool {
+func (k *kubelet) fitsWithRoomToSpare(pod *v1.Pod, others []*v1.Pod) bool {
 	spec, cost := &pod.Spec, k.simpleCostOf(pod)
 	_, namesOS := pod.Labels[v1.LabelOSStable]
 	asksMore := len(spec.NodeSelector) > 0 || spec.Affinity != nil && spec.Affinity.NodeAffinity != nil || spec.OS != nil || namesOS ||

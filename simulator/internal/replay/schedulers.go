@@ -66,7 +66,10 @@ func (c *Cluster) startSchedulers(ctx context.Context) error {
 		if !slices.ContainsFunc(names, given.Serves) {
 			c.witness.Note(given.Origin.String() + ": no pod asks for a scheduler of this configuration")
 		}
-		config := scheduler.Config{KubeSchedulerConfiguration: given.DeepCopy(), Timing: c.timing, Witness: c.witness, Release: controlPlane, Plugins: c.scorers(), Plain: c.NoShortcuts}
+		config := scheduler.Config{
+			KubeSchedulerConfiguration: given.DeepCopy(), Timing: c.timing, Witness: c.witness, Release: controlPlane,
+			Plugins: c.scorers(), HasUnknownPlugin: len(c.Registry) > 0, Plain: c.NoShortcuts,
+		}
 		if i := slices.IndexFunc(c.trace.Schedulers, func(s trace.Scheduler) bool { return given.Serves(s.Name) }); i >= 0 {
 			if c.trace.Schedulers[i].Down {
 				continue

@@ -20,7 +20,7 @@ type express struct {
 	scheduler *Scheduler
 	upstream  cache.ResourceEventHandler
 	line      []*framework.QueuedPodInfo
-	// taken is the last pod to leave the line, until upstream's queue hears of it.
+	// taken is the last pod to leave the line. Upstream's queue hears of it only if its cycle fails.
 	taken *framework.QueuedPodInfo
 	// backdated is the time that the queue is told during a hand-over.
 	backdated time.Time
@@ -28,8 +28,8 @@ type express struct {
 
 func (x *express) OnAdd(object any, listed bool) {
 	s, pod := x.scheduler, object.(*v1.Pod)
-	isPlain := pod.Spec.NodeName == "" && pod.Status.NominatedNodeName == "" && len(pod.Spec.SchedulingGates) == 0 && pod.Spec.SchedulingGroup == nil
-	if !isPlain || s.upstream.Profiles[pod.Spec.SchedulerName] == nil || max(s.ready, len(x.line)) >= longestExpressLine {
+	isUngated := pod.Spec.NodeName == "" && pod.Status.NominatedNodeName == "" && len(pod.Spec.SchedulingGates) == 0 && pod.Spec.SchedulingGroup == nil
+	if !isUngated || s.upstream.Profiles[pod.Spec.SchedulerName] == nil || max(s.ready, len(x.line)) >= longestExpressLine {
 		x.upstream.OnAdd(pod, listed)
 		return
 	}

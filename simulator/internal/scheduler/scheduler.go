@@ -49,6 +49,8 @@ type Config struct {
 	Release release.Minor
 	// Plugins are there for its profiles beside the stock ones and KubeletAdmission.
 	Plugins frameworkruntime.Registry
+	// HasUnknownPlugin says that one of them may be anyone's. It could gate a pod, or list the bound ones.
+	HasUnknownPlugin bool
 	// Plain has upstream choose each node, with no shortcut.
 	Plain bool
 }
@@ -121,7 +123,11 @@ func Start(ctx context.Context, e *engine.Engine, api *apiserver.Server, config 
 			return nil, err
 		}
 		pods := factory.InformerFor(&v1.Pod{}, nil).(*informer.Informer[*v1.Pod])
-		s.express = express{scheduler: s, upstream: pods.ReplaceLastHandler(&s.express)}
+		if !config.HasUnknownPlugin {
+			s.express = express{scheduler: s, upstream: pods.ReplaceLastHandler(&s.express)}
+			// With preemption synchronous, upstream looks a pod up only to see whether it still waits.
+			pods.Unlisted = func(pod *v1.Pod) bool { return pod.Spec.NodeName != "" }
+		}
 		if err = s.shortcut.Follow(s.logger, s.upstream, pods); err != nil {
 			return nil, err
 		}

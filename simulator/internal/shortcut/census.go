@@ -66,8 +66,8 @@ type place struct {
 
 func newCensus(snapshot *internalcache.Snapshot) *census {
 	return &census{
-		cohorts: newCohorts(), snapshot: snapshot,
-		byName: map[string]*node{}, byInfo: map[fwk.NodeInfo]*node{}, topologies: map[string]*topology{}, nominated: sets.New[string](),
+		snapshot: snapshot,
+		byName:   map[string]*node{}, byInfo: map[fwk.NodeInfo]*node{}, topologies: map[string]*topology{}, nominated: sets.New[string](),
 	}
 }
 
@@ -99,7 +99,8 @@ func (c *census) relist() {
 		if n.listedIn != c.edition {
 			c.replacePods(n, nil)
 			delete(c.byInfo, info)
-			if c.nodes[n.id] = nil; c.byName[n.name] == n {
+			c.nodes[n.id] = nil
+			if c.byName[n.name] == n {
 				delete(c.byName, n.name)
 			}
 		}
@@ -117,7 +118,8 @@ func (c *census) enter(info *framework.NodeInfo) *node {
 
 func (c *census) recount(n *node) {
 	c.generations[n.id], n.load = n.Generation, loadOf(n.NodeInfo)
-	if c.replacePods(n, n.Pods); n.object == n.Node() {
+	c.replacePods(n, n.Pods)
+	if n.object == n.Node() {
 		return
 	}
 	n.object, n.objectSince, c.anyImages = n.Node(), n.Generation, c.anyImages || len(n.ImageStates) > 0

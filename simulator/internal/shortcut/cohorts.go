@@ -17,6 +17,8 @@ type cohorts struct {
 	byLabel map[label][]*cohort
 	// terms is by the namespace that a term is about. One that selects its namespaces is under NamespaceAll.
 	terms map[string][]heldTerm
+	// sweepAt is the number of cohorts at which the empty ones are dropped.
+	sweepAt int
 	// last is the cohort of lastPod. Pods come in runs.
 	last    *cohort
 	lastPod *v1.Pod
@@ -48,10 +50,6 @@ type heldTerm struct {
 	holders  *cohort
 }
 
-func newCohorts() cohorts {
-	return cohorts{byKey: map[cohortKey]*cohort{}, byLabel: map[label][]*cohort{}, terms: map[string][]heldTerm{}}
-}
-
 func (c *cohorts) count(id nodeID, pod *v1.Pod, change int32) {
 	if last := c.lastPod; last == nil || last.Namespace != pod.Namespace || last.DeletionTimestamp != pod.DeletionTimestamp ||
 		last.Spec.Affinity != pod.Spec.Affinity || !maps.Equal(last.Labels, pod.Labels) {
@@ -78,21 +76,40 @@ func (c *cohorts) cohortOf(pod *v1.Pod) *cohort {
 	}
 	// As in upstream's cache, a term that cannot be parsed is left out.
 	example, _ := framework.NewPodInfo(&v1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Labels: pod.Labels}, Spec: v1.PodSpec{Affinity: affinity}})
+	if len(c.byKey) >= c.sweepAt {
+		c.sweep()
+	}
 	group := &cohort{example: example, labels: pod.Labels, leaving: key.leaving}
-	c.byKey[key] = group
-	file := func(l label) { c.byLabel[l] = append(c.byLabel[l], group) }
-	for _, namespace := range []string{pod.Namespace, metav1.NamespaceAll} {
-		file(label{namespace: namespace})
-		for key, value := range pod.Labels {
-			file(label{namespace, key, value})
+	c.file(key, group)
+	return group
+}
+
+// sweep is for StatefulSets and Jobs, whose every pod may be a cohort of its own.
+func (c *cohorts) sweep() {
+	all := c.byKey
+	*c = cohorts{byKey: map[cohortKey]*cohort{}, byLabel: map[label][]*cohort{}, terms: map[string][]heldTerm{}}
+	for key, group := range all {
+		if len(group.on) > 0 {
+			c.file(key, group)
 		}
 	}
-	for _, term := range termsOf(example) {
+	c.sweepAt = 2*len(c.byKey) + 1
+}
+
+func (c *cohorts) file(key cohortKey, group *cohort) {
+	c.byKey[key] = group
+	under := func(l label) { c.byLabel[l] = append(c.byLabel[l], group) }
+	for _, namespace := range []string{key.namespace, metav1.NamespaceAll} {
+		under(label{namespace: namespace})
+		for name, value := range group.labels {
+			under(label{namespace, name, value})
+		}
+	}
+	for _, term := range termsOf(group.example) {
 		for _, namespace := range namespacesOf(term) {
 			c.terms[namespace] = append(c.terms[namespace], heldTerm{term.Selector, group})
 		}
 	}
-	return group
 }
 
 // matching looks among the cohorts that have the selector's rarest label.

@@ -65,7 +65,8 @@ func (y *cycle) addCrowding(c *constraint, required []constraint) {
 		y.tally = zeroed(y.tally, len(c.domains))
 		for _, n := range y.spread {
 			if seen := &y.tally[c.places[n.id].domain]; *seen == 0 {
-				if *seen, domains = 1, domains+1; domains == len(y.tally) {
+				*seen, domains = 1, domains+1
+				if domains == len(y.tally) {
 					break
 				}
 			}

@@ -14,9 +14,7 @@ import (
 
 // Follow subscribes to a scheduler's pods. Upstream's handler must be their last.
 func (c *Chooser) Follow(logger klog.Logger, s *upstream.Scheduler, pods *informer.Informer[*v1.Pod]) error {
-	// Upstream looks a pod up only to see whether it still waits.
-	pods.Unlisted = func(pod *v1.Pod) bool { return pod.Spec.NodeName != "" }
-	s.SchedulingQueue = quietQueue{s.SchedulingQueue}
+	s.SchedulingQueue = &quietQueue{SchedulingQueue: s.SchedulingQueue}
 	pods.BypassLastHandler(func(old, pod *v1.Pod) bool {
 		// Upstream would cost both versions again, only to find that nothing has changed.
 		if old.Spec.NodeName != "" && c.cache.costs.differInStatus(old, pod) && c.cache.UpdatePod(logger, old, pod) == nil {
@@ -50,10 +48,18 @@ func (c *Chooser) NoteNomination(nodeName string) {
 
 // quietQueue drops the events that could wake no pod. Upstream also keeps them for
 // the pods in flight, but a simulated cycle takes no time in which one could come.
-type quietQueue struct{ queue.SchedulingQueue }
+type quietQueue struct {
+	queue.SchedulingQueue
+	// unchecked is how many events pass before the next look, which lists every unschedulable pod.
+	unchecked int
+}
 
-func (q quietQueue) MoveAllToActiveOrBackoffQueue(logger klog.Logger, event fwk.ClusterEvent, old, latest any, preCheck queue.PreEnqueueCheck) {
-	if len(q.UnschedulablePods()) > 0 {
+func (q *quietQueue) MoveAllToActiveOrBackoffQueue(logger klog.Logger, event fwk.ClusterEvent, old, latest any, preCheck queue.PreEnqueueCheck) {
+	if q.unchecked == 0 {
+		q.unchecked = len(q.UnschedulablePods())
+	}
+	if q.unchecked > 0 {
+		q.unchecked--
 		q.SchedulingQueue.MoveAllToActiveOrBackoffQueue(logger, event, old, latest, preCheck)
 	}
 }

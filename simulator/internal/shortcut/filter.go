@@ -39,26 +39,26 @@ func screenOf(plugin fwk.FilterPlugin) func(*cycle, []nodeID, []bool) {
 }
 
 // search stops, as upstream's does, at the first feasible node that it does not need.
-// It returns how many nodes it has judged before that one.
+// It returns how many nodes it has processed before that one.
 //
 // Each filter takes the nodes in batches. A batch is never larger than the number
 // still wanted, so no filter sees a node that upstream would not have shown it.
-func (y *cycle) search(order []nodeID) (judged int) {
-	enough, first := y.enough(len(order)), y.next%max(len(order), 1)
+func (y *cycle) search(order []nodeID) (processed int) {
+	enough, first := y.numFeasibleNodesToFind(len(order)), y.nextStartNodeIndex%max(len(order), 1)
 	for _, left := range [][]nodeID{order[first:], order[:first]} {
 		for len(left) > 0 && len(y.feasible) <= enough && y.err == nil {
 			taken := y.searchBatch(left, enough+1-len(y.feasible))
 			// Upstream counts a nominated node that fails once, though it judges it twice.
 			if y.nominated != nil && slices.Contains(left[:taken], y.nominated.id) && !slices.Contains(y.feasible, y.nominated.id) {
-				judged--
+				processed--
 			}
-			left, judged = left[taken:], judged+taken
+			left, processed = left[taken:], processed+taken
 		}
 	}
 	if len(y.feasible) > enough {
-		y.feasible, judged = y.feasible[:enough], judged-1
+		y.feasible, processed = y.feasible[:enough], processed-1
 	}
-	return judged
+	return processed
 }
 
 func (y *cycle) searchBatch(left []nodeID, wanted int) (taken int) {
@@ -75,7 +75,8 @@ func (y *cycle) searchBatch(left []nodeID, wanted int) (taken int) {
 			break
 		}
 		v := &verdicts[id]
-		if taken++; v.generation != generations[id] {
+		taken++
+		if v.generation != generations[id] {
 			y.judgeAgain(id)
 		}
 		if v.passes {
@@ -147,8 +148,8 @@ func (y *cycle) passes(id nodeID, status *fwk.Status) bool {
 	return false
 }
 
-// enough is how many feasible nodes upstream looks for.
-func (p *profile) enough(nodes int) int {
+// numFeasibleNodesToFind follows upstream's function of that name.
+func (p *profile) numFeasibleNodesToFind(nodes int) int {
 	const fewest, lowestPercentage = 100, 5
 	percentage := p.percentage
 	switch {

@@ -121,7 +121,8 @@ func (y *cycle) judgeAgain(id nodeID) {
 		*v = verdict{barred: d.status != nil, suitability: y.suitabilityOf(n.object)}
 	}
 	v.generation, v.hasRoomScore, v.fits = y.census.generations[id], false, y.memo.size != nil && n.load.fits(y.memo.size)
-	if v.passes = v.fits && !v.barred; !v.fits && !v.barred {
+	v.passes = v.fits && !v.barred
+	if !v.fits && !v.barred {
 		d.status = y.runAll(y.onRoom, id)
 		v.passes = d.status == nil
 	}

@@ -52,13 +52,15 @@ func (r *recorder) Write(key fwk.StateKey, data fwk.StateData) {
 }
 
 // runPreFilters gives what the framework's RunPreFilterPlugins would.
-func (y *cycle) runPreFilters() (subset *fwk.PreFilterResult, rejection *fwk.Status, narrowing sets.Set[string]) {
-	if y.isPartial = y.hasFilters; !y.hasFilters {
+func (y *cycle) runPreFilters() (subset *fwk.PreFilterResult, rejection *fwk.Status, unschedulablePlugins sets.Set[string]) {
+	if !y.hasFilters {
 		return y.RunPreFilterPlugins(y.ctx, y.state, y.pod)
 	}
+	y.isPartial = true
 	for _, plugin := range y.preFilters {
 		only, status := y.runPreFilter(plugin)
-		switch plugin.skipped = status.IsSkip(); status.Code() {
+		plugin.skipped = status.IsSkip()
+		switch status.Code() {
 		case fwk.Skip:
 		case fwk.UnschedulableAndUnresolvable:
 			return nil, status.WithPlugin(plugin.name), nil
@@ -66,16 +68,16 @@ func (y *cycle) runPreFilters() (subset *fwk.PreFilterResult, rejection *fwk.Sta
 			rejection = status.WithPlugin(plugin.name)
 		case fwk.Success:
 			if !only.AllNodes() {
-				narrowing = narrowing.Union(sets.New(plugin.name))
+				unschedulablePlugins = unschedulablePlugins.Union(sets.New(plugin.name))
 			}
 			if subset = subset.Merge(only); !subset.AllNodes() && len(subset.NodeNames) == 0 {
-				return subset, noNodeSatisfies(sets.List(narrowing)), narrowing
+				return subset, noNodeSatisfies(sets.List(unschedulablePlugins)), unschedulablePlugins
 			}
 		default:
 			return nil, fwk.AsStatus(fmt.Errorf("running PreFilter plugin %q: %w", plugin.name, status.AsError())), nil
 		}
 	}
-	return subset, rejection, narrowing
+	return subset, rejection, unschedulablePlugins
 }
 
 func noNodeSatisfies(plugins []string) *fwk.Status {
@@ -128,7 +130,8 @@ func (y *cycle) completeState() {
 		}
 	}
 	y.state.SetSkipFilterPlugins(skipped)
-	if y.isPartial = false; y.hard != nil {
+	y.isPartial = false
+	if y.hard != nil {
 		nodes, _ := y.census.snapshot.List()
 		_, _ = y.hard.plugin.PreFilter(y.ctx, y.state, y.pod, nodes) // only a bad selector could fail it, and they have been read
 	}

@@ -110,7 +110,8 @@ func (p *profile) takeFilters(listed *schedconfig.Plugins, inHand map[string]fwk
 	for _, enabled := range listed.Filter.Enabled {
 		plugin, ok := inHand[enabled.Name].(fwk.FilterPlugin)
 		f := filter{FilterPlugin: plugin, screen: screenOf(plugin), skipped: p.skipped(enabled.Name), isSpreading: enabled.Name == names.PodTopologySpread}
-		switch p.hasFilters = p.hasFilters && ok; {
+		p.hasFilters = p.hasFilters && ok
+		switch {
 		case len(p.later)+len(p.onRoom) == 0 && slices.Contains(objectFilters, enabled.Name):
 			p.onObject = append(p.onObject, f)
 		case len(p.later) == 0 && slices.Contains(roomFilters, enabled.Name):
@@ -138,10 +139,12 @@ func (p *profile) takeScorers(listed *schedconfig.Plugins, inHand map[string]fwk
 		name := enabled.Name
 		plugin, ok := inHand[name].(fwk.ScorePlugin)
 		s := scorer{ScorePlugin: plugin, name: name, weight: int64(enabled.Weight), filterSkipped: p.skipped(name), onObject: slices.Index(objectScorers[:], name), onRoom: roomScoreFor(args[name])}
-		if p.hasScorers = p.hasScorers && ok; preScoring.Has(name) {
+		p.hasScorers = p.hasScorers && ok
+		if preScoring.Has(name) {
 			s.preScorer, _ = plugin.(fwk.PreScorePlugin)
 		}
-		if preScoring.Delete(name); s.onObject >= 0 || slices.Contains(roomScorers, name) {
+		preScoring.Delete(name)
+		if s.onObject >= 0 || slices.Contains(roomScorers, name) {
 			p.local = append(p.local, s)
 		} else {
 			p.others = append(p.others, s)

@@ -26,8 +26,8 @@ type Chooser struct {
 	profiles map[string]*profile
 	census   *census
 	cache    *podCache
-	// next is where the search starts, which moves on so that every node gets a turn.
-	next int
+	// nextStartNodeIndex moves on, so that every node gets a turn.
+	nextStartNodeIndex int
 
 	// These are kept for their memory.
 	feasible, batch []nodeID
@@ -87,7 +87,7 @@ func (c *Chooser) Choose(ctx context.Context, state fwk.CycleState, pod *v1.Pod,
 	}
 	y := &cycle{Chooser: c, profile: c.profiles[pod.Spec.SchedulerName], ctx: ctx, state: state, pod: pod}
 	c.feasible, c.failures = c.feasible[:0], c.failures[:0]
-	subset, status, narrowing := y.runPreFilters()
+	subset, status, unschedulablePlugins := y.runPreFilters()
 	if status.IsSuccess() {
 		y.findFeasible(subset)
 	} else if !status.IsRejected() {
@@ -97,7 +97,7 @@ func (c *Chooser) Choose(ctx context.Context, state fwk.CycleState, pod *v1.Pod,
 	case y.err != nil:
 		return "", y.err
 	case len(c.feasible) == 0:
-		return "", &framework.FitError{Pod: pod, NumAllNodes: len(c.census.order), Diagnosis: y.diagnose(subset, status, narrowing)}
+		return "", &framework.FitError{Pod: pod, NumAllNodes: len(c.census.order), Diagnosis: y.diagnose(subset, status, unschedulablePlugins)}
 	case len(c.feasible) == 1:
 		return c.census.nodes[c.feasible[0]].name, nil
 	default:
@@ -106,9 +106,9 @@ func (c *Chooser) Choose(ctx context.Context, state fwk.CycleState, pod *v1.Pod,
 }
 
 func (y *cycle) findFeasible(subset *fwk.PreFilterResult) {
-	judged := 0
+	processed := 0
 	if n := y.census.byName[y.pod.Status.NominatedNodeName]; n != nil {
-		if judged = y.search([]nodeID{n.id}); y.err != nil || len(y.feasible) > 0 {
+		if processed = y.search([]nodeID{n.id}); y.err != nil || len(y.feasible) > 0 {
 			return
 		}
 		y.nominated = n
@@ -119,14 +119,14 @@ func (y *cycle) findFeasible(subset *fwk.PreFilterResult) {
 	} else if y.recall(); y.memo != nil && y.hard != nil {
 		y.countHardSpread()
 	}
-	judged += y.search(order)
-	y.next = (y.next + judged) % len(y.census.order)
+	processed += y.search(order)
+	y.nextStartNodeIndex = (y.nextStartNodeIndex + processed) % len(y.census.order)
 }
 
 // diagnose takes PreFilter's results.
-func (y *cycle) diagnose(subset *fwk.PreFilterResult, status *fwk.Status, narrowing sets.Set[string]) framework.Diagnosis {
+func (y *cycle) diagnose(subset *fwk.PreFilterResult, status *fwk.Status, unschedulablePlugins sets.Set[string]) framework.Diagnosis {
 	y.completeState()
-	d := framework.Diagnosis{NodeToStatus: framework.NewDefaultNodeToStatus(), UnschedulablePlugins: narrowing}
+	d := framework.Diagnosis{NodeToStatus: framework.NewDefaultNodeToStatus(), UnschedulablePlugins: unschedulablePlugins}
 	if status.IsRejected() {
 		d.NodeToStatus.SetAbsentNodesStatus(status)
 		d.PreFilterMsg = status.Message()
@@ -134,7 +134,7 @@ func (y *cycle) diagnose(subset *fwk.PreFilterResult, status *fwk.Status, narrow
 		return d
 	}
 	if !subset.AllNodes() {
-		d.NodeToStatus.SetAbsentNodesStatus(fwk.NewStatus(fwk.UnschedulableAndUnresolvable, fmt.Sprintf("node(s) didn't satisfy plugin(s) %v", sets.List(narrowing))))
+		d.NodeToStatus.SetAbsentNodesStatus(fwk.NewStatus(fwk.UnschedulableAndUnresolvable, fmt.Sprintf("node(s) didn't satisfy plugin(s) %v", sets.List(unschedulablePlugins))))
 	}
 	for _, id := range y.census.order {
 		if y.memo != nil && !y.hasNominees(id) && !y.current(id).passes {

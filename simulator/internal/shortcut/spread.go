@@ -35,7 +35,7 @@ func (y *cycle) countHardSpread() {
 	for i := range h.constraints {
 		c := &h.constraints[i]
 		pods := y.podsByDomain(c, h.constraints, make([]int32, len(c.domains)))
-		most := y.fewest(c, h.constraints, pods) + int(c.maxSkew)
+		most := y.minMatchNum(c, h.constraints, pods) + int(c.maxSkew)
 		if c.selector.Matches(labels.Set(y.pod.Labels)) {
 			most--
 		}
@@ -55,8 +55,8 @@ func (h *hardSpread) check(id nodeID) *fwk.Status {
 	return nil
 }
 
-// fewest returns how many pods the emptiest domain has.
-func (y *cycle) fewest(c *constraint, all []constraint, pods []int32) int {
+// minMatchNum returns how many pods the emptiest domain has.
+func (y *cycle) minMatchNum(c *constraint, all []constraint, pods []int32) int {
 	fewest, occupied := math.MaxInt32, 0
 	for _, count := range pods {
 		if count > 0 {

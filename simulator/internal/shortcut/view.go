@@ -14,7 +14,8 @@ type view struct {
 }
 
 func (v *view) show(related []*cohort, nodes []*node, cycle fwk.CycleState) {
-	if v.cycle, v.nodes = cycle, v.nodes[:0]; len(related) == 0 {
+	v.cycle, v.nodes = cycle, v.nodes[:0]
+	if len(related) == 0 {
 		return
 	}
 	for group := range sets.New(related...) {

@@ -63,7 +63,7 @@ Policies:
 	f.StringSliceVar(&flags.pluginIn, "plugin-in", nil, "schedulers that get the plugin (default: those configured with it, or else all but default-scheduler, unless that is the only one)")
 	f.BoolVar(&flags.stockSchedulers, "stock-schedulers", false, "run the gate policy with stock schedulers only")
 	f.BoolVar(&flags.denyNodeName, "deny-node-name", false, "have the gate also deny the creation of a pod whose nodeName names a node that would reject it")
-	f.BoolVar(&flags.noShortcuts, "no-shortcuts", false, "use kube-scheduler's own cache and scoring code throughout; the result is the same, but slower")
+	f.BoolVar(&flags.noShortcuts, "no-shortcuts", false, "run Kubernetes' own scheduler and kubelet code for every decision; the result is the same, but slower")
 	flags.sources.addTo(command)
 	flags.sources.catalog.addTo(command)
 	addManifestsFlag(command, &flags.manifests)

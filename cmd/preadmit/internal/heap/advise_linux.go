@@ -1,27 +1,39 @@
 package heap
 
 import (
+	"context"
 	"runtime"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 // chunkSize is small because Go writes zeros to the whole of an allocation if any part of it was used before.
 const chunkSize = 16 << 20
 
 // prepareMemory leaves free heap that the kernel backs with huge pages, which matters where they are
-// only for those who ask, as Go does not. The part that is sure to be used gets its pages on another
-// core. A refusal of either advice only costs speed.
-func prepareMemory(size, sure int) {
+// only for those who ask, as Go does not. A refusal of any advice only costs speed.
+func prepareMemory(ctx context.Context, size int) {
 	addresses := adviseHugePages(size / chunkSize)
 	// Go's heap grows into what it has freed, and the advice stays with those addresses.
 	runtime.GC()
-	go func() {
-		for _, address := range addresses[:sure/chunkSize] {
-			_, _, _ = unix.Syscall(unix.SYS_MADVISE, address, chunkSize, unix.MADV_POPULATE_WRITE)
+	go faultInAhead(ctx, addresses)
+}
+
+// faultInAhead has another core get the pages of the chunk that the heap needs next.
+func faultInAhead(ctx context.Context, addresses []uintptr) {
+	const lead = 3 * chunkSize
+	for i, address := range addresses {
+		reached := func(context.Context) (bool, error) {
+			return read("/memory/classes/heap/objects:bytes")+lead >= uint64(i*chunkSize), nil
 		}
-	}()
+		if wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, reached) != nil {
+			return
+		}
+		_, _, _ = unix.Syscall(unix.SYS_MADVISE, address, chunkSize, unix.MADV_POPULATE_WRITE)
+	}
 }
 
 func adviseHugePages(chunks int) (addresses []uintptr) {

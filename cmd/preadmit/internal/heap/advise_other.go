@@ -2,4 +2,6 @@
 
 package heap
 
-func prepareMemory(_, _ int) {}
+import "context"
+
+func prepareMemory(context.Context, int) {}

@@ -20,15 +20,15 @@ const (
 	livePerPod, garbagePerPod = 4 << 10, 8 << 10
 )
 
-// PrepareFor changes no result. It does nothing for a small trace, or if the user has tuned the collector.
+// PrepareFor changes no result, and lasts until ctx ends. It does nothing for a small trace, or if the user has tuned the collector.
 func PrepareFor(ctx context.Context, t *trace.Trace) {
 	pods := min(podsIn(t), mostPods)
 	if pods < largeFrom || os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
-	debug.SetGCPercent(-1) // until allowGarbage sets it
-	expected := pods * (livePerPod + garbagePerPod)
-	prepareMemory(expected*3/2, expected*9/10)
+	before := debug.SetGCPercent(-1) // until allowGarbage sets it
+	context.AfterFunc(ctx, func() { debug.SetGCPercent(before) })
+	prepareMemory(ctx, pods*(livePerPod+garbagePerPod)*3/2)
 	allowGarbage(ctx, uint64(pods*garbagePerPod))
 }
 
@@ -47,13 +47,17 @@ func podsIn(t *trace.Trace) (pods int) {
 // allowGarbage has the collector wait for this much, or for its default if that is more. A fixed
 // percentage would collect most often at the start, and take the most memory at the end.
 func allowGarbage(ctx context.Context, bytes uint64) {
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(live)
-	debug.SetGCPercent(int(max(100*bytes/max(live[0].Value.Uint64(), leastLive), 100)))
+	debug.SetGCPercent(int(max(100*bytes/max(read("/gc/heap/live:bytes"), leastLive), 100)))
 	// This runs after the next collection.
 	runtime.AddCleanup(new(*byte), func(bytes uint64) {
 		if ctx.Err() == nil {
 			allowGarbage(ctx, bytes)
 		}
 	}, bytes)
+}
+
+func read(metric string) uint64 {
+	sample := []metrics.Sample{{Name: metric}}
+	metrics.Read(sample)
+	return sample[0].Value.Uint64()
 }

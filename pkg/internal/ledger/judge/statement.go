@@ -75,9 +75,11 @@ func DrawView(m *learn.Memory, node *v1.Node, pods []*v1.Pod, generation int64, 
 		s.Claims = []claims.Claim{claims.HalfOf(&s.Books, now.Add(CatchUpTime))}
 	}
 	scene, known := claims.Scene{State: m.State, Node: n, Now: now}, 0
-	if others, ok := n.Roll.Besides(pods); ok && generation > 0 && !s.outOfStep && !m.AnyGrowing() {
-		s.addRoll(scene)
-		pods, known = others, len(n.Roll)
+	if generation > 0 && !s.outOfStep && !m.AnyGrowing() {
+		if others, ok := n.Roll.SubtractFrom(pods); ok {
+			s.addRoll(scene)
+			pods, known = others, len(n.Roll)
+		}
 	}
 	for _, pod := range pods {
 		if p := n.Bound[pod.UID]; p != nil {
@@ -106,7 +108,8 @@ func (s *Statement) addRoll(scene claims.Scene) {
 	s.Books = *n.Books
 	for i := range n.Roll {
 		entry := &n.Roll[i]
-		if s.residents = append(s.residents, entry.Resident); entry.PlacedAt.After(since) {
+		s.residents = append(s.residents, entry.Resident)
+		if entry.PlacedAt.After(since) {
 			s.noteRecent(scene, entry.Resident, entry.PlacedAt)
 		}
 	}

@@ -47,7 +47,8 @@ type Node struct {
 
 	// Expected holds the unbound pods that are meant for it.
 	Bound, Reserved, Expected map[types.UID]*Pod
-	Roll                      Roll
+	// Roll has the same pods as Bound, and Books is their sum.
+	Roll Roll
 	// DaemonPods counts each DaemonSet's bound and expected pods. DueSince is
 	// when the node lost a bound one or changed so as to need one, until the next is bound.
 	DaemonPods map[types.UID]int

@@ -16,7 +16,7 @@ type Pod struct {
 	*Resident
 	// Unbound is nil for a pod that is bound or reserved.
 	Unbound *v1.Pod
-	// object is nil unless a bound pod was given whole. Only its address is read.
+	// object is a bound pod that was given whole, on its way to the Roll.
 	object *v1.Pod
 	Phase  Phase
 	// On is the node that it is bound to, reserved on or meant for, or nil.
@@ -72,11 +72,14 @@ func (s *State) SetPod(p *Pod, at time.Time) (old *Pod) {
 		if n := p.On; !old.IsBound() && n.Books != nil && p.StaticPod == "" {
 			n.Books = new(*n.Books)
 			n.Books.AddBound(p.Cost)
-		} else if shrank || !old.IsBound() || old.Cost.CostsLessThan(p.Cost) {
+		} else if shrank || !old.IsBound() || old.On != n || old.Cost.CostsLessThan(p.Cost) {
 			s.recount(p, at)
 		}
 	}
 	if old != nil && old.On != nil && old.On != p.On {
+		if old.IsBound() {
+			s.recount(old, at)
+		}
 		s.Touch(old.On)
 	}
 	if p.On != nil {
@@ -86,7 +89,7 @@ func (s *State) SetPod(p *Pod, at time.Time) (old *Pod) {
 }
 
 // onlyProgresses is true of most updates: those of a workload's pod that is admitted, starts or gets ready.
-// No statement reads any of that, so the node is not touched.
+// No statement reads any of that, so the node is not touched. learn touches it if a lesson may end.
 func (p *Pod) onlyProgresses(old *Pod) bool {
 	return old.IsBound() && p.IsBound() && old.On == p.On && p.On.Topology == nil && p.StaticPod == "" && p.DaemonSet == "" &&
 		old.generation == p.generation && old.LeavesBy == p.LeavesBy && old.Controller == p.Controller &&
@@ -173,7 +176,8 @@ func (s *State) file(p *Pod, sign int, at time.Time) {
 	case !p.IsBound():
 		n.Expected[p.UID] = p
 	default:
-		if n.Bound[p.UID], n.Roll = p, n.Roll.with(p); p.StaticPod != "" {
+		n.Bound[p.UID], n.Roll = p, n.Roll.with(p)
+		if p.StaticPod != "" {
 			n.Mirrors[p.StaticPod] = p.Resident
 			delete(n.LostMirrors, p.StaticPod)
 		}

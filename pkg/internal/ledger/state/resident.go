@@ -23,6 +23,7 @@ type Resident struct {
 	// Created and LeavesBy are in Unix seconds. LeavesBy is zero unless the pod is being deleted.
 	Created, LeavesBy int64
 	// Admitted says that the kubelet has said yes, and Restarts that the pod cannot finish by itself.
+	// A statement may hold an older Admitted and Running, and must not read them.
 	Admitted, Running, Restarts bool
 	Capabilities                []admission.Trait
 	Aligned                     *admission.Aligned

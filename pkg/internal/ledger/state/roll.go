@@ -18,12 +18,19 @@ type RollEntry struct {
 	PlacedAt time.Time
 }
 
-func (r Roll) with(p *Pod) Roll { return append(r, RollEntry{p.object, p.Resident, p.PlacedAt}) }
+// entryOf takes over the object, which must not outlive the entry: a Pod is remembered after it has left.
+func entryOf(p *Pod) RollEntry {
+	entry := RollEntry{p.object, p.Resident, p.PlacedAt}
+	p.object = nil
+	return entry
+}
+
+func (r Roll) with(p *Pod) Roll { return append(r, entryOf(p)) }
 
 func (r Roll) replacing(old, p *Pod) Roll {
 	for i := len(r) - 1; i >= 0; i-- { // it is most often the newest
 		if r[i].Resident == old.Resident {
-			r[i] = RollEntry{p.object, p.Resident, p.PlacedAt}
+			r[i] = entryOf(p)
 			break
 		}
 	}
@@ -34,9 +41,9 @@ func (r Roll) without(p *Pod) Roll {
 	return slices.DeleteFunc(r, func(e RollEntry) bool { return e.Resident == p.Resident })
 }
 
-// Besides returns the rest of the pods, if they include every one on the roll, and in the very same version.
+// SubtractFrom returns the pods that are not on the roll. ok says that every one on it was there, as the very same object.
 // That is usual for a scheduler's cache, which shares our informer.
-func (r Roll) Besides(pods []*v1.Pod) (others []*v1.Pod, ok bool) {
+func (r Roll) SubtractFrom(pods []*v1.Pod) (others []*v1.Pod, ok bool) {
 	next := 0 // the two lists are mostly in the same order
 	for _, pod := range pods {
 		if next < len(r) && r[next].object == pod {
