@@ -306,22 +306,17 @@ func TestNothingIsLeftOnceEveryObjectIsGone(t *testing.T) {
 }
 
 func TestAKubeletsYesEndsAHoldThatTheCacheHas(t *testing.T) {
-	w := newWorld(t, "")
+	w := newWorld(t, `{"poolLabels": []}`) // a pool's news touches all its nodes anyway
 	node := makeNode("n")
 	w.longUp(node)
-	withSysctl := func(name string) *st.PodWrapper {
-		pod := makePod(name, 100)
-		pod.Spec.SecurityContext = &v1.PodSecurityContext{Sysctls: []v1.Sysctl{{Name: somaxconn}}}
-		return pod
-	}
-	w.reserve(withSysctl("probe"), "n")
-	probe, next := withSysctl("probe").Node("n"), withSysctl("next").Obj()
+	w.reserve(sysctlPod("probe", somaxconn), "n")
+	probe, next := sysctlPod("probe", somaxconn).Node("n"), sysctlPod("next", somaxconn).Obj()
 	w.see(probe)
 	candidate := w.Begin(next, admission.NewPod(next), w.now)
 	if refusal := w.Draw(View{Node: node.Obj(), Pods: slices.Values([]*v1.Pod{probe.Obj()}), Generation: 1}, w.now).Judge(candidate); refusal == nil {
 		t.Fatal("the second pod does not wait for the first")
 	}
-	w.see(withSysctl("probe").Node("n").StartTime(metav1.NewTime(w.now)))
+	w.see(sysctlPod("probe", somaxconn).Node("n").StartTime(metav1.NewTime(w.now)))
 	if statement := w.Recall(candidate, "n", 1); statement != nil && statement.Judge(candidate) != nil {
 		t.Error("it still waits once the first is admitted")
 	}

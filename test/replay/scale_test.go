@@ -74,6 +74,12 @@ func TestTheShortcutDecidesAsUpstreamDoes(t *testing.T) {
 	wantSamePaths(t, "generated", generated(t, 250, 1500, 1), simulator.Options{Policy: simulator.Plugin, Seed: 1})
 	wantSamePaths(t, "a placement", generated(t, 120, 300, 2), simulator.Options{Policy: simulator.Stock, Seed: 1, Placement: "best-fit"})
 	wantSamePaths(t, "preemptions", parse(t, productionCluster(200)), simulator.Options{Policy: simulator.Plugin, Seed: 1})
+	wantSamePaths(t, "a pod that changes while it waits", parse(t,
+		"{apiVersion: preadmit.io/v1, kind: Trace, timing: {schedulingCycle: 1s}}",
+		"{apiVersion: v1, kind: Node, metadata: {name: node}, spec: {taints: [{key: k, effect: NoSchedule}]}, status: {allocatable: {cpu: 4, memory: 8Gi}}}",
+		pod("first", "1", ""), pod("second", "1", ""),
+		at("500ms", "patch: {kind: Pod, name: second, with: {spec: {tolerations: [{operator: Exists}]}}}"),
+	), simulator.Options{Policy: simulator.Stock, Seed: 1})
 	wantSamePaths(t, "constraints", load(t, "testdata/constraints.yaml"), simulator.Options{Policy: simulator.Plugin, Seed: 1})
 }
 
