@@ -15,9 +15,13 @@ func (c *Comparison) String() string {
 	if c.Timed {
 		heading = append(heading, "NODES IN USE", "WAIT P50", "WAIT P99", "NEVER PLACED")
 	}
+	baseline := strings.ToUpper(c.Baseline)
+	if strings.HasPrefix(c.Baseline, "exec:") { // a command is long, and its case matters
+		baseline = "THE FIRST"
+	}
 	for _, f := range c.figures() {
 		if len(c.Results) > 1 {
-			heading = append(heading, f.heading+" VS "+strings.ToUpper(c.Baseline))
+			heading = append(heading, f.heading+" VS "+baseline)
 		}
 	}
 	rows := [][]string{heading}

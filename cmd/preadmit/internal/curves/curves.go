@@ -3,6 +3,8 @@ package curves
 
 import (
 	"io"
+	"math"
+	"strconv"
 	"strings"
 
 	"gonum.org/v1/plot"
@@ -78,7 +80,9 @@ func overTime(comparison *openb.Comparison) ([][]*plot.Plot, error) {
 		if err != nil {
 			return nil, err
 		}
-		p.Y.Min, rows[i/2] = 0, append(rows[i/2], p)
+		p.X.Min, p.Y.Min, p.Y.Max = 0, 0, max(p.Y.Max, 1)
+		p.Legend.Top, p.Legend.Left = true, true // a cluster starts empty
+		rows[i/2] = append(rows[i/2], p)
 	}
 	return rows, nil
 }
@@ -87,6 +91,7 @@ func overTime(comparison *openb.Comparison) ([][]*plot.Plot, error) {
 func panel(comparison *openb.Comparison, x, y string, withLegend bool, points func(openb.Result) plotter.XYs) (*plot.Plot, error) {
 	p := plot.New()
 	p.X.Label.Text, p.Y.Label.Text = x, y
+	p.X.Tick.Marker, p.Y.Tick.Marker = plot.TickerFunc(roundTicks), plot.TickerFunc(roundTicks)
 	p.Add(plotter.NewGrid())
 	for i, result := range comparison.Results {
 		line, err := plotter.NewLine(points(result))
@@ -99,4 +104,21 @@ func panel(comparison *openb.Comparison, x, y string, withLegend bool, points fu
 		}
 	}
 	return p, nil
+}
+
+// roundTicks steps by 1, 2 or 5 times a power of ten. The library's own would mark 20, 80 and 140.
+func roundTicks(low, high float64) (ticks []plot.Tick) {
+	const mostSteps = 7
+	exponent := math.Floor(math.Log10((high - low) / mostSteps))
+	var step float64
+	for _, factor := range []float64{10, 5, 2, 1} {
+		if candidate := factor * math.Pow(10, exponent); candidate*mostSteps >= high-low {
+			step = candidate
+		}
+	}
+	decimals := max(int(-math.Floor(math.Log10(step)+0.1)), 0)
+	for i := math.Ceil(low / step); i*step <= high; i++ {
+		ticks = append(ticks, plot.Tick{Value: i * step, Label: strconv.FormatFloat(i*step, 'f', decimals, 64)})
+	}
+	return ticks
 }
