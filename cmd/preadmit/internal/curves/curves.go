@@ -31,12 +31,20 @@ func Write(w io.Writer, comparison *openb.Comparison, format string) error {
 	if err != nil {
 		return err
 	}
-	canvas, err := draw.NewFormattedCanvas(18*vg.Centimeter, height, format)
+	// The legend goes below the panels, where it can hide no line.
+	legend := plot.NewLegend()
+	for i, result := range comparison.Results {
+		legend.Add(result.Placement, &plotter.Line{LineStyle: styleOf(i)})
+	}
+	below := vg.Length(len(comparison.Results)) * legend.TextStyle.Height("X")
+	canvas, err := draw.NewFormattedCanvas(18*vg.Centimeter, height+below, format)
 	if err != nil {
 		return err
 	}
 	const gap = 3 * vg.Millimeter
-	tiles := draw.Tiles{Rows: len(rows), Cols: len(rows[0]), PadX: gap, PadY: gap, PadTop: gap, PadRight: gap}
+	tiles := draw.Tiles{Rows: len(rows), Cols: len(rows[0]), PadX: gap, PadY: gap, PadTop: gap, PadRight: gap, PadBottom: below + gap}
+	legend.Left, legend.XOffs, legend.YOffs = true, 5*gap, gap/2
+	legend.Draw(draw.New(canvas))
 	for i, row := range plot.Align(rows, tiles, draw.New(canvas)) {
 		for j, tile := range row {
 			rows[i][j].Draw(tile)
@@ -48,7 +56,7 @@ func Write(w io.Writer, comparison *openb.Comparison, format string) error {
 
 func overDemand(comparison *openb.Comparison) ([][]*plot.Plot, error) {
 	resource := strings.ToUpper(comparison.Resource)
-	p, err := panel(comparison, "Arrived "+resource+" demand, % of capacity", "Allocated "+resource+"s, %", true, func(r openb.Result) (points plotter.XYs) {
+	p, err := panel(comparison, "Arrived "+resource+" demand, % of capacity", "Allocated "+resource+"s, %", func(r openb.Result) (points plotter.XYs) {
 		for _, point := range r.Curve {
 			if point.ArrivedPercent >= firstPercent || r.Curve[len(r.Curve)-1].ArrivedPercent <= firstPercent {
 				points = append(points, plotter.XY{X: float64(point.ArrivedPercent), Y: point.AllocatedPercent})
@@ -71,7 +79,7 @@ func overTime(comparison *openb.Comparison) ([][]*plot.Plot, error) {
 		{"Allocated CPU, %", func(s openb.Sample) float64 { return s.CPUPercent }}, {"Waiting pods", func(s openb.Sample) float64 { return s.Waiting }},
 		{"Allocated memory, %", func(s openb.Sample) float64 { return s.MemoryPercent }}, {"Fragmented GPUs", func(s openb.Sample) float64 { return s.Fragmentation.GPUs }},
 	} {
-		p, err := panel(comparison, "Days", series.label, i == 0, func(r openb.Result) (points plotter.XYs) {
+		p, err := panel(comparison, "Days", series.label, func(r openb.Result) (points plotter.XYs) {
 			for _, sample := range r.Timeline {
 				points = append(points, plotter.XY{X: sample.Seconds / secondsInADay, Y: series.of(sample)})
 			}
@@ -81,14 +89,17 @@ func overTime(comparison *openb.Comparison) ([][]*plot.Plot, error) {
 			return nil, err
 		}
 		p.X.Min, p.Y.Min, p.Y.Max = 0, 0, max(p.Y.Max, 1)
-		p.Legend.Top, p.Legend.Left = true, true // a cluster starts empty
 		rows[i/2] = append(rows[i/2], p)
 	}
 	return rows, nil
 }
 
-// panel gives each line its own dashes, so that it can be told apart in grey.
-func panel(comparison *openb.Comparison, x, y string, withLegend bool, points func(openb.Result) plotter.XYs) (*plot.Plot, error) {
+// styleOf gives each line its own dashes, so that it can be told apart in grey.
+func styleOf(i int) draw.LineStyle {
+	return draw.LineStyle{Color: plotutil.DarkColors[i%len(plotutil.DarkColors)], Dashes: plotutil.Dashes(i), Width: vg.Points(1.2)}
+}
+
+func panel(comparison *openb.Comparison, x, y string, points func(openb.Result) plotter.XYs) (*plot.Plot, error) {
 	p := plot.New()
 	p.X.Label.Text, p.Y.Label.Text = x, y
 	p.X.Tick.Marker, p.Y.Tick.Marker = plot.TickerFunc(roundTicks), plot.TickerFunc(roundTicks)
@@ -98,10 +109,8 @@ func panel(comparison *openb.Comparison, x, y string, withLegend bool, points fu
 		if err != nil {
 			return p, err
 		}
-		line.Color, line.Dashes, line.Width = plotutil.DarkColors[i%len(plotutil.DarkColors)], plotutil.Dashes(i), vg.Points(1.2)
-		if p.Add(line); withLegend {
-			p.Legend.Add(result.Placement, line)
-		}
+		line.LineStyle = styleOf(i)
+		p.Add(line)
 	}
 	return p, nil
 }
