@@ -1,8 +1,8 @@
 // Package kubelet simulates every node's kubelet.
 //
-// It is the judge of the plugin, so it shares no code with it: verdicts come
-// from upstream's admit handlers, and this package only feeds them what a real
-// kubelet would.
+// It is the judge of the plugin, so it shares no code with it: every rejection
+// comes from upstream's admit handlers, which it feeds what a real kubelet would.
+// Unless Plain is set, a pod that clearly has room skips one of them; see costs.go.
 package kubelet
 
 import (
@@ -56,7 +56,7 @@ type Config struct {
 	Recording *Recording
 	// StopsAreKnown says that Timing has the trace's own PodStop, which then covers the hooks whose length is not known.
 	StopsAreKnown bool
-	// Plain has upstream cost every pod again for each admission.
+	// Plain has upstream cost every pod again for each admission, and run every handler.
 	Plain bool
 }
 

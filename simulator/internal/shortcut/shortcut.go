@@ -1,9 +1,9 @@
 // Package shortcut chooses the node that upstream's SchedulePod would, for less.
 //
-// It calls the same plugins on the same nodes in the same order, but remembers
-// what node-local ones said of a pod's shape until the node changes. For spreading
-// and affinity, a census of the pods spares a look at each. Tests compare all of
-// this with the plain path.
+// It judges the same nodes in the same order, but remembers what node-local plugins
+// said of a pod's shape until the node changes. It does the arithmetic of spreading
+// and of the default resource scores itself, and shows the affinity plugin only the
+// pods that matter. Tests compare all of this with the plain path.
 package shortcut
 
 import (
