@@ -11,6 +11,7 @@ import (
 	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
 	"k8s.io/utils/ptr"
 
+	"github.com/preadmit/preadmit/internal/marks"
 	"github.com/preadmit/preadmit/simulator/internal/apiserver"
 	"github.com/preadmit/preadmit/simulator/internal/engine"
 	"github.com/preadmit/preadmit/simulator/trace"
@@ -18,7 +19,7 @@ import (
 
 // Detail is the course of a run. Times are seconds since its start.
 type Detail struct {
-	// Pods are in order of creation, without mirror pods.
+	// Pods are in order of creation, without mirror pods and preadmit's own.
 	Pods  []*PodHistory
 	Nodes []*NodeHistory
 	// RolloutAt is when the rollout starts.
@@ -115,7 +116,7 @@ func (c *chronicle) onPod(change engine.Change[*v1.Pod]) {
 	requests := Amount{amountOf(pod, v1.ResourceCPU), amountOf(pod, v1.ResourceMemory)}
 	if change.Old == nil {
 		c.pods[pod.UID] = &PodHistory{Namespace: pod.Namespace, Name: pod.Name, Workload: workloadOf(pod), Requests: requests, Created: now}
-		if !kubetypes.IsMirrorPod(pod) {
+		if !kubetypes.IsMirrorPod(pod) && !marks.IsStandIn(pod) {
 			c.Pods = append(c.Pods, c.pods[pod.UID])
 		}
 	}

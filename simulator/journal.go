@@ -15,6 +15,7 @@ import (
 	"k8s.io/kubernetes/pkg/kubelet/lifecycle"
 	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
 
+	"github.com/preadmit/preadmit/internal/marks"
 	"github.com/preadmit/preadmit/simulator/internal/apiserver"
 	"github.com/preadmit/preadmit/simulator/internal/engine"
 	"github.com/preadmit/preadmit/simulator/internal/kubelet"
@@ -35,7 +36,10 @@ type journal struct {
 	held, evicted sets.Set[types.UID]
 	// rejected pods are dead, even before their status says so.
 	rejected sets.Set[types.UID]
-	progress map[string]*progress
+	// letThrough has the gate's reason for each pod that it allowed against its own verdict.
+	letThrough map[types.UID]string
+	bystanders *bystanders
+	progress   map[string]*progress
 	// disruptedFrom is the time from which the lowest availability counts.
 	disruptedFrom time.Duration
 	// chronicle is nil unless detail is kept.
@@ -74,8 +78,8 @@ func newJournal(c *replay.Cluster, t *trace.Trace, o Options) *journal {
 	j := &journal{
 		engine: c.Engine, api: api, usage: usage{trace: t, engine: c.Engine, end: c.End(), byPool: make([]float64, len(t.Pools))},
 		run:   Run{Policy: o.Policy, Seed: o.Seed, Placement: o.Placement, Verdicts: newVerdicts(), Workloads: []Workload{}},
-		lives: map[types.NamespacedName]*life{},
-		held:  sets.New[types.UID](), evicted: sets.New[types.UID](), rejected: sets.New[types.UID](), progress: map[string]*progress{}, disruptedFrom: firstDisruption(t),
+		lives: map[types.NamespacedName]*life{}, letThrough: map[types.UID]string{}, bystanders: watchBystanders(c),
+		held: sets.New[types.UID](), evicted: sets.New[types.UID](), rejected: sets.New[types.UID](), progress: map[string]*progress{}, disruptedFrom: firstDisruption(t),
 	}
 	api.Pods.Observe(j.onPod)
 	api.Nodes.Observe(j.usage.onNode)
@@ -99,6 +103,12 @@ func (j *journal) lifeOf(key types.NamespacedName) *life {
 
 func (j *journal) onPod(change engine.Change[*v1.Pod]) {
 	old, pod, now := change.Old, change.Latest(), j.engine.Elapsed()
+	if marks.IsStandIn(pod) {
+		return
+	}
+	if old == nil && marks.IsParked(pod) {
+		j.run.Parked++
+	}
 	l, node := j.lifeOf(engine.KeyOf(pod)), pod.Spec.NodeName
 	switch {
 	case change.New == nil:
@@ -123,13 +133,21 @@ func (j *journal) Placed(pod *v1.Pod, saw []fwk.PodInfo) {
 	j.lifeOf(engine.KeyOf(pod)).view = &view{at: j.engine.Elapsed(), infos: saw}
 }
 
-// SawRecorded, JobFailed and Denied implement replay.Witness.
+// SawRecorded, JobFailed, Denied and LetThrough implement replay.Witness.
 func (j *journal) SawRecorded(pod types.NamespacedName, node string) {
 	j.lifeOf(pod).view = &view{at: j.engine.Elapsed(), pods: slices.DeleteFunc(j.api.PodsOn(node), podutil.IsPodTerminal), estimated: true}
 }
 
 func (j *journal) JobFailed() { j.run.FailedJobs++ }
-func (j *journal) Denied()    { j.run.Denied++ }
+
+func (j *journal) Denied(pod *v1.Pod, rightly bool) {
+	j.run.Denied++
+	if rightly {
+		j.bystanders.noteRisk(pod)
+	}
+}
+
+func (j *journal) LetThrough(pod *v1.Pod, why string) { j.letThrough[pod.UID] = why }
 
 // HeldBack implements scheduler.Witness.
 func (j *journal) HeldBack(pod *v1.Pod, milliCPU int64) {
@@ -138,11 +156,19 @@ func (j *journal) HeldBack(pod *v1.Pod, milliCPU int64) {
 }
 
 // Evicted implements scheduler.Witness.
-func (j *journal) Evicted(victim *v1.Pod) { j.evicted.Insert(victim.UID) }
+func (j *journal) Evicted(victim *v1.Pod) {
+	if !marks.IsStandIn(victim) {
+		j.evicted.Insert(victim.UID)
+	}
+}
 
 // Displaced implements controllers.Witness.
 func (j *journal) Displaced(pod *v1.Pod) {
-	if j.run.Evicted++; metav1.GetControllerOfNoCopy(pod) == nil {
+	if marks.IsStandIn(pod) {
+		return
+	}
+	j.run.Evicted++
+	if metav1.GetControllerOfNoCopy(pod) == nil {
 		j.Note(fmt.Sprintf("Pod %s was evicted, and has no controller to replace it", engine.KeyOf(pod)))
 	}
 }
@@ -155,17 +181,20 @@ func (j *journal) Rejected(pod *v1.Pod, verdict lifecycle.PodAdmitResult, others
 	j.run.add(Rejection{
 		Pod: pod.Name, Namespace: pod.Namespace, Node: pod.Spec.NodeName,
 		Reason: verdict.Reason, Message: trace.RejectionPrefix + verdict.Message, AtSeconds: seconds(j.engine.Elapsed()),
-		Unpreventable: string(excuse),
+		Unpreventable: string(excuse), LetThrough: j.letThrough[pod.UID],
 	})
 	rejection, l := &j.run.Rejections[len(j.run.Rejections)-1], j.lifeOf(engine.KeyOf(pod))
 	j.rejected.Insert(pod.UID)
+	j.bystanders.noteRisk(pod)
 	l.view.load()
-	switch excuse {
-	case kubelet.Readmission:
+	switch {
+	case excuse == kubelet.Readmission:
 		j.run.RejectedOnReadmission++
 		l.view = nil
-	case kubelet.UnpublishedPressure:
+	case excuse == kubelet.UnpublishedPressure:
 		j.run.RejectedUnderUnpublishedPressure++
+	case rejection.LetThrough != "":
+		j.run.RejectedOnceLetThrough++
 	}
 	if l.view != nil {
 		rejection.Scheduler = pod.Spec.SchedulerName
@@ -191,6 +220,7 @@ func (j *journal) summarise(c *replay.Cluster) Run {
 	run.BindP50Seconds, run.BindP99Seconds = percentile(j.bindTimes, 50), percentile(j.bindTimes, 99)
 
 	j.judgeWorkloads(&run, j.countPods(&run, c), j.usage.end)
+	run.BystanderWaitSeconds = seconds(j.bystanders.longestWait())
 	j.usage.summarise(&run)
 	start, rolled := j.usage.trace.Rollout()
 	run.timeRollout(time.Duration(start), rolled)

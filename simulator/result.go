@@ -34,7 +34,7 @@ type Verdicts struct {
 }
 
 // Run is one policy under one seed. Counts of pods are at the end of the run,
-// and leave out mirror pods.
+// and leave out mirror pods and preadmit's own.
 type Run struct {
 	Policy Policy `json:"policy"`
 	Seed   int64  `json:"seed"`
@@ -44,7 +44,9 @@ type Run struct {
 	// Of the rejections, these two kinds cannot be prevented at binding.
 	RejectedOnReadmission            int `json:"rejectedOnReadmission"`
 	RejectedUnderUnpublishedPressure int `json:"rejectedUnderUnpublishedPressure"`
-	SchedulerPreempted               int `json:"schedulerPreempted"`
+	// RejectedOnceLetThrough counts those that the gate foresaw, and allowed because more denials would have harmed other pods.
+	RejectedOnceLetThrough int `json:"rejectedOnceLetThrough"`
+	SchedulerPreempted     int `json:"schedulerPreempted"`
 	// Evicted counts pods that a drain, an evict step or a NoExecute taint removed.
 	Evicted int `json:"evicted"`
 	// Succeeded counts pods that finished by themselves, and FailedJobs the Jobs that used up their backoffLimit.
@@ -61,6 +63,8 @@ type Run struct {
 	// The time from creation to binding, over the pods that were bound.
 	BindP50Seconds float64 `json:"bindP50Seconds"`
 	BindP99Seconds float64 `json:"bindP99Seconds"`
+	// BystanderWaitSeconds is the longest that a pod which was never at risk waited while its node had room to spare.
+	BystanderWaitSeconds float64 `json:"bystanderWaitSeconds"`
 	// FinishSeconds is when the last pod started to run.
 	FinishSeconds float64 `json:"finishSeconds"`
 	// Finished says that every workload, eviction and upgrade has. RolloutSeconds is from the start of
@@ -76,8 +80,9 @@ type Run struct {
 	// HeldBackMilliCPU is the most CPU that looked free on such nodes in one attempt.
 	HeldBackMilliCPU int64 `json:"heldBackMilliCPU"`
 
-	// Denied counts the bindings that the gate denied.
+	// Denied counts the bindings that the gate denied, and Parked the pods that it gave a scheduling gate.
 	Denied int `json:"denied"`
+	Parked int `json:"parked"`
 
 	// NodeHours and Cost are over the run's whole duration. Cost is that of the
 	// pools' nodes, and is set if each pool has a price.
@@ -157,6 +162,8 @@ type Rejection struct {
 	Scheduler string `json:"scheduler,omitempty"`
 	// Unpreventable is Readmission or UnpublishedPressure, if it is one of those.
 	Unpreventable string `json:"unpreventable,omitempty"`
+	// LetThrough is why the gate allowed the binding, if it foresaw the rejection.
+	LetThrough string `json:"letThrough,omitempty"`
 	// Resource is set for an OutOf reason.
 	Resource v1.ResourceName `json:"resource,omitempty"`
 	// Unseen is what the kubelet counted and the scheduler did not.

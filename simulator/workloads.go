@@ -14,6 +14,7 @@ import (
 	deploymentutil "k8s.io/kubernetes/pkg/controller/deployment/util"
 	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
 
+	"github.com/preadmit/preadmit/internal/marks"
 	"github.com/preadmit/preadmit/simulator/internal/replay"
 	"github.com/preadmit/preadmit/simulator/trace"
 )
@@ -22,7 +23,7 @@ import (
 func (j *journal) countPods(run *Run, c *replay.Cluster) map[string]*Workload {
 	workloads := map[string]*Workload{}
 	for _, pod := range j.api.Pods.InAnyOrder() {
-		if kubetypes.IsMirrorPod(pod) || podutil.IsPodTerminal(pod) || pod.DeletionTimestamp != nil || j.rejected.Has(pod.UID) || c.IsLost(pod) {
+		if kubetypes.IsMirrorPod(pod) || marks.IsStandIn(pod) || podutil.IsPodTerminal(pod) || pod.DeletionTimestamp != nil || j.rejected.Has(pod.UID) || c.IsLost(pod) {
 			continue
 		}
 		name := workloadOf(pod)
@@ -40,8 +41,11 @@ func (j *journal) countPods(run *Run, c *replay.Cluster) map[string]*Workload {
 		if isDaemonSetPod(pod) {
 			run.PendingDaemonSetPods++
 		}
-		if pod.Spec.NodeName == "" && len(pod.Spec.SchedulingGates) == 0 && c.FitsSomewhere(pod) {
-			run.PendingThatFit++
+		if pod.Spec.NodeName == "" && len(marks.WithoutParking(pod.Spec.SchedulingGates)) == 0 {
+			if node := c.PlaceFor(pod); node != "" {
+				run.PendingThatFit++
+				j.bystanders.endWait(pod, node)
+			}
 		}
 		if metav1.HasAnnotation(pod.ObjectMeta, trace.AnnotationVolumes) {
 			w.LostVolume = w.LostVolume || c.HasLostVolume(pod)

@@ -1,4 +1,4 @@
-// Command preadmit-gate is a validating webhook that keeps every scheduler from
+// Command preadmit-gate is an admission webhook that keeps every scheduler from
 // binding a pod that its kubelet would reject.
 package main
 

@@ -18,6 +18,10 @@ var declaredFeaturesRule = Rule{
 
 // checkDeclaredFeatures mirrors the declared features handler.
 func checkDeclaredFeatures(k *Kubelet, needs *Needs) *Rejection {
+	// A kubelet of 1.36 can have the check turned off, and then declares nothing.
+	if k.version.Minor() == 36 && len(k.node.Status.DeclaredFeatures) == 0 {
+		return nil
+	}
 	var missing []string
 	for _, feature := range needs.features {
 		if !slices.Contains(k.node.Status.DeclaredFeatures, feature) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/version"
@@ -27,19 +28,23 @@ type Kubelet struct {
 	version, kernel *version.Version
 	pressure        []v1.NodeConditionType
 	shuttingDown    bool
+	virtual         bool
 }
 
 // NewKubelet reads a node. It keeps the object, which must not change.
 func NewKubelet(node *v1.Node, settings Settings) *Kubelet {
 	return &Kubelet{
 		Settings: settings, node: node, version: versionOf(node.Status.NodeInfo.KubeletVersion), kernel: kernelOf(node),
-		os:       cmp.Or(node.Status.NodeInfo.OperatingSystem, node.Labels[v1.LabelOSStable], string(v1.Linux)),
-		pressure: pressureOf(node), shuttingDown: isShuttingDown(node),
+		os:       strings.ToLower(cmp.Or(node.Status.NodeInfo.OperatingSystem, node.Labels[v1.LabelOSStable], string(v1.Linux))),
+		pressure: pressureOf(node), shuttingDown: isShuttingDown(node), virtual: IsVirtual(node),
 	}
 }
 
 // Check returns the rejection that the pod would get even from an empty node, or nil.
 func (k *Kubelet) Check(needs *Needs) *Rejection {
+	if k.virtual {
+		return nil
+	}
 	for i := range rules {
 		if rule := &rules[i]; rule.check != nil && (rule.Since == nil || k.version.AtLeast(rule.Since)) {
 			if rejection := rule.check(k, needs); rejection != nil {
@@ -49,6 +54,9 @@ func (k *Kubelet) Check(needs *Needs) *Rejection {
 	}
 	return nil
 }
+
+// IsVirtual reports whether the node has no stock kubelet to judge for.
+func (k *Kubelet) IsVirtual() bool { return k.virtual }
 
 // IsHealthy reports whether an ordinary pod that stock filters allow passes Check.
 func (k *Kubelet) IsHealthy() bool { return len(k.pressure) == 0 && !k.shuttingDown }
@@ -66,6 +74,9 @@ func (k *Kubelet) Unknown(needs *Needs) (unknown []Trait) {
 
 // IsUnknown reports whether the trait depends on configuration that is neither shown nor declared.
 func (k *Kubelet) IsUnknown(trait Trait) bool {
+	if k.virtual {
+		return false
+	}
 	switch trait.Kind {
 	case TraitSysctl:
 		return k.AllowedUnsafeSysctls == nil && !k.isSafe(trait.Name)
@@ -112,6 +123,6 @@ func SameKubelet(a, b *v1.Node) bool {
 		was.KernelVersion == is.KernelVersion && was.OperatingSystem == is.OperatingSystem &&
 		slices.Equal(a.Status.DeclaredFeatures, b.Status.DeclaredFeatures) &&
 		supportsStrictGroups(a) == supportsStrictGroups(b) &&
-		isShuttingDown(a) == isShuttingDown(b) &&
+		isShuttingDown(a) == isShuttingDown(b) && IsVirtual(a) == IsVirtual(b) &&
 		slices.Equal(pressureOf(a), pressureOf(b))
 }

@@ -27,6 +27,11 @@ func NewPod(pod *v1.Pod) *Pod {
 	if len(pod.Spec.Overhead) > 0 {
 		p.overhead = new(newResources(pod.Spec.Overhead))
 	}
+	if claim := pod.Status.ExtendedResourceClaimStatus; claim != nil {
+		for _, mapping := range claim.RequestMappings {
+			p.claimable = append(p.claimable, v1.ResourceName(mapping.ResourceName))
+		}
+	}
 	if !costsItsRequest(pod, request) {
 		p.costs = &[accountings]resources{}
 		for a := range accountings {
@@ -49,6 +54,9 @@ func Room(list v1.ResourceList) *Pod { return &Pod{request: newResources(list)} 
 
 // RoomOf is Room for one resource, in the units of the kubelet's message.
 func RoomOf(name v1.ResourceName, amount int64) *Pod { return &Pod{request: only(name, amount)} }
+
+// WithoutPorts returns a pod that asks for the same amounts, and for nothing else.
+func (p *Pod) WithoutPorts() *Pod { return &Pod{request: p.request} }
 
 // Total returns two stand-ins for these pods. One takes as much as all of them
 // together, and the other as much of each resource as any one of them. Both
@@ -97,6 +105,9 @@ func (p *Pod) Shape() string {
 func (p *Pod) Size() (milliCPU, memory int64) {
 	return p.request.core[slotCPU], p.request.core[slotMemory]
 }
+
+// Request returns how much of a resource the pod asks for, in the units of the kubelet's message.
+func (p *Pod) Request(name v1.ResourceName) int64 { return p.request.get(keyOf(name)) }
 
 // Names lists the resources that the pod asks for.
 func (p *Pod) Names() []v1.ResourceName {

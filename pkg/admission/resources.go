@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	v1helper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
 )
 
@@ -57,7 +60,9 @@ func newResources(list v1.ResourceList) resources {
 		case v1.ResourceEphemeralStorage:
 			r.core[slotStorage] = quantity.Value()
 		default:
-			if schedutil.IsScalarResourceName(name) {
+			// No node lists a device class. A claim supplies it, and the kubelet leaves it to that claim.
+			isDeviceClass := strings.HasPrefix(string(name), resourcev1.ResourceDeviceClassPrefix)
+			if schedutil.IsScalarResourceName(name) && !isDeviceClass {
 				r.scalars = append(r.scalars, scalar{name, quantity.Value()})
 			}
 		}
@@ -143,3 +148,6 @@ func only(name v1.ResourceName, amount int64) (r resources) {
 	}
 	return r
 }
+
+// IsDevice reports whether a resource is an extended one, which a pod asks for in whole units.
+func IsDevice(name v1.ResourceName) bool { return v1helper.IsExtendedResourceName(name) }

@@ -1,11 +1,15 @@
 // Package gate is one arbiter for every write that puts a pod on a node or makes
 // it larger there: bindings, pods created with their nodeName, and resizes.
 //
-// It decides and does not serve. preadmit-gate puts it behind a validating
-// webhook, and the simulator calls it directly.
+// It decides and does not serve. preadmit-gate puts it behind webhooks, and the
+// simulator calls it directly.
+//
+// A denial alone would leave its pod to be denied again. So the leader also steers
+// that pod to another node, parks its like if there is none, and asks for a node.
 package gate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -25,7 +29,9 @@ import (
 	"github.com/preadmit/preadmit/pkg/admission"
 	"github.com/preadmit/preadmit/pkg/apis/config"
 	"github.com/preadmit/preadmit/pkg/internal/feed"
-	"github.com/preadmit/preadmit/pkg/internal/noderequests"
+	"github.com/preadmit/preadmit/pkg/internal/reconcile"
+	"github.com/preadmit/preadmit/pkg/internal/standin"
+	"github.com/preadmit/preadmit/pkg/internal/waiting"
 	"github.com/preadmit/preadmit/pkg/ledger"
 )
 
@@ -39,10 +45,10 @@ const (
 	// bypassTimeout is shorter. A quota may refuse a creation or a resize after
 	// the gate has counted it, and each retry is counted anew.
 	bypassTimeout = 3 * time.Second
-	// mostCriticalDenials lets a critical pod through after about a minute, to have
-	// its kubelet make the room that its scheduler will not.
-	mostCriticalDenials = 10
 )
+
+// Clock is the gate's source of time.
+type Clock = reconcile.Clock
 
 // Options configure a Gate. Only Args is required.
 type Options struct {
@@ -54,9 +60,23 @@ type Options struct {
 	Unreviewed func(namespace string)
 	// Config reaches NodeResourceTopology objects. Without it NUMA alignment is not predicted.
 	Config *rest.Config
-	// Client changes nodes for RequestNodes.
-	Client kubernetes.Interface
-	Clock  clock.PassiveClock
+	// Schedulers, if not empty, names the only ones whose bindings may be denied.
+	// AuditSchedulers names some whose bindings may not.
+	Schedulers, AuditSchedulers []string
+	// Covers reports whether the API server sends the gate a namespace's bindings. If it is nil, it sends all.
+	Covers func(namespace string) bool
+	// NoSteering leaves it to a denied pod's scheduler to find another node.
+	NoSteering bool
+
+	// The rest is for Lead. Namespace is the gate's own.
+	Client    kubernetes.Interface
+	Namespace string
+	// Record sends an event about a pod.
+	Record func(pod *v1.Pod, eventType, reason, note string)
+	// ShowCreations has the API server ask Park about the new pods of just these controllers.
+	ShowCreations func(ctx context.Context, controllers []types.UID) error
+
+	Clock  Clock
 	Logger klog.Logger
 }
 
@@ -66,42 +86,46 @@ type Gate struct {
 	ledger  *ledger.Ledger
 	feed    *feed.Feed
 	pods    cache.Store
-	// requester is nil without a client.
-	requester *noderequests.Requester
+	waiting *waiting.Pods
+	surveys surveys
 
-	mu       sync.Mutex
-	reviews  map[types.UID]*history
-	steering map[string]time.Time
+	loop     *reconcile.Loop
+	standIns *standin.Planner
+
+	mu sync.Mutex
+	// allowed has the time of each binding that was let through, until the watch shows it.
+	allowed    map[types.UID]time.Time
+	denials    map[types.UID]*denial
+	schedulers map[string]*scheduler
+	workloads  map[types.UID]*workload
+	parking    parking
+	// inherited is false until this leader has looked for what the last one left.
+	inherited bool
 }
 
 // New returns a gate on informers that the caller then starts. They will store
 // only what the gate reads, so nothing else may share the factory.
 func New(factory informers.SharedInformerFactory, options Options) (*Gate, error) {
-	if options.Clock == nil {
-		options.Clock = clock.RealClock{}
-	}
+	options.Clock = cmp.Or[Clock](options.Clock, clock.RealClock{})
 	l, err := ledger.New(options.Args)
 	if err != nil {
 		return nil, err
 	}
 	l.OwnAll()
 	pods := factory.Core().V1().Pods().Informer()
-	g := &Gate{options: options, ledger: l, pods: pods.GetStore(), reviews: map[types.UID]*history{}, steering: map[string]time.Time{}}
-	g.feed, err = feed.New(factory, l, feed.Options{Clock: options.Clock, Logger: options.Logger, Config: options.Config})
+	g := &Gate{
+		options: options, ledger: l, pods: pods.GetStore(), surveys: surveys{ledger: l},
+		allowed: map[types.UID]time.Time{}, denials: map[types.UID]*denial{}, schedulers: map[string]*scheduler{}, workloads: map[types.UID]*workload{},
+		parking: parking{lots: map[types.UID]*lot{}},
+	}
+	home := standin.Home(options.Args, options.Namespace)
+	g.loop = reconcile.NewLoop(options.Clock, g.plan, &reconcile.Writer{Client: options.Client, Jobs: home, ShowCreations: options.ShowCreations, Record: g.record})
+	var feedErr, waitingErr error
+	g.feed, feedErr = feed.New(factory, l, feed.Options{Clock: options.Clock, Logger: options.Logger, Config: options.Config, Changed: g.loop.Poke})
+	g.waiting, waitingErr = waiting.Watch(pods, options.Clock, g.loop.Poke)
+	g.standIns = standin.New(options.Args, home, l, g.waiting, g.serves)
 	_, watchErr := pods.AddEventHandler(cache.ResourceEventHandlerFuncs{UpdateFunc: g.onPodUpdate})
-	if err == nil && options.Client != nil {
-		g.requester, err = noderequests.New("gate", options.Args, l, factory, options.Client, options.Clock, func() {})
-	}
-	return g, errors.Join(err, watchErr, feed.Slim(factory))
-}
-
-// RequestNodes does what the argument nodeRequests asks for. The leader calls it at SweepInterval, from one
-// goroutine. It returns a pod of each workload that it has just made a request for, and whether it has more to do.
-func (g *Gate) RequestNodes(ctx context.Context) (requestedFor []*v1.Pod, more bool, err error) {
-	if g.requester == nil || !g.Synced() {
-		return nil, g.requester != nil, nil
-	}
-	return g.requester.Sync(ctx)
+	return g, errors.Join(feedErr, waitingErr, watchErr, feed.Slim(factory))
 }
 
 // Verdict is the answer to one review.
@@ -109,10 +133,12 @@ type Verdict struct {
 	// Refusal says why the pod does not fit, whether or not it is denied.
 	Refusal *ledger.Refusal
 	Denied  bool
+	// Audited says that the gate only reports on such a write.
+	Audited bool
+	// LetThrough says why a refused binding is allowed all the same, or is empty.
+	LetThrough Excuse
 	// Denials counts this pod's denials in a row.
 	Denials int
-	// Repeated says that the scheduler keeps picking such nodes, and that Steering now has this one.
-	Repeated bool
 	// After lists bindings that this write must not overtake. Delay the answer
 	// until Landed is true of them, or for Deadline.
 	After []types.UID
@@ -125,20 +151,30 @@ type LivePods func() ([]types.UID, error)
 //
 // The scheduler may have seen a pod leave before the gate has. Denying it then
 // would cost a preemptor its room, so live, if not nil, is asked first.
-func (g *Gate) Bind(pod *v1.Pod, nodeName string, mayDeny bool, live LivePods) Verdict {
-	now, write := g.write(pod, nodeName, mayDeny, reservationTimeout)
-	v := Verdict{Refusal: g.ledger.Arbitrate(write, now)}
-	if v.Refusal != nil && !write.Unstoppable && v.Refusal.Cause.IsAboutRoom() {
-		write.Unstoppable = kubetypes.IsCriticalPod(pod) && g.denialsOf(pod.UID) >= mostCriticalDenials
-		if write.Unstoppable || live != nil && g.forgetDeparted(nodeName, live) {
-			v.Refusal = g.ledger.Arbitrate(write, now)
-		}
+func (g *Gate) Bind(pod *v1.Pod, nodeName string, mayDeny bool, live LivePods) (v Verdict) {
+	past, enforces := g.beginReview(pod)
+	now, write := g.write(pod, nodeName, mayDeny && enforces, reservationTimeout)
+	write.RetryAfter = retryAfter(past.holds)
+	v.Audited = !enforces
+
+	v.Refusal, v.After = g.ledger.Arbitrate(write, now)
+	isDenied := func() bool { return v.Refusal != nil && !write.Unstoppable }
+	if isDenied() && v.Refusal.Cause.IsAboutRoom() && live != nil && g.forgetDeparted(nodeName, live) {
+		v.Refusal, v.After = g.ledger.Arbitrate(write, now)
 	}
-	v.Denied = v.Refusal != nil && !write.Unstoppable
-	v.Denials = g.remember(pod.UID, v.Denied, now)
-	// A hold ends before a taint would help.
-	if v.Repeated = v.Denials >= steerAfter && !v.Refusal.Cause.IsHold(); v.Repeated {
-		g.steerFrom(v.Refusal, now)
+	var refused *refusedBinding
+	if isDenied() {
+		refused = g.refusedBinding(write, v.Refusal, past, now)
+		v.LetThrough = g.excuse(refused)
+	}
+	if v.LetThrough != "" {
+		write.Unstoppable = true
+		g.ledger.Arbitrate(write, now)
+	}
+	v.Denied = isDenied()
+	v.Denials = g.endReview(pod, refused, v.Denied, now)
+	if !enforces || !mayDeny {
+		v.After = nil
 	}
 	return v
 }

@@ -2,85 +2,15 @@ package gate_test
 
 import (
 	"testing"
-	"testing/synctest"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/informers"
-	"k8s.io/client-go/kubernetes/fake"
 	"k8s.io/kubernetes/pkg/apis/scheduling"
-	st "k8s.io/kubernetes/pkg/scheduler/testing"
 
 	"github.com/preadmit/preadmit/pkg/apis/config"
 	"github.com/preadmit/preadmit/pkg/gate"
 )
-
-// world is a gate on synctest's clock, with one node "n" of 10 CPUs that has long been up.
-type world struct {
-	*testing.T
-	*gate.Gate
-	client *fake.Clientset
-}
-
-func inWorld(t *testing.T, options gate.Options, test func(*world)) {
-	t.Helper()
-	synctest.Test(t, func(t *testing.T) {
-		w := &world{T: t, client: fake.NewSimpleClientset(makeNode("n").Obj())}
-		if options.Args == nil {
-			options.Args = &config.KubeletAdmissionArgs{}
-		}
-		options.Args.SetDefaults()
-		factory := informers.NewSharedInformerFactory(w.client, 0)
-		var err error
-		if w.Gate, err = gate.New(factory, options); err != nil {
-			t.Fatal(err)
-		}
-		factory.Start(t.Context().Done())
-		w.pass(time.Hour)
-		test(w)
-	})
-}
-
-func (w *world) pass(d time.Duration) {
-	time.Sleep(d)
-	synctest.Wait()
-}
-
-// see has the watch show an object.
-func (w *world) see(object runtime.Object) {
-	if pod, ok := object.(*v1.Pod); !ok || w.client.Tracker().Update(v1.SchemeGroupVersion.WithResource("pods"), pod, pod.Namespace) != nil {
-		if err := w.client.Tracker().Add(object); err != nil {
-			w.Fatal(err)
-		}
-	}
-	synctest.Wait()
-}
-
-func (w *world) expectDenied(want bool, verdict gate.Verdict) {
-	w.Helper()
-	if verdict.Denied != want {
-		w.Fatalf("denied is %v, want %v", verdict.Denied, want)
-	}
-}
-
-func makeNode(name string) *st.NodeWrapper {
-	return st.MakeNode().Name(name).UID(name).Capacity(map[v1.ResourceName]string{v1.ResourceCPU: "10", v1.ResourcePods: "110"})
-}
-
-func makePod(name, cpu string) *st.PodWrapper {
-	return st.MakePod().Namespace("ns").Name(name).UID(name).Req(map[v1.ResourceName]string{v1.ResourceCPU: cpu})
-}
-
-func agent(cpu string) *appsv1.DaemonSet {
-	return &appsv1.DaemonSet{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "agent", UID: "agent"},
-		Spec:       appsv1.DaemonSetSpec{Template: v1.PodTemplateSpec{Spec: makePod("", cpu).Spec}},
-	}
-}
 
 func TestAReservationIsKeyedByUIDAndLapsesIfItsWriteNeverLands(t *testing.T) {
 	inWorld(t, gate.Options{}, func(w *world) {
@@ -206,23 +136,5 @@ func TestACriticalPodIsNotDeniedForEver(t *testing.T) {
 			w.expectDenied(true, w.Bind(network, "n", true, nil))
 		}
 		w.expectDenied(false, w.Bind(network, "n", true, nil))
-	})
-}
-
-func TestANodeThatIsDeniedTwiceIsSteeredFromForAsLongAsItsDebtLasts(t *testing.T) {
-	inWorld(t, gate.Options{}, func(w *world) {
-		w.see(agent("9"))
-		for want := range 2 {
-			w.expectDenied(true, w.Bind(makePod("web", "2").Obj(), "n", true, nil))
-			if got := w.Steering(); len(got) != want {
-				w.Fatalf("after %d denials it steers from %v", want+1, got)
-			}
-		}
-		if w.pass(29 * time.Second); len(w.Steering()) != 1 {
-			w.Error("it stopped steering while the room was still owed")
-		}
-		if w.pass(time.Second); len(w.Steering()) != 0 {
-			w.Error("it steers for ever")
-		}
 	})
 }

@@ -25,17 +25,37 @@ type Write struct {
 	Unstoppable bool
 	// Lapses is when to assume that the write failed.
 	Lapses time.Time
+	// RetryAfter is how long the scheduler would take to try again. A hold that could not afford that is dropped.
+	RetryAfter time.Duration
 }
 
 // Arbitrate judges a binding, and books its room in the same step.
-func (l *Ledger) Arbitrate(w Write, now time.Time) *Refusal {
+//
+// overtaken lists the pods on their way that it could push out by landing first.
+func (l *Ledger) Arbitrate(w Write, now time.Time) (refusal *Refusal, overtaken []types.UID) {
 	c := l.Begin(w.Pod, w.Cost, now).candidate
+	if now.Add(w.RetryAfter).After(c.HoldsEnd) {
+		c = c.WithoutHolds()
+		c.Impatient = true
+	}
 	c.DeniedOn = nil
-	refusal := l.judgeAndBook(c, w, func() { l.state.PresumeSchedulable(w.Node, w.Pod, now) })
+	refusal = l.judgeAndBook(c, w, func() { l.state.PresumeSchedulable(w.Node, w.Pod, now) })
 	if refusal != nil && !w.Unstoppable && refusal.Cause.IsHold() {
 		l.waits.Add(c, refusal.source, false)
 	}
-	return refusal
+	if refusal == nil && c.Impatient {
+		overtaken = l.mustFollow(c, w.Node)
+	}
+	return refusal, overtaken
+}
+
+func (l *Ledger) mustFollow(c *judge.Candidate, nodeName string) []types.UID {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	if s := l.draw(nodeName, c.UID, c.Now); s != nil && s.DependsOnOrder(c) {
+		return l.reservedOn(nodeName, c.UID)
+	}
+	return nil
 }
 
 func (l *Ledger) judgeAndBook(c *judge.Candidate, w Write, first func()) (refusal *Refusal) {

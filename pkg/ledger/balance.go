@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"slices"
 	"time"
 
 	"github.com/preadmit/preadmit/pkg/internal/ledger/claims"
@@ -21,23 +20,18 @@ type Balance struct {
 
 // HeldBack returns the room that is kept for pods that are not on their nodes.
 func (l *Ledger) HeldBack(now time.Time) (milliCPU, memory int64) {
-	l.mu.RLock()
-	nodes := slices.Clone(l.state.Sorted)
-	l.mu.RUnlock()
-	for _, n := range nodes {
-		var all []claims.Claim
-		l.mu.RLock() // for each node, so that no event waits long
-		if scene := (claims.Scene{State: l.state, Node: n, Now: now}); n.Object != nil {
-			all = append(claims.On(scene), l.memory.Claims(scene)...)
+	l.eachNode(func(n *state.Node) {
+		if n.Kubelet.IsVirtual() {
+			return
 		}
-		l.mu.RUnlock()
-		for _, claim := range all {
+		scene := claims.Scene{State: l.state, Node: n, Now: now}
+		for _, claim := range append(claims.On(scene), l.memory.Claims(scene)...) {
 			if claim.Room != nil {
 				cpu, bytes := claim.Room.Size()
 				milliCPU, memory = milliCPU+cpu, memory+bytes
 			}
 		}
-	}
+	})
 	return milliCPU, memory
 }
 

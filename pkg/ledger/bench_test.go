@@ -98,6 +98,7 @@ func BenchmarkLock(b *testing.B) {
 		whole("Fail", func() {
 			l.Fail(Failure{UID: failed.UID, Node: node, Failure: admission.FailureOf(failed), At: now}, now)
 		})
+		inParts("Survey", func() { l.Survey(now) })
 		inParts("Due", func() { l.Due(now) })
 	}
 	for name, times := range took {

@@ -18,7 +18,7 @@ const (
 	// Settling is a hold on a new node whose static pods are unknown.
 	Settling = Cause(claims.Settling)
 	// ArrivalOrder means that the pod fits only if it reaches the kubelet after
-	// a pod in flight. It lasts as long as that binding does, for any pod.
+	// a pod in flight. It is a hold even for DaemonSet and critical pods.
 	ArrivalOrder = Cause(claims.ArrivalOrder)
 	// Denied leaves out, for one attempt, a node that the gate has just denied the pod.
 	Denied = Cause(claims.Denied)
@@ -49,3 +49,6 @@ func (c Cause) IsHold() bool { return claims.Cause(c).IsHold() }
 
 // IsAboutRoom reports whether fewer pods on the node could lift the refusal.
 func (c Cause) IsAboutRoom() bool { return claims.Cause(c).IsAboutRoom() }
+
+// IsLasting reports whether the refusal will stand until the cluster changes or a trial is due.
+func (c Cause) IsLasting() bool { return claims.Cause(c).IsLasting() }

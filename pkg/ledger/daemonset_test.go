@@ -7,8 +7,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/kubernetes/pkg/apis/scheduling"
-
-	"github.com/preadmit/preadmit/internal/taints"
 )
 
 func owingNode(t *testing.T) *world {
@@ -139,18 +137,6 @@ func TestADaemonSetPodThatCannotBeScheduledStopsBeingOwed(t *testing.T) {
 	w.see(daemonPod("agent", "n", 200))
 	w.join(makeNode("n").Taints([]v1.Taint{{Key: "dedicated", Effect: v1.TaintEffectNoSchedule}}))
 	w.expect(makePod("tolerant", 900), "n", admitted)
-}
-
-func TestSteeringDoesNotRenewTheDebtThatCausedIt(t *testing.T) {
-	for _, message := range []string{"didn't match pod affinity rules", "Insufficient cpu"} {
-		w := owingNode(t)
-		w.see(unschedulable(daemonPod("agent", "n", 200), message))
-		w.expect(makePod("web", 900), "n", Owed)
-		w.pass(4 * time.Second)
-		w.join(makeNode("n").Taints([]v1.Taint{taints.Steering()}))
-		w.pass(time.Second)
-		w.expect(makePod("web", 900), "n", admitted)
-	}
 }
 
 func TestABoundDaemonSetPodIsNotCountedTwiceAndIsOwedAgainInTheGapOfAnUpdate(t *testing.T) {

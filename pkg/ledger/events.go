@@ -83,6 +83,7 @@ func (l *Ledger) setPod(p *state.Pod, at time.Time) {
 		old := l.state.SetPod(p, at)
 		if l.rivals.Update(l.state, old, p, at); p.IsBound() {
 			l.waits.Forget(p.UID)
+			delete(l.victims, p.UID)
 			l.memory.PodBound(old, p, at)
 		}
 	})
@@ -98,7 +99,7 @@ func (l *Ledger) forgetPod(uid types.UID, mayHaveFailed bool, at time.Time) {
 	l.change(at, func() {
 		l.waits.Forget(uid)
 		l.abandon(uid, at)
-		delete(l.fences, uid)
+		delete(l.victims, uid)
 		p := l.state.ForgetPod(uid, at)
 		if l.rivals.Update(l.state, p, nil, at); p.IsBound() {
 			l.memory.PodLeft(p, mayHaveFailed, at)
@@ -117,6 +118,8 @@ type Failure struct {
 	// At is when it failed. Past says that this was before the ledger started.
 	At   time.Time
 	Past bool
+	// WatchedSince is when the ledger started. It saw no binding before that.
+	WatchedSince time.Time
 }
 
 // Fail learns from a failed pod. Give it past failures oldest first, once the

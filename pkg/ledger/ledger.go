@@ -45,7 +45,8 @@ type Ledger struct {
 	state  *state.State
 	memory *learn.Memory
 	rivals foreign.Lanes
-	fences map[types.UID]*fence
+	// victims has the last victim of each of our preemptors that still waits.
+	victims map[types.UID]victim
 }
 
 // New returns an empty ledger. The arguments must have their defaults set.
@@ -54,7 +55,7 @@ func New(args *config.KubeletAdmissionArgs) (*Ledger, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Ledger{drawn: &cache{byNode: map[*state.Node]*judge.Statement{}}, waits: wake.New(), fences: map[types.UID]*fence{}}
+	l := &Ledger{drawn: &cache{byNode: map[*state.Node]*judge.Statement{}}, waits: wake.New(), victims: map[types.UID]victim{}}
 	l.state = state.New(declared, func(n *state.Node) { l.drawn.replace(n, nil) })
 	l.memory = learn.New(l.state)
 	return l, nil

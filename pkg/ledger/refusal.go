@@ -43,3 +43,7 @@ func (r *Refusal) Denial() string { return r.judged().Denial() }
 
 // Detail gives the kubelet's words and who holds the room.
 func (r *Refusal) Detail() string { return r.judged().Detail() }
+
+// SeemsToFit reports whether stock filters, knowing all that we do, would still see room for the pod on the node.
+// The refusal must come from the ledger.
+func (r *Refusal) SeemsToFit(cost *admission.Pod) bool { return r.source.SeemsToFit(cost) }

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/preadmit/preadmit/pkg/admission"
 )
@@ -44,11 +43,19 @@ func TestRecheckSeesWhatLandedSinceReserve(t *testing.T) {
 func TestAPodThatMustArriveLastWaitsForTheBindingAhead(t *testing.T) {
 	w := contestedNode(t)
 	_, _ = w.reserve(makePod("ahead", 500), "n")
-	sandboxed := makePod("sandboxed", 400).Overhead(v1.ResourceList{v1.ResourceCPU: resource.MustParse("100m")})
-	w.expect(sandboxed, "n", ArrivalOrder)
+	last := sandboxed("last", 400)
+	w.expect(last, "n", ArrivalOrder)
 	w.see(makePod("ahead", 500).Node("n"))
 	w.expectWake(reviewDelay)
-	w.expect(sandboxed, "n", admitted)
+	w.expect(last, "n", admitted)
+}
+
+func TestTheWaitForTheOrderOfArrivalEndsWithMaxHold(t *testing.T) {
+	w := contestedNode(t)
+	_, _ = w.reserve(makePod("never-lands", 500), "n")
+	w.expect(sandboxed("last", 400), "n", ArrivalOrder)
+	w.expectWake(5 * time.Second)
+	w.expect(sandboxed("last", 400), "n", admitted)
 }
 
 // After a broken watch, a relist may show only that the pod is gone, or is elsewhere.

@@ -28,7 +28,7 @@ func Exempt(pod *v1.Pod) bool {
 // Begin starts an attempt to place a pod, and ends any wait from the last one.
 func (l *Ledger) Begin(pod *v1.Pod, cost *admission.Pod, now time.Time) *Candidate {
 	heldFor, deniedOn := l.waits.Begin(pod, l.exists(pod.UID), now)
-	c := l.at(judge.NewCandidate(pod, cost, Exempt(pod)), now)
+	c := l.at(judge.NewCandidate(l.withNomination(pod), cost, Exempt(pod)), now)
 	c.DeniedOn = deniedOn
 	return &Candidate{c, heldFor}
 }
@@ -40,15 +40,15 @@ const sameCycle = 10 * time.Millisecond
 func (l *Ledger) at(old *judge.Candidate, now time.Time) *judge.Candidate {
 	c := old.WithoutHolds()
 	c.Now, c.HoldsEnd = now, l.waits.HoldsEnd(c.UID, l.state.Args.MaxHold.Duration, now)
+	c.Impatient = !now.Before(c.HoldsEnd)
 	l.mu.RLock()
-	if c.Revision = l.state.Revision; c.MayHold() {
+	c.Revision = l.state.Revision
+	if c.MayHold() {
 		c.Rivals = l.rivals.Forecast(l.state, c.Scheduler, now)
-		c.Rivals.FencedAt = l.fences[c.UID].standsSince(now)
 	}
 	l.mu.RUnlock()
-	if fencedAt := c.Rivals.FencedAt; now.Sub(old.Now) < sameCycle && c.Rivals.Stands(&old.Rivals) {
+	if now.Sub(old.Now) < sameCycle && c.Rivals.Stands(&old.Rivals) {
 		c.Rivals = old.Rivals
-		c.Rivals.FencedAt = fencedAt
 	} else {
 		c.Rivals.Survey(c.Cost)
 	}

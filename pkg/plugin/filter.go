@@ -20,8 +20,9 @@ func (pl *kubeletAdmission) PreFilter(ctx context.Context, state fwk.CycleState,
 	if err := pl.feed.WaitForSync(ctx); err != nil {
 		return nil, fwk.AsStatus(err)
 	}
+	pl.lead()
 	if pl.args.Mode == config.Enforce {
-		pl.guarded.Do(pl.guardPreemption) // the factory runs before the other plugins exist
+		pl.guarded.Do(pl.watchPreemption) // the factory runs before the other plugins exist
 	}
 	found := &findings{}
 	if pl.gang.begin(state.GetPodGroupSchedulingCycle(), pod, found) {

@@ -25,6 +25,7 @@ import (
 
 	"github.com/preadmit/preadmit/pkg/apis/config"
 	"github.com/preadmit/preadmit/pkg/internal/feed"
+	"github.com/preadmit/preadmit/pkg/internal/reconcile"
 	"github.com/preadmit/preadmit/pkg/ledger"
 )
 
@@ -57,12 +58,14 @@ func (*kubeletAdmission) Name() string { return Name }
 // process is what the profiles of one scheduler share, as they share its cache
 // and its queue.
 type process struct {
-	clock   Clock
-	args    *config.KubeletAdmissionArgs
-	ledger  *ledger.Ledger
-	feed    *feed.Feed
-	alarm   *alarm
-	fences  *fences
+	clock  Clock
+	args   *config.KubeletAdmissionArgs
+	ledger *ledger.Ledger
+	feed   *feed.Feed
+	alarm  *alarm
+	loop   *reconcile.Loop
+	// lead starts the loop, once.
+	lead    func()
 	metrics *instruments
 }
 
@@ -110,20 +113,24 @@ func (p *process) start(ctx context.Context, args *config.KubeletAdmissionArgs, 
 	logger := klog.FromContext(ctx).WithName(Name)
 	p.alarm = &alarm{logger: logger, clock: p.clock, ledger: p.ledger, queue: handle, stopped: ctx.Done()}
 	logger.Info("Effective settings", "args", klog.Format(args))
-	if p.fences, err = startFences(klog.NewContext(ctx, logger), p.clock, p.ledger, handle); err != nil {
+	lead, err := p.prepareNodeRequests(klog.NewContext(ctx, logger), handle)
+	if err != nil {
 		return err
 	}
+	p.lead = sync.OnceFunc(lead)
 	p.feed, err = feed.New(handle.SharedInformerFactory(), p.ledger, feed.Options{
-		Clock: p.clock, Logger: logger, Config: handle.KubeConfig(), Changed: p.alarm.reset,
+		Clock: p.clock, Logger: logger, Config: handle.KubeConfig(), Changed: p.changed,
 		Rejected: func(reason, scheduler string) { p.metrics.rejected(reason, p.ledger.Owns(scheduler)) },
 	})
-	if err == nil {
-		err = p.startNodeRequests(klog.NewContext(ctx, logger), handle)
-	}
 	if err != nil || !p.metrics.enabled {
 		return err
 	}
 	return p.metrics.register(func() ledger.Balance { return p.ledger.Balance(p.clock.Now()) })
+}
+
+func (p *process) changed() {
+	p.alarm.reset()
+	p.loop.Poke()
 }
 
 // decodeArgs takes the undecoded form that the scheduler gives out-of-tree plugins.

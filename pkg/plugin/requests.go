@@ -1,76 +1,51 @@
 package plugin
 
+// Without the gate, the plugin itself asks for nodes and keeps them.
+//
+// A standby builds its plugins too, and nothing tells a plugin who leads. But
+// only the leader schedules pods, and it exits when it loses its lock. So the
+// loop starts with the first scheduling cycle.
+
 import (
 	"context"
-	"sync/atomic"
 	"time"
 
-	v1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
-	"github.com/preadmit/preadmit/internal/taints"
-	"github.com/preadmit/preadmit/pkg/internal/noderequests"
+	"github.com/preadmit/preadmit/pkg/apis/config"
+	"github.com/preadmit/preadmit/pkg/internal/reconcile"
+	"github.com/preadmit/preadmit/pkg/internal/standin"
+	"github.com/preadmit/preadmit/pkg/internal/waiting"
 )
 
-// requestRetry spares the log while a right is missing.
-const requestRetry = 30 * time.Second
-
-// requestLoop runs node requests on the plugin's clock.
-type requestLoop struct {
-	*process
-	ctx       context.Context
-	handle    fwk.Handle
-	requester *noderequests.Requester
-	running   atomic.Bool
-}
-
-func (p *process) startNodeRequests(ctx context.Context, handle fwk.Handle) error {
+// prepareNodeRequests sets p.loop, and returns the function that starts it.
+func (p *process) prepareNodeRequests(ctx context.Context, handle fwk.Handle) (lead func(), _ error) {
 	client, err := ownClient(handle)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	loop := &requestLoop{process: p, ctx: ctx, handle: handle}
-	loop.requester, err = noderequests.New("scheduler", p.args, p.ledger, handle.SharedInformerFactory(), client, p.clock, loop.start)
-	if err == nil && p.args.RequestsNodes() {
-		loop.start()
+	var planner *standin.Planner
+	plan := func(now time.Time) (wishes reconcile.Wishes) {
+		planner.Plan(&wishes, now)
+		return wishes
 	}
-	return err
+	home := standin.Home(p.args, config.DefaultNamespace)
+	p.loop = reconcile.NewLoop(p.clock, plan, &reconcile.Writer{Client: client, Jobs: home, Record: func(e reconcile.Event) {
+		handle.EventRecorder().Eventf(e.Pod, nil, e.Type, e.Reason, "Scheduling", "%s", e.Note)
+	}})
+	if p.args.BesideGate {
+		return func() {}, nil
+	}
+	pods, err := waiting.Watch(handle.SharedInformerFactory().Core().V1().Pods().Informer(), p.clock, p.loop.Poke)
+	planner = standin.New(p.args, home, p.ledger, pods, func(pod *waiting.Pod) bool { return p.ledger.Owns(pod.Spec.SchedulerName) })
+	return func() { p.loop.Lead(ctx, p.feed.Synced) }, err
 }
 
 // ownClient returns one that does not queue behind bindings.
 func ownClient(handle fwk.Handle) (kubernetes.Interface, error) {
-	if config := handle.KubeConfig(); config != nil {
-		return kubernetes.NewForConfig(config)
+	if connection := handle.KubeConfig(); connection != nil {
+		return kubernetes.NewForConfig(connection)
 	}
 	return handle.ClientSet(), nil
-}
-
-func (l *requestLoop) start() {
-	if l.running.CompareAndSwap(false, true) {
-		l.clock.AfterFunc(noderequests.Interval, l.run)
-	}
-}
-
-func (l *requestLoop) run() {
-	if l.ctx.Err() != nil {
-		return
-	} else if !l.feed.Synced() {
-		l.clock.AfterFunc(noderequests.Interval, l.run)
-		return
-	}
-	requestedFor, more, err := l.requester.Sync(l.ctx)
-	for _, pod := range requestedFor {
-		l.handle.EventRecorder().Eventf(pod, nil, v1.EventTypeNormal, taints.FullReason, "Scheduling", taints.FullNote)
-	}
-	switch {
-	case err != nil:
-		klog.FromContext(l.ctx).Error(err, "Could not change a node for the autoscaler; will try again")
-		l.clock.AfterFunc(requestRetry, l.run)
-	case more:
-		l.clock.AfterFunc(noderequests.Interval, l.run)
-	default:
-		l.running.Store(false)
-	}
 }

@@ -13,7 +13,7 @@ import (
 func CSV(w io.Writer, result *simulator.Result) error {
 	heading := []string{
 		"policy", "seed", "rejected", "kubelet_preempted", "scheduler_preempted", "running", "pending", "bind_p50_seconds", "bind_p99_seconds",
-		"finished", "rollout_seconds", "held_back_milli_cpu", "peak_nodes", "node_hours", "cost",
+		"finished", "rollout_seconds", "held_back_milli_cpu", "peak_nodes", "node_hours", "cost", "bystander_wait_seconds",
 	}
 	return table.CSV(w, heading, func(yield func([]string) bool) {
 		for _, r := range result.Runs {
@@ -21,6 +21,7 @@ func CSV(w io.Writer, result *simulator.Result) error {
 				string(r.Policy), fmt.Sprint(r.Seed), table.Exact(r.Rejected), table.Exact(r.KubeletPreempted), table.Exact(r.SchedulerPreempted),
 				table.Exact(r.Running), table.Exact(r.Pending), table.Exact(r.BindP50Seconds), table.Exact(r.BindP99Seconds), strconv.FormatBool(r.Finished),
 				table.Exact(r.RolloutSeconds), table.Exact(r.HeldBackMilliCPU), table.Exact(r.PeakNodes), table.Exact(r.NodeHours), table.Optional(r.Cost),
+				table.Exact(r.BystanderWaitSeconds),
 			}) {
 				return
 			}

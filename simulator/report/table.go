@@ -27,6 +27,7 @@ var rows = []struct {
 	{"Rejected by a kubelet", func(r simulator.Run) float64 { return float64(r.Rejected) }, "", false},
 	{"  after its restart", func(r simulator.Run) float64 { return float64(r.RejectedOnReadmission) }, "", true},
 	{"  for unseen pressure", func(r simulator.Run) float64 { return float64(r.RejectedUnderUnpublishedPressure) }, "", true},
+	{"  let through to die", func(r simulator.Run) float64 { return float64(r.RejectedOnceLetThrough) }, "", true},
 	{"Preempted by a kubelet", func(r simulator.Run) float64 { return float64(r.KubeletPreempted) }, "", false},
 	{"Preempted by a scheduler", func(r simulator.Run) float64 { return float64(r.SchedulerPreempted) }, "", false},
 	{"Evicted", func(r simulator.Run) float64 { return float64(r.Evicted) }, "", true},
@@ -35,6 +36,7 @@ var rows = []struct {
 	{"Succeeded", func(r simulator.Run) float64 { return float64(r.Succeeded) }, "", true},
 	{"Jobs failed", func(r simulator.Run) float64 { return float64(r.FailedJobs) }, "", true},
 	{"Time to bind, p99", func(r simulator.Run) float64 { return r.BindP99Seconds }, "s", false},
+	{"Bystander wait, longest", func(r simulator.Run) float64 { return r.BystanderWaitSeconds }, "s", false},
 	{"Rollout took", rolloutSeconds, "s", false},
 	{"Nodes upgraded", func(r simulator.Run) float64 { return float64(ptr.Deref(r.Upgrade, simulator.Upgrade{}).Replaced) }, "", true},
 	{"CPUs held back, peak", func(r simulator.Run) float64 { return float64(r.HeldBackMilliCPU) / 1000 }, "", false},
@@ -139,6 +141,9 @@ func writeRemarks(out *strings.Builder, runs policyRuns, recording *simulator.Ve
 	}
 	if n := mean(runs, func(r simulator.Run) int { return r.Denied }); n > 0 {
 		remark("bindings denied and tried again: %s.", table.Number(n))
+	}
+	if n := mean(runs, func(r simulator.Run) int { return r.Parked }); n > 0 {
+		remark("pods parked because no node would admit them: %s.", table.Number(n))
 	}
 	if n := mean(runs, func(r simulator.Run) int { return r.PendingDaemonSetPods }); n > 0 {
 		remark("DaemonSet pods left Pending: %s.", table.Number(n))

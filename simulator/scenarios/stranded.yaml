@@ -2,10 +2,8 @@
 # the API does not show it. After a rejection the plugin knows that two web pods fit
 # a node. The autoscaler still believes that three do, and adds no node.
 #
-# Expected: stock loops. The plugin loses a few pods, runs 4 of 6, and 2 are stranded. With
-# node requests, the autoscaler adds one node and all 6 run:
-#
-#   preadmit replay stranded --scheduler-config examples/node-requests.yaml
+# Expected: stock loops. The plugin and the gate lose a few pods, and then ask for
+# a node with a placeholder pod. The autoscaler adds one, and all 6 run.
 apiVersion: preadmit.io/v1
 kind: Trace
 description: |

@@ -55,6 +55,13 @@ type Machine struct {
 	NodeWatchLag *Delay
 }
 
+var errUnknownAnnotation = errors.New("unknown annotation")
+
+// IsUnknownAnnotation reports whether a key has our prefix, and means nothing in a trace.
+func IsUnknownAnnotation(key string) bool {
+	return strings.HasPrefix(key, annotationPrefix) && errors.Is(new(Behaviour).set(key, ""), errUnknownAnnotation)
+}
+
 func (m *Machine) set(key, value string) (err error) {
 	switch key {
 	case AnnotationLacks:
@@ -87,7 +94,7 @@ func (m *Machine) set(key, value string) (err error) {
 		m.VolumeLimit = new(int)
 		err = parseCount(m.VolumeLimit, value)
 	default:
-		err = errors.New("unknown annotation")
+		err = errUnknownAnnotation
 	}
 	// Keys come in order, and that of the CPUs before these.
 	if m.Zones == 0 && (m.FullPCPUsOnly || m.StaticMemory || m.TopologyScope != "" || m.TopologyReport != nil) {

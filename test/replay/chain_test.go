@@ -129,7 +129,7 @@ func TestTheRulesAgreeWithTheSimulatedKubelet(t *testing.T) {
   preadmit.io/lacks: %q, preadmit.io/cpus: 1x64x2, preadmit.io/full-pcpus-only: "true"}}, spec: {%s}, status: {allocatable: {cpu: 126, memory: 1Ti}, %s %s
   nodeInfo: {operatingSystem: %s, kubeletVersion: %s, kernelVersion: %q}, conditions: [%s]}}`, allowed, lacks,
 			rarely("taints: [{key: t, effect: NoExecute}]", "taints: [{key: t, effect: NoSchedule}]"),
-			pick("", "features: {supplementalGroupsPolicy: true},"), pick("", "declaredFeatures: [RestartAllContainersOnContainerExits],"),
+			pick("", "features: {supplementalGroupsPolicy: true},"), pick("declaredFeatures: [AnotherFeature],", "declaredFeatures: [RestartAllContainersOnContainerExits],"),
 			pick("linux", "linux", "windows"), pick("v1.29.4", "v1.30.3", "v1.31.4", "v1.32.3", "v1.33.4", "v1.34.1", "v1.35.0", "v1.36.2", "v1.37.2"), pick("3.10.0", "4.9.1", "6.8.0-generic"),
 			cmp.Or(rarely(`{type: MemoryPressure, status: "True"}`, `{type: DiskPressure, status: "True"}`, `{type: MemoryPressure, status: "True"}, {type: PIDPressure, status: "True"}`,
 				`{type: Ready, status: "False", message: node is shutting down}`), `{type: Ready, status: "True"}`))}

@@ -29,7 +29,11 @@ type nodePool struct {
 	nodes, cpus          int
 }
 
-func productionCluster(seed int) string {
+func productionCluster(seed int) string { return newProduction(seed).String() }
+
+func (p *production) String() string { return strings.Join(p.documents, "\n---\n") }
+
+func newProduction(seed int) *production {
 	p := &production{Rand: rand.New(rand.NewPCG(uint64(seed), 11))}
 	p.add("{apiVersion: preadmit.io/v1, kind: Trace, duration: %v, timing: {watchLag: %s}}", productionEnd, p.pick("2ms..10ms", "2ms..10ms", "5ms..50ms"))
 	p.add("{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: sandboxed}, handler: s, overhead: {podFixed: {cpu: 250m, memory: 128Mi}}}")
@@ -42,7 +46,7 @@ func productionCluster(seed int) string {
 	p.addNodes()
 	p.addSystemPods()
 	p.addWorkloads()
-	return strings.Join(p.documents, "\n---\n")
+	return p
 }
 
 func (p *production) add(format string, args ...any) {

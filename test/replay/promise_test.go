@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/preadmit/preadmit/simulator"
+	"github.com/preadmit/preadmit/simulator/trace"
 )
 
 func replicated(kind, name, fields, annotations, spec string) string {
@@ -16,18 +17,78 @@ func copies(count int, document string) string {
 	return strings.Replace(document, "metadata: {", fmt.Sprintf("metadata: {annotations: {preadmit.io/copies: '%d'}, ", count), 1)
 }
 
-func TestOrdinarySituationsKeepThePromise(t *testing.T) {
-	const (
-		high      = "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: high}, value: 10}"
-		sandboxed = "{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: s}, handler: s, overhead: {podFixed: {cpu: 300m}}}"
-		urgent    = "schedulerName: secondary, priorityClassName: high"
-	)
-	preemption := func(victims, extra string) []string {
+const urgent = "schedulerName: secondary, priorityClassName: high"
+
+// outcomeOf adds up so many seeds of one policy.
+func outcomeOf(t *testing.T, cluster *trace.Trace, policy simulator.Policy, seeds int) (harm, running int) {
+	t.Helper()
+	for _, run := range replay(t, cluster, policy, seeds) {
+		harm += harmed(run) + run.SchedulerPreempted
+		running += run.Running
+	}
+	return harm, running
+}
+
+func TestPreemptingBesideAnotherScheduler(t *testing.T) {
+	const seeds = 8
+	preemption := func(header, victims, extra string) []string {
 		return []string{
-			high, copies(3, node("node", "")), replicated("Deployment", "batch", "replicas: 12,", "", podSpec("1", extra)),
-			at("20s", "apply: "+deployment(3, "", "", podSpec(victims, urgent))),
+			"{apiVersion: preadmit.io/v1, kind: Trace, " + header + "}", highPriority, copies(3, node("node", "")),
+			replicated("Deployment", "batch", "replicas: 12,", "", podSpec("1", extra)), at("20s", "apply: "+deployment(3, "", "", podSpec(victims, urgent))),
 		}
 	}
+	for name, test := range map[string]struct {
+		documents          []string
+		running, preempted int
+		webWaits           float64
+	}{
+		"a preemptor needs one victim": {preemption("duration: 40s", "1", ""), 12, 3, 3},
+		"a preemptor needs two":        {preemption("duration: 40s", "2", ""), 9, 6, 3},
+		"its victims leave at once":    {preemption("duration: 40s", "2", "terminationGracePeriodSeconds: 0"), 9, 6, 5},
+		"its victims take minutes":     {preemption("duration: 10m, timing: {podStop: 10s..190s}", "2", "terminationGracePeriodSeconds: 200"), 9, 6, 200},
+		"its victim is a DaemonSet pod": {[]string{
+			highPriority, node("node", ""), replicated("DaemonSet", "logs", "", "", podSpec("1", "")), at("9s", "apply: "+pod("web", "4", urgent)),
+		}, 1, 1, 3},
+	} {
+		t.Run(name, func(t *testing.T) {
+			cluster := parse(t, test.documents...)
+			var options []simulator.Options
+			for seed := range int64(seeds) {
+				options = append(options, simulator.Options{Policy: simulator.Gate, Seed: seed, StockSchedulers: seed%2 == 0, Detail: true})
+			}
+			expectThePromise(t, cluster, options, test.running, test.preempted, test.webWaits)
+
+			// The plugin alone loses this race as stock does. The two draw different delays, which is worth a tenth.
+			stockHarm, stockRunning := outcomeOf(t, cluster, simulator.Stock, seeds)
+			pluginHarm, pluginRunning := outcomeOf(t, cluster, simulator.Plugin, seeds)
+			if 10*pluginHarm > 11*stockHarm || pluginRunning < stockRunning {
+				t.Errorf("the plugin alone harms %d pods and runs %d, and stock %d and %d", pluginHarm, pluginRunning, stockHarm, stockRunning)
+			}
+		})
+	}
+}
+
+// expectThePromise takes the longest that a pod called web may take to bind.
+func expectThePromise(t *testing.T, cluster *trace.Trace, options []simulator.Options, running, preempted int, webWaits float64) {
+	t.Helper()
+	result, err := simulator.Replay(t.Context(), cluster, options, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, run := range result.Runs {
+		if harmed(run)+run.PendingThatFit > 0 || run.Running != running || run.SchedulerPreempted != preempted {
+			t.Errorf("%s, seed %d: %d harmed, %d running, %d preempted", run.Policy, run.Seed, harmed(run), run.Running, run.SchedulerPreempted)
+		}
+		for _, pod := range run.Detail.Pods {
+			if strings.HasPrefix(pod.Name, "web") && pod.Bound != nil && *pod.Bound-pod.Created > webWaits {
+				t.Errorf("%s, seed %d: %s waited %.2f s", run.Policy, run.Seed, pod.Name, *pod.Bound-pod.Created)
+			}
+		}
+	}
+}
+
+func TestOrdinarySituationsKeepThePromise(t *testing.T) {
+	const sandboxed = "{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: s}, handler: s, overhead: {podFixed: {cpu: 300m}}}"
 	overheadOn := func(version string) []string {
 		return []string{
 			"{apiVersion: preadmit.io/v1, kind: Trace, schedulers: [{name: default-scheduler, qps: 2, burst: 1}]}", sandboxed,
@@ -45,14 +106,8 @@ func TestOrdinarySituationsKeepThePromise(t *testing.T) {
 	for name, test := range map[string]struct {
 		documents          []string
 		running, preempted int
-		// webWaits is the longest that a pod called web may take to bind.
-		webWaits float64
+		webWaits           float64
 	}{
-		"a preemptor needs one victim":       {preemption("1", ""), 12, 3, 3},
-		"a preemptor needs two":              {preemption("2", ""), 9, 6, 3},
-		"its victims leave at once":          {preemption("2", "terminationGracePeriodSeconds: 0"), 9, 6, 5},
-		"its victims take minutes":           {append(preemption("2", "terminationGracePeriodSeconds: 200"), "{apiVersion: preadmit.io/v1, kind: Trace, timing: {podStop: 10s..190s}}"), 9, 6, 200},
-		"its victim is a DaemonSet pod":      {[]string{high, node("node", ""), replicated("DaemonSet", "logs", "", "", podSpec("1", "")), at("9s", "apply: "+pod("web", "4", urgent))}, 1, 1, 3},
 		"overhead counts once on 1.36":       {overheadOn("v1.36.2"), 8, 0, 5},
 		"and on 1.38":                        {overheadOn("v1.38.0"), 8, 0, 5},
 		"a varied burst on an empty cluster": {append(burst, at("10.1s", "apply: "+copies(5, pod("web", "500m", "schedulerName: secondary")))), 305, 0, 0.1},
@@ -70,20 +125,7 @@ func TestOrdinarySituationsKeepThePromise(t *testing.T) {
 			for seed := range int64(10) {
 				options = append(options, simulator.Options{Policy: []simulator.Policy{simulator.Plugin, simulator.Gate}[seed%2], Seed: seed, Detail: true})
 			}
-			result, err := simulator.Replay(t.Context(), parse(t, test.documents...), options, nil)
-			if err != nil {
-				t.Fatal(err)
-			}
-			for _, run := range result.Runs {
-				if harmed(run)+run.PendingThatFit > 0 || run.Running != test.running || run.SchedulerPreempted != test.preempted {
-					t.Errorf("%s, seed %d: %d harmed, %d running, %d preempted", run.Policy, run.Seed, harmed(run), run.Running, run.SchedulerPreempted)
-				}
-				for _, pod := range run.Detail.Pods {
-					if strings.HasPrefix(pod.Name, "web") && pod.Bound != nil && *pod.Bound-pod.Created > test.webWaits {
-						t.Errorf("%s, seed %d: %s waited %.2f s", run.Policy, run.Seed, pod.Name, *pod.Bound-pod.Created)
-					}
-				}
-			}
+			expectThePromise(t, parse(t, test.documents...), options, test.running, test.preempted, test.webWaits)
 		})
 	}
 }
@@ -97,7 +139,7 @@ func TestTheGateSteersAStockSchedulerFromANodeThatItKeepsDenying(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if run := result.Runs[0]; run.Denied < 2 || run.Rejected > 0 || run.Running != 1 || run.BindP99Seconds > 10 {
+	if run := result.Runs[0]; run.Denied != 1 || run.Rejected > 0 || run.Running != 1 || run.BindP99Seconds > 3 {
 		t.Errorf("%d denied, %d rejected and %d running after %.1f s", run.Denied, run.Rejected, run.Running, run.BindP99Seconds)
 	}
 }

@@ -1,7 +1,6 @@
 package replay_test
 
 import (
-	"os"
 	"strings"
 	"testing"
 
@@ -18,23 +17,20 @@ func scaledOf(run simulator.Run) scaled {
 }
 
 func TestAStrandedPodRunsOnlyWithNodeRequests(t *testing.T) {
-	config, err := os.ReadFile("../../examples/node-requests.yaml")
-	if err != nil {
-		t.Fatal(err)
-	}
-	requesting := load(t, "stranded")
-	if err := requesting.ReadConfig("config.yaml", strings.NewReader(string(config))); err != nil {
+	silent := load(t, "stranded")
+	config := "{apiVersion: kubescheduler.config.k8s.io/v1, kind: KubeSchedulerConfiguration, profiles: [{" + arguments("nodeRequests: {enabled: false}") + "}]}"
+	if err := silent.ReadConfig("config.yaml", strings.NewReader(config)); err != nil {
 		t.Fatal(err)
 	}
 	for _, policy := range []simulator.Policy{simulator.Plugin, simulator.Gate} {
-		for i, run := range replay(t, load(t, "stranded"), policy, 5) {
+		for i, run := range replay(t, silent, policy, 5) {
 			if got := scaledOf(run); got != (scaled{Running: 4, Pending: 2}) || run.Autoscaling.Stranded != 2 {
 				t.Errorf("%s, run %d, without requests: %+v", policy, i, got)
 			}
 		}
-		for i, run := range replay(t, requesting, policy, 5) {
+		for i, run := range replay(t, load(t, "stranded"), policy, 5) {
 			if got := scaledOf(run); got != (scaled{Running: 6, Added: 1}) {
-				t.Errorf("%s, run %d, with requests: %+v", policy, i, got)
+				t.Errorf("%s, run %d, by default: %+v", policy, i, got)
 			}
 		}
 	}
@@ -44,7 +40,7 @@ func TestNodeRequestsBuyOnlyWhatHelpsAndKeepIt(t *testing.T) {
 	const twoHours = "{apiVersion: preadmit.io/v1, kind: Trace, duration: 2h}"
 	config := func(requests string) string {
 		return "{apiVersion: kubescheduler.config.k8s.io/v1, kind: KubeSchedulerConfiguration, profiles: [{schedulerName: default-scheduler, " +
-			arguments("nodeRequests: {enabled: true"+requests+"}, kubelets: [{margin: {cpu: 500m}, allowedUnsafeSysctls: []}]") + "}]}"
+			arguments("nodeRequests: {"+requests+"}, kubelets: [{margin: {cpu: 500m}, allowedUnsafeSysctls: []}]") + "}]}"
 	}
 	// Three seem to fit a node, and two do.
 	web := func(replicas int) string { return deployment(replicas, "", "", podSpec("1300m", "")) }
@@ -60,14 +56,23 @@ func TestNodeRequestsBuyOnlyWhatHelpsAndKeepIt(t *testing.T) {
 		"a pod that no new node would take":       {[]string{two, on, pod("large", "3800m", "")}, scaled{Pending: 1}},
 		"the wrong OS":                            {[]string{two, on, pod("a", "1", "os: {name: windows}")}, scaled{Pending: 1}},
 		"a forbidden sysctl":                      {[]string{two, on, pod("a", "1", "securityContext: {sysctls: [{name: net.core.somaxconn, value: '1'}]}")}, scaled{Pending: 1}},
-		"more nodes than it may taint":            {[]string{two, config(", maxNodes: 1"), web(5)}, scaled{Running: 4, Pending: 1}},
+		"one placeholder at a time":               {[]string{pool("a", 4, "min: 6, max: 20"), config("maxNodes: 1"), web(18)}, scaled{Running: 18, Added: 3}},
+		"a pod that tolerates everything":         {[]string{two, on, deployment(5, "", "", podSpec("1300m", "tolerations: [{operator: Exists}]"))}, scaled{Running: 5, Added: 1}},
 		"a pool at its maximum":                   {[]string{pool("a", 4, "min: 2, max: 2"), on, web(5), at("12s", "apply: "+pod("small", "100m", ""))}, scaled{Running: 5, Pending: 1}},
 	} {
-		for _, policy := range []simulator.Policy{simulator.Plugin, simulator.Gate} {
-			run := replay(t, parse(t, append(test.documents, twoHours)...), policy, 1)[0]
+		result, err := simulator.Replay(t.Context(), parse(t, append(test.documents, twoHours)...), everyInstall(), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for i, run := range result.Runs {
 			if diff := cmp.Diff(test.want, scaledOf(run)); diff != "" || run.Rejected > 0 {
-				t.Errorf("%s, under %s: %d rejected, and %s", name, policy, run.Rejected, diff)
+				t.Errorf("%s, under %+v: %d rejected, and %s", name, everyInstall()[i], run.Rejected, diff)
 			}
 		}
 	}
+}
+
+// everyInstall is the plugin alone, both programs, and the gate alone.
+func everyInstall() []simulator.Options {
+	return []simulator.Options{{Policy: simulator.Plugin, Seed: 1}, {Policy: simulator.Gate, Seed: 1}, {Policy: simulator.Gate, Seed: 1, StockSchedulers: true}}
 }

@@ -7,7 +7,7 @@ import (
 // Decode reads arguments from JSON, sets their defaults and validates them.
 // Empty input gives the defaults. An error names the field at fault.
 func Decode(data []byte) (*KubeletAdmissionArgs, error) {
-	args := &KubeletAdmissionArgs{}
+	args := &KubeletAdmissionArgs{NodeRequests: &NodeRequests{Enabled: true}}
 	if len(data) > 0 {
 		if err := strictjson.Unmarshal(data, args); err != nil {
 			return nil, err

@@ -24,9 +24,8 @@ func (a *KubeletAdmissionArgs) SetDefaults() {
 	a.KubeletLag = cmp.Or(a.KubeletLag, &metav1.Duration{Duration: time.Second})
 	a.RejectionBackoff = cmp.Or(a.RejectionBackoff, &metav1.Duration{Duration: 30 * time.Second})
 	a.MaxRejectionBackoff = cmp.Or(a.MaxRejectionBackoff, &metav1.Duration{Duration: max(10*time.Minute, a.RejectionBackoff.Duration)})
-	if a.NodeRequests != nil {
-		a.NodeRequests.MaxNodes = cmp.Or(a.NodeRequests.MaxNodes, 200)
-	}
+	a.NodeRequests = cmp.Or(a.NodeRequests, &NodeRequests{Enabled: true})
+	a.NodeRequests.MaxNodes = cmp.Or(a.NodeRequests.MaxNodes, 200)
 	for _, kubelet := range a.Kubelets {
 		if manager := kubelet.CPUManager; manager != nil {
 			manager.FullPCPUsOnly = cmp.Or(manager.FullPCPUsOnly, new(manager.Policy == CPUManagerStatic && manager.ThreadsPerCore > 0))
@@ -61,3 +60,6 @@ func (a *KubeletAdmissionArgs) SetDefaults() {
 		}
 	}
 }
+
+// DefaultNamespace is the one that the manifests install to.
+const DefaultNamespace = "preadmit-system"

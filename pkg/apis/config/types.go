@@ -75,13 +75,23 @@ type KubeletAdmissionArgs struct {
 
 	// NodeRequests has an autoscaler add a node for a pod that only seems to fit.
 	NodeRequests *NodeRequests `json:"nodeRequests,omitempty"`
+
+	// BesideGate tells the plugin that the gate enforces too. The gate then makes every node request.
+	BesideGate bool `json:"besideGate,omitempty"`
 }
 
-// NodeRequests needs the rights to get and patch nodes.
+// NodeRequests runs Jobs of our own, whose pods ask for a node or keep one.
 type NodeRequests struct {
+	// Enabled is true unless a configuration says otherwise.
 	Enabled bool `json:"enabled"`
-	// MaxNodes is the most nodes that are tainted at once, and the most that are kept from being removed.
+	// MaxNodes is the most placeholder pods at once, and the most nodes that are kept from being removed.
 	MaxNodes int `json:"maxNodes,omitempty"`
+	// Namespace is where the Jobs go.
+	Namespace string `json:"namespace,omitempty"`
+	// ServiceAccount, if set, runs the Jobs and owns them, so that they go when it does.
+	ServiceAccount string `json:"serviceAccount,omitempty"`
+	// Image has preadmit-gate in it. Without one, a pod that keeps a node stays Pending there, which works as well.
+	Image string `json:"image,omitempty"`
 }
 
 // RequestsNodes is false in mode Audit, which changes nothing.

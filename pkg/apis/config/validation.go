@@ -49,10 +49,14 @@ func (a *KubeletAdmissionArgs) Validate() field.ErrorList {
 
 func (r *NodeRequests) validate(path *field.Path) field.ErrorList {
 	const largestCluster = 5000
-	if r == nil {
-		return nil
+	errs := invalid(path.Child("maxNodes"), r.MaxNodes, validation.IsInRange(r.MaxNodes, 1, largestCluster))
+	if r.Namespace != "" {
+		errs = append(errs, invalid(path.Child("namespace"), r.Namespace, validation.IsDNS1123Label(r.Namespace))...)
 	}
-	return invalid(path.Child("maxNodes"), r.MaxNodes, validation.IsInRange(r.MaxNodes, 1, largestCluster))
+	if r.ServiceAccount != "" {
+		errs = append(errs, invalid(path.Child("serviceAccount"), r.ServiceAccount, validation.IsDNS1123Subdomain(r.ServiceAccount))...)
+	}
+	return errs
 }
 
 func validateOneOf[T ~string](path *field.Path, value T, supported ...T) field.ErrorList {

@@ -53,7 +53,8 @@ func (f *Feed) onFailedPod(e event[*failedPod]) {
 	if e.gone || failure.Node == "" || !e.added && e.old.failure.Node != "" {
 		return
 	}
-	if failure.At, failure.Past = e.at(e.object.failedAt), e.listed; e.listed {
+	failure.At, failure.Past, failure.WatchedSince = e.at(e.object.failedAt), e.listed, f.started
+	if e.listed {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		f.past = append(f.past, failure)

@@ -44,6 +44,7 @@ type Feed struct {
 	// ready says that every informer has synced, and the past failures are known.
 	ready   atomic.Bool
 	daemons *daemonSets
+	started time.Time
 	// versions are those of the kubelets so far.
 	versions sets.Set[string]
 
@@ -54,7 +55,7 @@ type Feed struct {
 
 // New subscribes the ledger to informers that the caller then starts.
 func New(factory informers.SharedInformerFactory, l *ledger.Ledger, options Options) (*Feed, error) {
-	f := &Feed{ledger: l, options: options, versions: sets.New[string](), daemons: newDaemonSets(options.Logger, factory, l)}
+	f := &Feed{ledger: l, options: options, started: options.Clock.Now(), versions: sets.New[string](), daemons: newDaemonSets(options.Logger, factory, l)}
 	topologies, err := watches.Topologies(factory, options.Config)
 	if err != nil {
 		return nil, err
@@ -91,6 +92,9 @@ func (f *Feed) WaitForSync(ctx context.Context) error {
 
 // Synced reports whether WaitForSync would return at once.
 func (f *Feed) Synced() bool {
+	if f.ready.Load() {
+		return true
+	}
 	synced := !slices.ContainsFunc(f.synced, func(checker cache.DoneChecker) bool { return !cache.IsDone(checker) })
 	if synced {
 		f.recallFailures()
@@ -171,7 +175,7 @@ func (f *Feed) onNode(e event[*v1.Node]) {
 		f.ledger.ForgetNode(e.object.Name, e.now)
 		return
 	}
-	if version := e.object.Status.NodeInfo.KubeletVersion; !f.versions.Has(version) {
+	if version := e.object.Status.NodeInfo.KubeletVersion; !f.versions.Has(version) && !admission.IsVirtual(e.object) {
 		if f.versions.Insert(version); admission.VersionWarning(version) != "" {
 			f.options.Logger.Info("Warning: "+admission.VersionWarning(version), "node", e.object.Name)
 		}

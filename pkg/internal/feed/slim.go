@@ -12,7 +12,6 @@ import (
 	v1qos "k8s.io/kubernetes/pkg/apis/core/v1/helper/qos"
 	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
 
-	"github.com/preadmit/preadmit/internal/taints"
 	"github.com/preadmit/preadmit/pkg/admission"
 	"github.com/preadmit/preadmit/pkg/ledger"
 )
@@ -41,7 +40,7 @@ func slim(object any) (any, error) {
 		}
 		return slimUnbound(o), nil
 	case *v1.Node:
-		return slimNode(taints.Soften(o)), nil
+		return slimNode(o), nil
 	case *appsv1.DaemonSet:
 		set := *o
 		set.ManagedFields = nil
@@ -78,8 +77,12 @@ func slimUnbound(pod *v1.Pod) *v1.Pod {
 	slim.Generation, slim.OwnerReferences = pod.Generation, pod.OwnerReferences
 	slim.Labels = only(pod.Labels, extensions.DaemonSetTemplateGenerationKey, appsv1.ControllerRevisionHashLabelKey)
 	slim.Annotations = only(pod.Annotations, kubetypes.ConfigSourceAnnotationKey)
-	if spec.Affinity != nil {
-		slim.Spec.Affinity = &v1.Affinity{NodeAffinity: spec.Affinity.NodeAffinity}
+	// A placeholder for the pod must have its constraints.
+	slim.Spec.Affinity, slim.Spec.TopologySpreadConstraints, slim.Spec.ResourceClaims = spec.Affinity, spec.TopologySpreadConstraints, spec.ResourceClaims
+	for _, volume := range spec.Volumes {
+		if volume.PersistentVolumeClaim != nil {
+			slim.Spec.Volumes = append(slim.Spec.Volumes, volume)
+		}
 	}
 	return slim
 }
@@ -109,7 +112,8 @@ func slimNode(node *v1.Node) *v1.Node {
 			Features: node.Status.Features, DeclaredFeatures: node.Status.DeclaredFeatures,
 		},
 	}
-	slim.Labels, slim.Annotations = node.Labels, only(node.Annotations, taints.KeptBy, taints.ScaleDownDisabled, taints.DoNotDisrupt)
+	slim.Labels, slim.Annotations = node.Labels, only(node.Annotations, admission.VirtualAnnotation)
+	slim.OwnerReferences = node.OwnerReferences
 	for _, condition := range node.Status.Conditions {
 		if condition.Type == v1.NodeReady || condition.Status == v1.ConditionTrue {
 			slim.Status.Conditions = append(slim.Status.Conditions, condition)

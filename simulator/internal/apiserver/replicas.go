@@ -8,6 +8,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/preadmit/preadmit/internal/marks"
 	"github.com/preadmit/preadmit/simulator/internal/engine"
 )
 
@@ -29,7 +30,7 @@ func (s *Server) SubmitReplica(pod *v1.Pod, done func(error)) {
 		*pod = *first
 		pod.Name, pod.UID, pod.CreationTimestamp = "", "", metav1.Time{}
 		s.generateName(pod)
-		put(s, &s.Pods, pod)
+		s.create(pod)
 		done(nil)
 		return
 	}
@@ -38,7 +39,7 @@ func (s *Server) SubmitReplica(pod *v1.Pod, done func(error)) {
 	varies := s.Plain || len(s.Mutators) > 0 || pod.Spec.NodeName != "" || slices.ContainsFunc(pod.Spec.Volumes, IsClaim) ||
 		concernsPartitioning(pod) || len(s.quotas.byNamespace[pod.Namespace]) > 0
 	s.SubmitPod(pod, func(err error) {
-		if err == nil && !varies {
+		if err == nil && !varies && !marks.IsParked(pod) {
 			s.replicas[template] = pod
 		}
 		done(err)

@@ -2,10 +2,12 @@ package apiserver
 
 import (
 	"fmt"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/preadmit/preadmit/internal/marks"
 	"github.com/preadmit/preadmit/simulator/internal/engine"
 )
 
@@ -15,6 +17,8 @@ type Webhook interface {
 	ReviewBinding(pod *v1.Pod, node string, answer func(denial error))
 	ReviewCreation(pod *v1.Pod, answer func(denial error))
 	ReviewResize(resized *v1.Pod, answer func(denial error))
+	// Parks reports whether a new pod, which has been through admission, gets preadmit's scheduling gate.
+	Parks(pod *v1.Pod) bool
 }
 
 // ReviewBinding comes before Bind. Without a webhook it answers at once.
@@ -39,12 +43,13 @@ func (s *Server) SubmitPod(pod *v1.Pod, done func(error)) {
 }
 
 func (s *Server) validateAndCreate(pod *v1.Pod, done func(error)) {
-	if s.Webhook == nil || pod.Spec.NodeName == "" {
-		done(s.CreatePod(pod))
-		return
-	}
 	if err := s.preparePod(pod); err != nil {
 		done(err)
+		return
+	}
+	if s.Webhook == nil || pod.Spec.NodeName == "" {
+		s.create(pod)
+		done(nil)
 		return
 	}
 	if pod.UID == "" {
@@ -52,11 +57,22 @@ func (s *Server) validateAndCreate(pod *v1.Pod, done func(error)) {
 		pod.UID = types.UID(fmt.Sprintf("uid-%09d", s.revision))
 	}
 	s.Webhook.ReviewCreation(pod, func(denial error) {
-		if denial == nil {
-			put(s, &s.Pods, pod)
+		if denial != nil {
+			done(fmt.Errorf("%w: %w", ErrRefused, denial))
+			return
 		}
-		done(denial)
+		put(s, &s.Pods, pod)
+		done(nil)
 	})
+}
+
+// create stores an admitted pod, parked if the webhook says so.
+func (s *Server) create(pod *v1.Pod) {
+	if s.Webhook != nil && s.Webhook.Parks(pod) {
+		pod.Spec.SchedulingGates = append(slices.Clip(pod.Spec.SchedulingGates), v1.PodSchedulingGate{Name: marks.ParkingGate})
+		pod.Status.Conditions = []v1.PodCondition{{Type: v1.PodScheduled, Status: v1.ConditionFalse, Reason: v1.PodReasonSchedulingGated}}
+	}
+	put(s, &s.Pods, pod)
 }
 
 // ResizePod stores a pod's new resources, through the webhook.

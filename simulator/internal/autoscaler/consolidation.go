@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/preadmit/preadmit/internal/taints"
+	"github.com/preadmit/preadmit/internal/marks"
 )
 
 const (
@@ -83,7 +83,7 @@ func (k *karpenter) findCommand() *command {
 // candidates has the node with the fewest pods first.
 func (k *karpenter) candidates() (all []candidate) {
 	mustStay := func(pod *v1.Pod) bool {
-		return pod.Annotations[taints.DoNotDisrupt] == "true" || len(k.API.BudgetsAgainst(pod)) > 0
+		return pod.Annotations[marks.DoNotDisrupt] == "true" || len(k.API.BudgetsAgainst(pod)) > 0
 	}
 	for _, info := range k.sketch.Nodes() {
 		node, m := info.Node(), k.members[info.Node().Name]
@@ -93,7 +93,7 @@ func (k *karpenter) candidates() (all []candidate) {
 		own, _ := podsOf(info)
 		if k.Engine.Elapsed()-m.podsChangedAt < time.Duration(*m.pool.Karpenter.ConsolidateAfter) {
 			k.scanSoon()
-		} else if node.Annotations[taints.DoNotDisrupt] != "true" && !slices.ContainsFunc(own, mustStay) {
+		} else if node.Annotations[marks.DoNotDisrupt] != "true" && !slices.ContainsFunc(own, mustStay) {
 			all = append(all, candidate{m, node, slices.DeleteFunc(own, func(pod *v1.Pod) bool { return pod.DeletionTimestamp != nil })})
 		}
 	}

@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/cluster-autoscaler/pkg/utils/gpu"
 	cataints "sigs.k8s.io/cluster-autoscaler/pkg/utils/taints"
 
-	"github.com/preadmit/preadmit/internal/taints"
+	"github.com/preadmit/preadmit/internal/marks"
 )
 
 // drainOptions are the defaults of Cluster Autoscaler's flags.
@@ -64,7 +64,7 @@ func (a *Autoscaler) isUnneeded(node *v1.Node, pods []*v1.Pod, budgets pdb.Remai
 		gpus = &cloudprovider.GpuConfig{ExtendedResourceName: gpu.ResourceNvidiaGPU}
 	}
 	used, err := utilization.Calculate(a.ctx, info, false, false, false, gpus, a.Engine.Now())
-	if err != nil || used.Utilization > config.DefaultScaleDownUtilizationThreshold || node.Annotations[taints.ScaleDownDisabled] == "true" {
+	if err != nil || used.Utilization > config.DefaultScaleDownUtilizationThreshold || node.Annotations[marks.ScaleDownDisabled] == "true" {
 		return false
 	}
 	toMove, err := simulator.GetPodsToMove(a.ctx, info, drainOptions, nil, nil, budgets, a.Engine.Now())

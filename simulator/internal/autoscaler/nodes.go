@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/kubernetes/pkg/apis/core/v1"
 	"k8s.io/kubernetes/pkg/controller/daemon"
 
+	"github.com/preadmit/preadmit/internal/marks"
 	"github.com/preadmit/preadmit/simulator/trace"
 )
 
@@ -42,7 +43,8 @@ func (a *Autoscaler) waitingPods() (waiting []*v1.Pod) {
 			waiting = append(waiting, pod)
 			continue
 		}
-		if a.sketch.Put(pod, node); !imagined.Has(node) {
+		a.sketch.Put(pod, node)
+		if !imagined.Has(node) && !marks.IsStandIn(pod) {
 			a.Overlooked = append(a.Overlooked, pod)
 		}
 	}

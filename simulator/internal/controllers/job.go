@@ -13,6 +13,7 @@ import (
 	jobutil "k8s.io/kubernetes/pkg/controller/job/util"
 	"k8s.io/utils/ptr"
 
+	"github.com/preadmit/preadmit/internal/marks"
 	"github.com/preadmit/preadmit/simulator/internal/engine"
 )
 
@@ -73,11 +74,15 @@ func (c jobs) syncJob(key types.NamespacedName, done func(ok bool)) {
 	}
 	if c.tallies[job.UID] == nil {
 		c.tallies[job.UID] = &jobTally{succeeded: job.Status.Succeeded, failed: job.Status.Failed, finished: jobutil.IsJobFinished(job)}
+		c.expireStandIn(job)
 	}
 	t := c.tallies[job.UID]
 	active := slices.DeleteFunc(c.API.Pods.OwnedBy(job.UID), func(pod *v1.Pod) bool { return !controller.IsPodActive(pod) })
 	switch wait := t.backoff.until - c.Engine.Elapsed(); {
 	case t.finished:
+		done(true)
+	case t.failed > *job.Spec.BackoffLimit && marks.IsStandIn(job):
+		c.API.Jobs.Remove(key)
 		done(true)
 	case t.failed > *job.Spec.BackoffLimit:
 		t.finished = true
@@ -94,6 +99,18 @@ func (c jobs) syncJob(key types.NamespacedName, done func(ok bool)) {
 		}
 		c.createPods(pods, 1, done)
 	}
+}
+
+// expireStandIn plays the deadline and the time to live of one of preadmit's own Jobs.
+func (c jobs) expireStandIn(job *batchv1.Job) {
+	if !marks.IsStandIn(job) || job.Spec.ActiveDeadlineSeconds == nil {
+		return
+	}
+	c.Engine.IdleTimer(time.Duration(*job.Spec.ActiveDeadlineSeconds)*time.Second, func() {
+		if c.API.Jobs.Current(job) != nil {
+			c.API.Jobs.Remove(engine.KeyOf(job))
+		}
+	})
 }
 
 // wanted is how many pods should be active. Without completions, the first success ends the Job.

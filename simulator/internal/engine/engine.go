@@ -8,6 +8,8 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"k8s.io/utils/clock"
 )
 
 // Engine runs events on a simulated clock.
@@ -51,6 +53,20 @@ func (e *Engine) At(at time.Duration, f func()) *Event {
 	e.events.push(queued{max(at, e.elapsed), e.count, event})
 	return event
 }
+
+// IdleTimer is After for code that expects a clock's timer, and only ever stops it.
+func (e *Engine) IdleTimer(delay time.Duration, f func()) clock.Timer {
+	event := e.After(delay, f)
+	event.Idle = true
+	return timer{event: event}
+}
+
+type timer struct {
+	clock.Timer
+	event *Event
+}
+
+func (t timer) Stop() bool { return t.event.Stop() }
 
 // Fail ends the run with an error, unless it is nil or one came before.
 func (e *Engine) Fail(err error) {

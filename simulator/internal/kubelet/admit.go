@@ -37,6 +37,9 @@ type handler func(*lifecycle.PodAdmitAttributes) lifecycle.PodAdmitResult
 func admit() lifecycle.PodAdmitResult { return lifecycle.PodAdmitResult{Admit: true} }
 
 func (k *kubelet) runHandlers(attrs *lifecycle.PodAdmitAttributes, onFailure lifecycle.AdmissionFailureHandler) lifecycle.PodAdmitResult {
+	if k.virtual {
+		return admit()
+	}
 	predicate := func(attrs *lifecycle.PodAdmitAttributes) lifecycle.PodAdmitResult {
 		return k.predicate(*attrs, onFailure)
 	}

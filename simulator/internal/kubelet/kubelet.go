@@ -26,6 +26,8 @@ type kubelet struct {
 	node      *v1.Node
 	behaviour trace.Behaviour
 	dice      engine.Dice
+	// virtual says that the node only looks as if it had a kubelet.
+	virtual bool
 	// allocatable is that of the version sized.
 	sized       *v1.Node
 	allocatable framework.Resource
@@ -53,7 +55,7 @@ func newKubelet(f *Fleet, node *v1.Node) *kubelet {
 	behaviour, _ := trace.BehaviourOf(node.Annotations) // checked when the trace was read
 	name := "kubelet/" + node.Name
 	return &kubelet{
-		Fleet: f, node: node, behaviour: behaviour, dice: f.engine.Dice(name), registeredAt: f.engine.Elapsed(),
+		Fleet: f, node: node, behaviour: behaviour, virtual: trace.HasNoKubelet(node), dice: f.engine.Dice(name), registeredAt: f.engine.Elapsed(),
 		podWatch:     f.engine.NewPipe(name+"/pods", f.Timing.WatchLag),
 		nodeWatch:    f.engine.NewPipe(name+"/node", cmp.Or(behaviour.Machine.NodeWatchLag, f.Timing.WatchLag)),
 		statusWrites: f.engine.NewPipe(name+"/status", f.Timing.StatusReport),

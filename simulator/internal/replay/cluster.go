@@ -50,7 +50,9 @@ type Witness interface {
 	controllers.Witness
 	// SawRecorded stands in for Placed where the scheduler is only a recording.
 	SawRecorded(pod types.NamespacedName, node string)
-	Denied()
+	// Denied is told whether the kubelet would have rejected the pod at that moment.
+	Denied(pod *v1.Pod, rightly bool)
+	LetThrough(pod *v1.Pod, why string)
 }
 
 // Cluster is one run.
@@ -180,14 +182,14 @@ func (c *Cluster) End() time.Duration {
 	return end
 }
 
-// FitsSomewhere asks stock filters and the kubelets, and not the plugin.
-func (c *Cluster) FitsSomewhere(pod *v1.Pod) bool {
+// PlaceFor returns a node that stock filters and its kubelet would both accept, or "". It does not ask the plugin.
+func (c *Cluster) PlaceFor(pod *v1.Pod) string {
 	for _, s := range c.schedulers {
 		if sketch := s.Sketch(pod.Spec.SchedulerName); sketch != nil {
-			return sketch.FirstFit(pod, nil, func(node string) bool { return c.kubelets.WouldAdmit(pod, node) }) != ""
+			return sketch.FirstFit(pod, nil, func(node string) bool { return c.kubelets.WouldAdmit(pod, node) })
 		}
 	}
-	return false
+	return ""
 }
 
 // Objects returns the nodes, the pods and the workloads that make most pods.

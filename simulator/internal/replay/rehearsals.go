@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
-	"github.com/preadmit/preadmit/internal/taints"
 	"github.com/preadmit/preadmit/simulator/internal/autoscaler"
 	"github.com/preadmit/preadmit/simulator/internal/engine"
 	"github.com/preadmit/preadmit/simulator/trace"
@@ -185,8 +184,8 @@ func (c *Cluster) successorOf(old *v1.Node) (fresh *v1.Node, pool trace.NodePool
 	for c.API.Nodes.Get(engine.KeyOf(fresh)) != nil {
 		fresh.Name += "er"
 	}
-	fresh.Labels[v1.LabelHostname], fresh.Annotations = fresh.Name, taints.Unkept(fresh.Annotations)
-	fresh.Spec.Taints = slices.DeleteFunc(fresh.Spec.Taints, func(t v1.Taint) bool { return strings.HasPrefix(t.Key, "node.kubernetes.io/") || taints.IsOurs(t) })
+	fresh.Labels[v1.LabelHostname] = fresh.Name
+	fresh.Spec.Taints = slices.DeleteFunc(fresh.Spec.Taints, func(t v1.Taint) bool { return strings.HasPrefix(t.Key, "node.kubernetes.io/") })
 	if i := c.trace.PoolOf(old); i >= 0 {
 		pool, fresh.Labels[trace.LabelPool] = c.trace.Pools[i], c.trace.Pools[i].Name
 	}

@@ -76,8 +76,9 @@ func (c *Cluster) startSchedulers(ctx context.Context) error {
 			}
 			tune(&config, c.trace.Schedulers[i], stock)
 		}
-		for _, profile := range config.Profiles {
+		for i, profile := range config.Profiles {
 			setPlugin(profile.Plugins, slices.Contains(withPlugin, profile.SchedulerName))
+			setBesideGate(&config.Profiles[i], c.Gate)
 			if c.Placement != "" {
 				scoreOnlyWith(profile.Plugins, c.Placement)
 			}

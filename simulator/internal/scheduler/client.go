@@ -1,17 +1,16 @@
 package scheduler
 
 import (
-	"encoding/json"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
 	"k8s.io/utils/clock"
 
+	"github.com/preadmit/preadmit/simulator/internal/apiserver"
 	"github.com/preadmit/preadmit/simulator/internal/engine"
 )
 
@@ -30,7 +29,7 @@ func newClient(s *Scheduler, limited *engine.Client) *client {
 	c.clientset.AddReactor("create", "pods", c.bind)
 	c.clientset.AddReactor("patch", "pods", c.patchStatus)
 	c.clientset.AddReactor("delete", "pods", c.evict)
-	s.api.ServeTaints(c.clientset)
+	s.api.ServeJobs(c.clientset)
 	return c
 }
 
@@ -57,25 +56,10 @@ func (c *client) patchStatus(action clienttesting.Action) (bool, runtime.Object,
 	patch := action.(clienttesting.PatchAction)
 	c.keep(patch.GetNamespace(), patch.GetName(), func(pod *v1.Pod) {
 		c.scheduler.api.UpdatePodStatus(pod, func(status *v1.PodStatus) {
-			c.scheduler.engine.Fail(applyStatusPatch(status, patch.GetPatch()))
+			c.scheduler.engine.Fail(apiserver.PatchStatus(status, patch.GetPatch()))
 		})
 	})
 	return true, &v1.Pod{}, nil
-}
-
-func applyStatusPatch(status *v1.PodStatus, patch []byte) error {
-	original, err := json.Marshal(v1.Pod{Status: *status})
-	if err != nil {
-		return err
-	}
-	merged, err := strategicpatch.StrategicMergePatch(original, patch, v1.Pod{})
-	if err != nil {
-		return err
-	}
-	var patched v1.Pod
-	err = json.Unmarshal(merged, &patched)
-	*status = patched.Status
-	return err
 }
 
 func (c *client) evict(action clienttesting.Action) (bool, runtime.Object, error) {
@@ -102,19 +86,12 @@ func (c simulatedClock) Now() time.Time {
 
 func (c simulatedClock) Since(t time.Time) time.Duration { return c.scheduler.engine.Since(t) }
 
+// AfterFunc is idle, since a retry may be for a pod that has found a place since.
 func (c simulatedClock) AfterFunc(delay time.Duration, f func()) clock.Timer {
-	event := c.scheduler.engine.After(delay, func() {
+	s := c.scheduler
+	return s.engine.IdleTimer(delay, func() {
 		f()
-		c.scheduler.wake()
+		s.client.WriteInTurn(s.client.take(), func() {})
+		s.wake()
 	})
-	event.Idle = true // a retry, which may be for a pod that has found a place since
-	return simulatedTimer{event: event}
 }
-
-// simulatedTimer can be stopped, which is all that the plugin does with one.
-type simulatedTimer struct {
-	clock.Timer
-	event *engine.Event
-}
-
-func (t simulatedTimer) Stop() bool { return t.event.Stop() }

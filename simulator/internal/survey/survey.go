@@ -111,6 +111,10 @@ func (s *survey) isMadeByAnother(object trace.Object) bool {
 }
 
 func (s *survey) node(node *v1.Node) {
+	if trace.HasNoKubelet(node) {
+		s.once("Node", node.Name, "a virtual node has no kubelet, so it admits every pod here; its provider may refuse some")
+		return
+	}
 	s.kubelet("Node", node.Name, node.Status.NodeInfo.KubeletVersion)
 	if behaviour, _ := trace.BehaviourOf(node.Annotations); behaviour.Machine.TopologyScope != "" { // checked when the trace was read
 		for _, name := range slices.Sorted(maps.Keys(node.Status.Allocatable)) {
@@ -121,11 +125,17 @@ func (s *survey) node(node *v1.Node) {
 	}
 }
 
-// kubelet names only the first that has a version.
 func (s *survey) kubelet(kind, name, version string) {
-	if warning := (trace.Unmodelled{What: admission.VersionWarning(version)}); warning.What != "" && !s.seen.Has(warning) {
-		s.seen.Insert(warning)
-		s.add(trace.Unmodelled{Kind: kind, Name: name, What: warning.What})
+	if warning := admission.VersionWarning(version); warning != "" {
+		s.once(kind, name, warning)
+	}
+}
+
+// once names only the first object of which something is true.
+func (s *survey) once(kind, name, what string) {
+	if anyObject := (trace.Unmodelled{What: what}); !s.seen.Has(anyObject) {
+		s.seen.Insert(anyObject)
+		s.add(trace.Unmodelled{Kind: kind, Name: name, What: what})
 	}
 }
 

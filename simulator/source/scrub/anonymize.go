@@ -38,6 +38,10 @@ var (
 	keptNames = []string{"default", "kube-system", "default-scheduler", "system-node-critical", "system-cluster-critical", "linux", "windows", "amd64", "arm64", "true", "false", "cpu", "memory"}
 	keptKeys  = []string{"metadata.name", "pod-template-hash", "pod-template-generation", "controller-revision-hash"}
 
+	// These mark a virtual node.
+	virtualNames = []string{"virtual-kubelet", "virtual-node", "kwok", "fargate"}
+	virtualKeys  = []string{"type", "virtual-kubelet.io/provider", "liqo.io/type", "eks.amazonaws.com/compute-type"}
+
 	word        = regexp.MustCompile(`\d{1,3}([.-]\d{1,3}){3}\b|[\pL\pN]+`)
 	smallNumber = regexp.MustCompile(`^\d{1,3}$`)
 	upstreamKey = regexp.MustCompile(`^([a-z.-]+\.)?(kubernetes|k8s)\.io/`)
@@ -112,7 +116,7 @@ var selectorPart = regexp.MustCompile(`[^,]+`)
 func (a *Anonymizer) key(key string) string {
 	var defaults config.KubeletAdmissionArgs
 	defaults.SetDefaults()
-	if upstreamKey.MatchString(key) || taints.Matches(slices.Concat(keptKeys, defaults.PoolLabels, defaults.StartupTaints), key) {
+	if upstreamKey.MatchString(key) || taints.Matches(slices.Concat(keptKeys, virtualKeys, defaults.PoolLabels, defaults.StartupTaints), key) {
 		return key
 	}
 	return a.name(key)
@@ -120,7 +124,7 @@ func (a *Anonymizer) key(key string) string {
 
 // name keeps small numbers, which may be ordinals or be compared, unless they make up an address.
 func (a *Anonymizer) name(name string) string {
-	if slices.Contains(keptNames, name) {
+	if slices.Contains(keptNames, name) || slices.Contains(virtualNames, name) {
 		return name
 	}
 	renamed := word.ReplaceAllStringFunc(name, func(w string) string {

@@ -7,14 +7,16 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/preadmit/preadmit/internal/marks"
 	"github.com/preadmit/preadmit/simulator/trace"
 )
 
+// podSpec leaves out preadmit's scheduling gate: a replay decides again whether to set it.
 func podSpec(s *v1.PodSpec) v1.PodSpec {
 	kept := v1.PodSpec{
 		InitContainers: containers(s.InitContainers), Containers: containers(s.Containers), Resources: s.Resources, Overhead: s.Overhead,
 		NodeName: s.NodeName, NodeSelector: s.NodeSelector, Affinity: s.Affinity, Tolerations: s.Tolerations, TopologySpreadConstraints: s.TopologySpreadConstraints,
-		SchedulerName: s.SchedulerName, SchedulingGates: s.SchedulingGates, RuntimeClassName: s.RuntimeClassName, ResourceClaims: s.ResourceClaims,
+		SchedulerName: s.SchedulerName, SchedulingGates: marks.WithoutParking(s.SchedulingGates), RuntimeClassName: s.RuntimeClassName, ResourceClaims: s.ResourceClaims,
 		Priority: s.Priority, PriorityClassName: s.PriorityClassName, PreemptionPolicy: s.PreemptionPolicy,
 		RestartPolicy: s.RestartPolicy, TerminationGracePeriodSeconds: s.TerminationGracePeriodSeconds,
 		OS: s.OS, HostNetwork: s.HostNetwork, HostIPC: s.HostIPC, HostUsers: s.HostUsers, SchedulingGroup: s.SchedulingGroup,

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash/crc32"
+	"maps"
 	"slices"
 	"strings"
 
@@ -22,7 +23,8 @@ import (
 	corev1 "k8s.io/kubernetes/pkg/apis/core/v1"
 	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
 
-	"github.com/preadmit/preadmit/internal/taints"
+	"github.com/preadmit/preadmit/internal/marks"
+	"github.com/preadmit/preadmit/pkg/admission"
 	"github.com/preadmit/preadmit/simulator/trace"
 )
 
@@ -106,7 +108,7 @@ func claimSpec(spec v1.PersistentVolumeClaimSpec) v1.PersistentVolumeClaimSpec {
 // neededAnnotations are those that a scheduler, a kubelet, a controller or an autoscaler reads.
 var neededAnnotations = []string{
 	v1.MirrorPodAnnotationKey, kubetypes.ConfigSourceAnnotationKey, v1.PodDeletionCost, appsv1.DeprecatedTemplateGeneration,
-	"cluster-autoscaler.kubernetes.io/safe-to-evict", taints.ScaleDownDisabled, taints.DoNotDisrupt,
+	marks.SafeToEvict, marks.ScaleDownDisabled, marks.DoNotDisrupt, admission.VirtualAnnotation,
 	"target.workload.openshift.io/management", "workload.openshift.io/allowed",
 	"storageclass.kubernetes.io/is-default-class", groupName,
 }
@@ -143,16 +145,19 @@ func template(whole v1.PodTemplateSpec) v1.PodTemplateSpec {
 }
 
 func node(n *v1.Node) *v1.Node {
-	// preadmit's own taints are no input: a replay decides again whether to set them.
-	outside := slices.DeleteFunc(slices.Clone(n.Spec.Taints), taints.IsOurs)
-	info, unkept := n.Status.NodeInfo, n.ObjectMeta
-	unkept.Annotations = taints.Unkept(n.Annotations)
+	info := n.Status.NodeInfo
 	kept := &v1.Node{
-		TypeMeta: n.TypeMeta, ObjectMeta: meta(unkept), Spec: v1.NodeSpec{Unschedulable: n.Spec.Unschedulable, Taints: outside},
+		TypeMeta: n.TypeMeta, ObjectMeta: meta(n.ObjectMeta), Spec: v1.NodeSpec{Unschedulable: n.Spec.Unschedulable, Taints: n.Spec.Taints},
 		Status: v1.NodeStatus{
 			Allocatable: n.Status.Allocatable, Features: n.Status.Features, DeclaredFeatures: n.Status.DeclaredFeatures,
 			NodeInfo: v1.NodeSystemInfo{BootID: info.BootID, KernelVersion: info.KernelVersion, KubeletVersion: info.KubeletVersion, OperatingSystem: info.OperatingSystem},
 		},
+	}
+	// Another version of preadmit may have annotated a real node.
+	maps.DeleteFunc(kept.Annotations, func(key, _ string) bool { return trace.IsUnknownAnnotation(key) })
+	// A real runtime shows that a kubelet has taken over from KWOK.
+	if admission.IsVirtual(kept) {
+		kept.Status.NodeInfo.ContainerRuntimeVersion = info.ContainerRuntimeVersion
 	}
 	for _, c := range n.Status.Conditions {
 		condition := v1.NodeCondition{Type: c.Type, Status: c.Status, LastTransitionTime: c.LastTransitionTime}

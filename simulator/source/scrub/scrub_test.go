@@ -44,3 +44,10 @@ func TestAnonymizingKeepsNumbersAndWhatMatchesWhat(t *testing.T) {
 		t.Errorf("got %s", text)
 	}
 }
+
+func TestANodeKeepsOnlyThoseOfOurAnnotationsThatATraceKnows(t *testing.T) {
+	node := st.MakeNode().Name("n").Annotation("preadmit.io/cpus", "2x8x2").Annotation("preadmit.io/from-another-version", "gate").Obj()
+	if kept := scrub.Object(node).GetAnnotations(); len(kept) != 1 || kept["preadmit.io/cpus"] == "" {
+		t.Errorf("kept %v", kept)
+	}
+}

@@ -50,45 +50,40 @@ func TestTheServedCertificateIsTrustedThroughARenewal(t *testing.T) {
 
 func TestWithMTLSOnlyTheNamedClientGetsIn(t *testing.T) {
 	folder := t.TempDir()
-	must := func(err error) {
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
 	serving, servingKey, err := certutil.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)
-	must(err)
+	must(t, err)
 	newClient := func(name string) (tls.Certificate, []byte) {
 		keyPEM, err := keyutil.MakeEllipticPrivateKeyPEM()
-		must(err)
+		must(t, err)
 		key, err := keyutil.ParsePrivateKeyPEM(keyPEM)
-		must(err)
+		must(t, err)
 		cert, err := certutil.NewSelfSignedCACert(certutil.Config{CommonName: name}, key.(crypto.Signer))
-		must(err)
+		must(t, err)
 		pem, err := certutil.EncodeCertificates(cert)
-		must(err)
+		must(t, err)
 		return tls.Certificate{Certificate: [][]byte{cert.Raw}, PrivateKey: key}, pem
 	}
 	apiServer, apiServerCA := newClient("apiserver")
 	neighbour, neighbourCA := newClient("neighbour")
 	impostor, _ := newClient("apiserver")
 	for name, content := range map[string][]byte{"tls.crt": serving, "tls.key": servingKey, "ca.crt": append(apiServerCA, neighbourCA...)} {
-		must(os.WriteFile(filepath.Join(folder, name), content, 0o600))
+		must(t, os.WriteFile(filepath.Join(folder, name), content, 0o600))
 	}
 	r := &registration{settings: &settings{certFolder: folder, clientCA: filepath.Join(folder, "ca.crt"), clientCN: "apiserver"}}
 	config, err := r.tlsConfig()
-	must(err)
+	must(t, err)
 	server := httptest.NewUnstartedServer(http.NotFoundHandler())
 	server.Listener, server.Config.ErrorLog = tls.NewListener(server.Listener, config), log.New(io.Discard, "", 0)
 	server.Start()
 	defer server.Close()
 
 	roots, err := certutil.NewPoolFromBytes(serving)
-	must(err)
+	must(t, err)
 	for name, certificate := range map[string][]tls.Certificate{"the API server": {apiServer}, "a neighbour": {neighbour}, "an impostor": {impostor}, "nobody": nil} {
 		client := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, Certificates: certificate}}}
 		response, err := client.Get("https://" + server.Listener.Addr().String())
 		if err == nil {
-			must(response.Body.Close())
+			must(t, response.Body.Close())
 		}
 		if (err == nil) != (name == "the API server") {
 			t.Errorf("%s got %v", name, err)

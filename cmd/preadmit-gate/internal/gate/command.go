@@ -16,20 +16,21 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 
+	"github.com/preadmit/preadmit/cmd/preadmit-gate/internal/cleanup"
 	"github.com/preadmit/preadmit/internal/document"
-	"github.com/preadmit/preadmit/internal/taints"
 	"github.com/preadmit/preadmit/internal/terminal"
 	"github.com/preadmit/preadmit/pkg/apis/config"
 )
 
 type settings struct {
-	local, cleanUp                 bool
+	local, cleanUp, idle           bool
 	kubeconfig, configFile         string
 	name, namespace, identity      string
-	podName                        string
+	podName, parkingRights         string
 	address, healthAddress         string
 	certFolder, clientCA, clientCN string
-	denyNodeName, taintNodes       bool
+	denyNodeName, steer            bool
+	schedulers, auditSchedulers    []string
 
 	args *config.KubeletAdmissionArgs
 }
@@ -65,7 +66,8 @@ func (s *settings) newCommand() *cobra.Command {
 	}
 	f := command.Flags()
 	f.BoolVar(&s.local, "local", false, "use KUBECONFIG, listen on a free loopback port, and register with the API server until stopped")
-	f.BoolVar(&s.cleanUp, "clean-up", false, "take every taint and annotation of the gate and the scheduler off the nodes, and exit")
+	f.BoolVar(&s.cleanUp, "clean-up", false, "release every parked pod, take the marks of version 0.2 off the nodes, and exit")
+	f.BoolVar(&s.idle, "idle", false, "do nothing until stopped, as the pod that keeps a node does")
 	f.StringVar(&s.kubeconfig, "kubeconfig", "", "a kubeconfig `file` (default: KUBECONFIG, or the pod's own credentials)")
 	f.StringVar(&s.configFile, "config", "", "a `file` of KubeletAdmissionArgs (default: their defaults)")
 	f.StringVar(&s.name, "name", "preadmit-gate", "the name of the webhook configuration and of the leader lock")
@@ -78,7 +80,10 @@ func (s *settings) newCommand() *cobra.Command {
 	f.StringVar(&s.clientCA, "client-ca-file", "", "require a client certificate from the CA in this `file`")
 	f.StringVar(&s.clientCN, "client-name", "", "require that certificate to have this common name")
 	f.BoolVar(&s.denyNodeName, "deny-node-name", false, "also deny the creation of a pod whose nodeName names a full node")
-	f.BoolVar(&s.taintNodes, "taint-nodes", false, "steer schedulers away from a node that they keep picking, with a PreferNoSchedule taint; on with --local")
+	f.BoolVar(&s.steer, "steer", true, "after a denial, nominate a node that would admit the pod")
+	f.StringSliceVar(&s.schedulers, "schedulers", nil, "deny only the bindings of the schedulers with these `names`, and audit the others (default: every scheduler)")
+	f.StringSliceVar(&s.auditSchedulers, "audit-schedulers", []string{"yunikorn"}, "only audit the schedulers with these `names`, which give a pod up after one denied binding")
+	f.StringVar(&s.parkingRights, "parking-rights", "", "the `name` of the gate's ServiceAccount, and of the ClusterRole and binding that let it release parked pods after a Helm rollback")
 	logging := flag.NewFlagSet("", flag.PanicOnError)
 	klog.InitFlags(logging)
 	f.AddGoFlag(logging.Lookup("v"))
@@ -86,8 +91,14 @@ func (s *settings) newCommand() *cobra.Command {
 }
 
 func (s *settings) run(command *cobra.Command, _ []string) (err error) {
+	ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	if s.idle {
+		<-ctx.Done()
+		return nil
+	}
 	if s.local {
-		for name, value := range map[string]string{"address": "127.0.0.1:0", "health-address": "127.0.0.1:0", "namespace": "kube-system", "taint-nodes": "true"} {
+		for name, value := range map[string]string{"address": "127.0.0.1:0", "health-address": "127.0.0.1:0", "namespace": "kube-system"} {
 			if !command.Flags().Changed(name) {
 				err = errors.Join(err, command.Flags().Set(name, value))
 			}
@@ -105,15 +116,13 @@ func (s *settings) run(command *cobra.Command, _ []string) (err error) {
 	if err != nil {
 		return document.Position{}.Errorf("%w", err)
 	}
-	ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
 	if s.cleanUp {
 		restConfig.QPS, restConfig.Burst = 50, 100
 		client, err := kubernetes.NewForConfig(restConfig)
 		if err != nil {
 			return err
 		}
-		return taints.RemoveAll(ctx, client)
+		return cleanup.All(ctx, client)
 	}
 	return serve(ctx, s, restConfig)
 }

@@ -5,11 +5,14 @@ import (
 	"k8s.io/component-base/metrics"
 
 	"github.com/preadmit/preadmit/pkg/apis/config"
+	"github.com/preadmit/preadmit/pkg/gate"
 )
 
 type instruments struct {
 	registry                               metrics.KubeRegistry
 	reviews, denials, failures, unreviewed *metrics.CounterVec
+	letThrough                             *metrics.CounterVec
+	parked, gaveUp                         *metrics.Gauge
 	lapsed, strangers                      *metrics.Counter
 	judging, reachable, stuck, heldBack    *metrics.Gauge
 	duration                               *metrics.Histogram
@@ -26,6 +29,7 @@ func newInstruments() *instruments {
 	}
 	m.reviews = counters("reviews_total", "Writes that the gate was asked about.", "operation")
 	m.denials = counters("denials_total", "Writes denied. In mode Audit, bindings that would have been.", "mode", "reason", "cause")
+	m.letThrough = counters("let_through_total", "Bindings allowed although their pods will be rejected, because a denial would do more harm.", "reason")
 	m.failures = counters("fail_open_total", "Writes admitted without a verdict.", "reason")
 	m.unreviewed = counters("unreviewed_bindings_total", "Bindings that the watch showed and the gate was never asked about.", "namespace")
 	m.lapsed = metrics.NewCounter(&metrics.CounterOpts{Name: prefix + "lapsed_reservations_total", Help: "Writes that were allowed and never landed."})
@@ -33,31 +37,45 @@ func newInstruments() *instruments {
 	m.judging = gauge("judging", "1 if this process leads and its cache is fresh.")
 	m.reachable = gauge("reachable", "1 if the last probe came back through the API server.")
 	m.stuck = gauge("stuck_pods", "Pods that have been denied three or more times in a row.")
+	m.parked = gauge("parked_pods", "Pods that have the gate's scheduling gate, because no node would admit them.")
+	m.gaveUp = gauge("schedulers_without_retry", "Schedulers that are only audited, because they did not retry a denied binding.")
 	m.heldBack = gauge("held_back_cpu_cores", "CPU kept for pods that are not on their nodes yet.")
 	m.duration = metrics.NewHistogram(&metrics.HistogramOpts{
 		Name: prefix + "review_duration_seconds", Help: "Time to answer.", Buckets: metrics.ExponentialBuckets(0.00025, 2, 13),
 	})
 	m.registry.MustRegister(m.reviews, m.denials, m.failures, m.unreviewed, m.lapsed, m.strangers, m.judging, m.reachable, m.stuck, m.heldBack, m.duration)
+	m.registry.MustRegister(m.letThrough, m.parked, m.gaveUp)
 
 	// A counter that first appears at 1 shows no increase.
 	for _, reason := range []failOpen{notSynced, notLeader, stale, unknownPod, unknownNode, tooSlow, overloaded, badRequest, panicked} {
 		m.failures.WithLabelValues(string(reason))
+	}
+	for _, excuse := range []gate.Excuse{gate.OverBudget, gate.PreemptsInVain, gate.Critical} {
+		m.letThrough.WithLabelValues(string(excuse))
 	}
 	m.unreviewed.WithLabelValues(metav1.NamespaceSystem)
 	m.unreviewed.WithLabelValues("other")
 	return m
 }
 
-func (m *instruments) count(a answer, mode config.Mode) {
+func (m *instruments) count(a answer) {
 	if a.operation != "" {
 		m.reviews.WithLabelValues(a.operation).Inc()
 	}
 	switch {
 	case a.failOpen != "":
 		m.failedOpen(a.failOpen)
-	case a.Denied || a.Refusal != nil && a.operation == "bind":
-		m.denials.WithLabelValues(string(mode), a.Refusal.Rejection.Reason, a.Refusal.Cause.String()).Inc()
+	case a.LetThrough != "":
+		m.letThrough.WithLabelValues(string(a.LetThrough)).Inc()
+	case a.Denied:
+		m.denied(config.Enforce, a)
+	case a.Audited && a.Refusal != nil:
+		m.denied(config.Audit, a)
 	}
+}
+
+func (m *instruments) denied(mode config.Mode, a answer) {
+	m.denials.WithLabelValues(string(mode), a.Refusal.Rejection.Reason, a.Refusal.Cause.String()).Inc()
 }
 
 func (m *instruments) failedOpen(why failOpen) { m.failures.WithLabelValues(string(why)).Inc() }

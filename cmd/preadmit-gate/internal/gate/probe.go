@@ -38,6 +38,9 @@ func (s *server) keepReachable(ctx context.Context) {
 		if err == nil {
 			err = s.probe(attempt)
 		}
+		if refreshErr := s.parking.refresh(attempt); refreshErr != nil && ctx.Err() == nil {
+			klog.ErrorS(refreshErr, "Could not update the webhook that parks pods; will try again")
+		}
 		cancel()
 		s.metrics.reachable.Set(oneIf(err == nil))
 		pause := probeInterval

@@ -17,18 +17,19 @@ import (
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
-	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	admissionclient "k8s.io/client-go/kubernetes/typed/admissionregistration/v1"
-	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 )
 
-// shortestSecret is in characters.
-const shortestSecret = 24
+const (
+	// shortestSecret is in characters.
+	shortestSecret = 24
+	fieldManager   = "preadmit-gate"
+)
 
 // registration is the gate's ValidatingWebhookConfiguration. The gate takes its
 // host name and secret path from there. It writes the CA bundle, and the path
@@ -137,7 +138,7 @@ func (r *registration) write(ctx context.Context, configuration *admissionv1.Val
 	}
 	body, err := json.Marshal(patch)
 	if err == nil {
-		_, err = r.configurations.Patch(ctx, r.name, types.JSONPatchType, body, metav1.PatchOptions{FieldManager: "preadmit-gate"})
+		_, err = r.configurations.Patch(ctx, r.name, types.JSONPatchType, body, metav1.PatchOptions{FieldManager: fieldManager})
 	}
 	return err
 }
@@ -152,7 +153,7 @@ func (r *registration) register(ctx context.Context, bundle []byte) error {
 		_, err = r.configurations.Create(ctx, r.own, metav1.CreateOptions{})
 	case err != nil:
 	case existing.Labels[localLabel] == "":
-		err = fmt.Errorf("an installed gate has the name %s; --local leaves it alone", r.name)
+		err = errInstalled(r.name)
 	default:
 		existing.Webhooks = r.own.Webhooks
 		_, err = r.configurations.Update(ctx, existing, metav1.UpdateOptions{})
@@ -160,24 +161,13 @@ func (r *registration) register(ctx context.Context, bundle []byte) error {
 	return err
 }
 
-// withdraw removes what --local registered.
-func (r *registration) withdraw(ctx context.Context) {
-	if !r.local {
-		return
-	}
-	err := r.configurations.DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{LabelSelector: localLabel, FieldSelector: "metadata.name=" + r.name})
-	if err != nil {
-		klog.ErrorS(err, "The webhook configuration is left behind; delete it", "name", r.name)
-	}
-}
-
 func (r *registration) isSecretPath(path string) bool {
 	e := r.endpoint.Load()
 	return e != nil && e.path != "" && subtle.ConstantTimeCompare([]byte(path), []byte(e.path)) == 1
 }
 
-// covers reports whether the API server should send the bindings of a namespace.
-func (r *registration) covers(namespace string) bool {
+// selects reports whether the API server should send the bindings of a namespace with these labels.
+func (r *registration) selects(namespace labels.Set) bool {
 	e := r.endpoint.Load()
-	return e != nil && e.namespaces.Matches(labels.Set{v1.LabelMetadataName: namespace})
+	return e != nil && e.namespaces.Matches(namespace)
 }

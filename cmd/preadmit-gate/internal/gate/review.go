@@ -45,7 +45,9 @@ type answer struct {
 	gate.Verdict
 	operation string
 	denial    string
-	failOpen  failOpen
+	// patch parks the pod.
+	patch    []byte
+	failOpen failOpen
 }
 
 func (s *server) review(ctx context.Context, request *admissionv1.AdmissionRequest) (a answer) {
@@ -67,7 +69,9 @@ func (s *server) review(ctx context.Context, request *admissionv1.AdmissionReque
 		if json.Unmarshal(request.Object.Raw, &pod) != nil {
 			return answer{failOpen: badRequest}
 		}
-		if !dryRun && pod.Spec.NodeName != "" && pod.UID != "" {
+		if pod.Spec.NodeName == "" && request.Operation == admissionv1.Create {
+			a = s.reviewUnboundPod(&pod)
+		} else if !dryRun && pod.Spec.NodeName != "" && pod.UID != "" {
 			a = s.reviewBoundPod(&pod, request.Operation)
 		}
 	}
@@ -107,12 +111,29 @@ func (s *server) reviewBinding(ctx context.Context, binding *v1.Binding) answer 
 		s.bookings.add(booking{pod.Namespace, pod.Name, pod.UID, node})
 	}
 	s.freshness.witness(witness{pod.Namespace, pod.Name, node, a.Refusal != nil || a.failOpen == unknownNode})
+	if a.Refusal != nil && a.failOpen == "" {
+		s.explain(pod, a.Verdict)
+	}
+	return a
+}
+
+// explain adds an event where the pod's scheduler will not tell the whole story.
+func (s *server) explain(pod *v1.Pod, v gate.Verdict) {
 	switch {
-	case a.Repeated || a.Denials >= gate.StuckAfter:
-		s.events.Eventf(pod, nil, v1.EventTypeWarning, "RepeatedlyDenied", "Binding",
-			"Its scheduler keeps picking a node that would reject this pod: %s", a.Refusal.Detail())
-	case a.Refusal != nil && !a.Denied && a.failOpen == "":
-		s.events.Eventf(pod, nil, v1.EventTypeWarning, "WouldDeny", "Binding", "In mode Enforce, the gate would have denied this binding: %s", a.Refusal.Detail())
+	case v.Audited:
+		s.record(pod, v1.EventTypeWarning, "WouldDeny", "The gate only audits this binding, and would otherwise have denied it: "+v.Refusal.Detail())
+	case v.LetThrough != "":
+		s.record(pod, v1.EventTypeWarning, "LetThrough", "The gate allows this binding, because "+v.LetThrough.Meaning()+": "+v.Refusal.Detail())
+	case v.Denials == gate.StuckAfter:
+		s.record(pod, v1.EventTypeWarning, "RepeatedlyDenied", "Its scheduler keeps picking a node that would reject this pod: "+v.Refusal.Detail())
+	}
+}
+
+// reviewUnboundPod answers the parking webhook, which alone sends such a pod.
+func (s *server) reviewUnboundPod(pod *v1.Pod) answer {
+	a := answer{operation: "park", failOpen: s.whyNotJudging()}
+	if a.failOpen == "" && s.gate.Park(pod) {
+		a.patch = parkingPatch(pod)
 	}
 	return a
 }

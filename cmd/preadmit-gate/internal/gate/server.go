@@ -6,7 +6,6 @@ import (
 	"errors"
 	"net"
 	"net/http"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -24,7 +23,6 @@ import (
 	"k8s.io/component-base/metrics"
 	"k8s.io/klog/v2"
 
-	"github.com/preadmit/preadmit/internal/taints"
 	"github.com/preadmit/preadmit/pkg/gate"
 )
 
@@ -34,11 +32,12 @@ type server struct {
 	client       kubernetes.Interface
 	gate         *gate.Gate
 	nodes        corelisters.NodeLister
+	namespaces   corelisters.NamespaceLister
 	metrics      *instruments
 	events       events.EventRecorder
 	registration *registration
 	freshness    *freshness
-	steering     *taints.Keeper
+	parking      *parkingHook
 	// slots bounds the reviews in progress, and so the memory that they take.
 	slots   chan struct{}
 	leading atomic.Bool
@@ -51,14 +50,16 @@ func newServer(s *settings, restConfig *rest.Config, client kubernetes.Interface
 	srv := &server{settings: s, client: client, metrics: newInstruments(), events: &events.FakeRecorder{}, slots: make(chan struct{}, mostReviews)}
 	srv.bookings.byPod = map[types.UID]booking{}
 	srv.registration = &registration{settings: s, configurations: client.AdmissionregistrationV1().ValidatingWebhookConfigurations()}
+	srv.parking = &parkingHook{settings: s, client: client}
 	pods, nodes := watchLivePods(factory), factory.Core().V1().Nodes()
-	srv.gate, err = gate.New(factory, gate.Options{Args: s.args, Config: restConfig, Client: client, DenyNodeName: s.denyNodeName, Unreviewed: srv.noteUnreviewed, Logger: klog.Background()})
+	srv.nodes, srv.namespaces = nodes.Lister(), factory.Core().V1().Namespaces().Lister()
+	srv.gate, err = gate.New(factory, gate.Options{
+		Args: s.args, DenyNodeName: s.denyNodeName, NoSteering: !s.steer, Schedulers: s.schedulers, AuditSchedulers: s.auditSchedulers,
+		Config: restConfig, Client: client, Namespace: s.namespace, Logger: klog.Background(),
+		Covers: srv.covers, Unreviewed: srv.noteUnreviewed, Record: srv.record, ShowCreations: srv.parking.show,
+	})
 	srv.freshness = &freshness{client: client, boundTo: srv.gate.BoundTo, podVersion: pods.LastSyncResourceVersion, nodeVersion: nodes.Informer().LastSyncResourceVersion}
-	srv.nodes = nodes.Lister()
-	srv.steering = taints.NewKeeper(taints.Steering(), client)
-	see := func(node any) { srv.steering.See(node.(*v1.Node)) }
-	_, watchErr := nodes.Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: see, UpdateFunc: func(_, node any) { see(node) }})
-	return srv, errors.Join(err, watchErr)
+	return srv, err
 }
 
 func serve(ctx context.Context, s *settings, restConfig *rest.Config) error {
@@ -85,7 +86,7 @@ func serve(ctx context.Context, s *settings, restConfig *rest.Config) error {
 		return err
 	}
 	klog.InfoS("Effective settings", "reviews", reviews.Addr().String(), "health", health.Addr().String(),
-		"denyNodeName", s.denyNodeName, "taintNodes", s.taintNodes, "args", klog.Format(s.args))
+		"denyNodeName", s.denyNodeName, "steer", s.steer, "schedulers", s.schedulers, "auditSchedulers", s.auditSchedulers, "args", klog.Format(s.args))
 
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -96,6 +97,9 @@ func serve(ctx context.Context, s *settings, restConfig *rest.Config) error {
 	go wait.UntilWithContext(ctx, func(ctx context.Context) { srv.freshness.check(ctx, time.Now()) }, freshnessInterval)
 	if cache.WaitForCacheSync(ctx.Done(), srv.gate.Synced) {
 		err = srv.leadWhenPossible(ctx)
+	}
+	if err := srv.retire(ctx); err != nil {
+		klog.ErrorS(err, "Some pods may stay parked; run preadmit-gate --clean-up")
 	}
 	if cause := context.Cause(ctx); err == nil && !errors.Is(cause, context.Canceled) {
 		return cause
@@ -110,49 +114,21 @@ func newHTTPServer(handler http.Handler) *http.Server {
 	}
 }
 
-// arbitrate does the leader's work until ctx ends, and then undoes what must not outlast it.
+// arbitrate does the leader's work until ctx ends.
 func (s *server) arbitrate(ctx context.Context) {
 	klog.InfoS("Judging bindings")
 	s.leading.Store(true)
-	var loops sync.WaitGroup
-	s.steer(ctx, nil, endOfTime)
-	loops.Go(func() {
-		wait.UntilWithContext(ctx, func(ctx context.Context) { s.steer(ctx, s.gate.Steering(), time.Now()) }, gate.SweepInterval)
-	})
-	loops.Go(func() { s.keepReachable(ctx) })
-	loops.Go(func() { wait.UntilWithContext(ctx, s.requestNodes, gate.SweepInterval) })
-	loops.Wait()
+	s.gate.Lead(ctx, func() bool { return s.whyNotJudging() == "" })
+	s.keepReachable(ctx)
 	s.leading.Store(false)
-
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
-	defer cancel()
-	s.steer(ctx, nil, endOfTime)
-	s.registration.withdraw(ctx)
-}
-
-// endOfTime makes every taint overdue, for a leader that starts or stops.
-var endOfTime = time.Unix(1<<40, 0)
-
-func (s *server) steer(ctx context.Context, from map[string]time.Time, now time.Time) {
-	if !s.taintNodes {
-		from = nil
-	}
-	if _, err := s.steering.Sync(ctx, from, now); err != nil && ctx.Err() == nil {
-		klog.ErrorS(err, "Could not change the steering taint; will try again")
+	s.parking.forget()
+	if s.local {
+		s.withdraw(ctx)
 	}
 }
 
-func (s *server) requestNodes(ctx context.Context) {
-	if s.whyNotJudging() != "" {
-		return
-	}
-	requestedFor, _, err := s.gate.RequestNodes(ctx)
-	for _, pod := range requestedFor {
-		s.events.Eventf(pod, nil, v1.EventTypeNormal, taints.FullReason, "Binding", taints.FullNote)
-	}
-	if err != nil && ctx.Err() == nil {
-		klog.ErrorS(err, "Could not change a node for the autoscaler; will try again")
-	}
+func (s *server) record(pod *v1.Pod, eventType, reason, note string) {
+	s.events.Eventf(pod, nil, eventType, reason, "Binding", "%s", note)
 }
 
 func (s *server) leads() bool { return s.leading.Load() && s.holdsLease() }
@@ -176,10 +152,21 @@ func (s *server) sweep() {
 	s.bookings.inFlight(s.gate.Landed)
 	s.metrics.lapsed.Add(float64(sweep.Lapsed))
 	s.metrics.stuck.Set(float64(sweep.Stuck))
+	s.metrics.gaveUp.Set(float64(len(sweep.GaveUp)))
+	if !s.leads() {
+		sweep.Parked = 0 // only the leader looks
+	}
+	s.metrics.parked.Set(float64(sweep.Parked))
+}
+
+// covers reports whether the API server should send the bindings of a namespace.
+func (s *server) covers(name string) bool {
+	namespace, err := s.namespaces.Get(name)
+	return err == nil && s.registration.selects(namespace.Labels)
 }
 
 func (s *server) noteUnreviewed(namespace string) {
-	if s.leads() && s.registration.covers(namespace) {
+	if s.leads() && s.covers(namespace) {
 		s.metrics.noteUnreviewed(namespace)
 	}
 }

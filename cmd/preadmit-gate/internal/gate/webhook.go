@@ -69,8 +69,11 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	response := &admissionv1.AdmissionResponse{UID: request.UID, Allowed: true}
-	if denial := s.reviewInTime(ctx, request); denial != "" {
-		response.Allowed, response.Result = false, &metav1.Status{Code: http.StatusForbidden, Reason: metav1.StatusReasonForbidden, Message: denial}
+	switch a := s.reviewInTime(ctx, request); {
+	case a.denial != "":
+		response.Allowed, response.Result = false, &metav1.Status{Code: http.StatusForbidden, Reason: metav1.StatusReasonForbidden, Message: a.denial}
+	case a.patch != nil:
+		response.Patch, response.PatchType = a.patch, new(admissionv1.PatchTypeJSONPatch)
 	}
 	w.Header().Set("Content-Type", "application/json")
 	review := admissionv1.AdmissionReview{TypeMeta: metav1.TypeMeta{APIVersion: admissionv1.SchemeGroupVersion.String(), Kind: "AdmissionReview"}, Response: response}
@@ -90,7 +93,7 @@ func readRequest(w http.ResponseWriter, r *http.Request) (*admissionv1.Admission
 
 // reviewInTime frees the caller's slot. It reviews on another goroutine, so that
 // even a ledger that hangs delays no write beyond the deadline.
-func (s *server) reviewInTime(ctx context.Context, request *admissionv1.AdmissionRequest) (denial string) {
+func (s *server) reviewInTime(ctx context.Context, request *admissionv1.AdmissionRequest) answer {
 	verdicts := make(chan answer, 1)
 	go func() {
 		defer func() {
@@ -108,9 +111,9 @@ func (s *server) reviewInTime(ctx context.Context, request *admissionv1.Admissio
 	case <-ctx.Done():
 		a.failOpen = tooSlow
 	}
-	s.metrics.count(a, s.args.Mode)
+	s.metrics.count(a)
 	for !a.Denied && len(a.After) > 0 && ctx.Err() == nil && !s.gate.Landed(a.After) {
 		time.Sleep(2 * time.Millisecond)
 	}
-	return a.denial
+	return a
 }

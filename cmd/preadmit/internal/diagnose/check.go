@@ -81,6 +81,9 @@ func Check(cluster, manifests *inventory.Inventory, declared *ledger.Declaration
 		c.checkManifest(item.Object, namespace)
 	}
 	for _, node := range c.sorted {
+		if admission.IsVirtual(node) {
+			continue
+		}
 		c.checkRestart(node, namespace)
 		if warning := admission.VersionWarning(node.Status.NodeInfo.KubeletVersion); warning != "" && !slices.Contains(c.Notes, warning) {
 			c.Notes = append(c.Notes, warning)

@@ -84,7 +84,7 @@ func (c *checker) checkManifest(object trace.Object, namespace string) {
 		books := c.booksOf(node, func(pod *v1.Pod) bool { return isDaemonSet && isPodOf(pod, w.pod.Namespace, set.Name) })
 		full := books.Admit(w.cost, nil)
 		switch {
-		case c.checkKubelet(w, node):
+		case admission.IsVirtual(node), c.checkKubelet(w, node):
 		case w.pod.Spec.NodeName != "" && !isDaemonSet:
 			c.checkPinned(w, node)
 		case full == nil:

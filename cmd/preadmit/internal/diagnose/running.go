@@ -86,7 +86,7 @@ func (c *checker) checkDaemonSets(cluster *inventory.Inventory, namespace string
 
 func (c *checker) checkDaemonRoom(w *workload, node *v1.Node) {
 	books := c.booksOf(node, nil)
-	if full := books.Admit(w.cost, nil); full != nil {
+	if full := books.Admit(w.cost, nil); full != nil && !admission.IsVirtual(node) {
 		c.warnNoDaemonRoom(w, node, full)
 	}
 }

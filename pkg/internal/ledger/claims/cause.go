@@ -56,6 +56,11 @@ func (c Cause) IsHold() bool { return causes[c].hold }
 // IsAboutRoom reports whether fewer pods on the node could lift the refusal.
 func (c Cause) IsAboutRoom() bool { return causes[c].aboutRoom }
 
+// IsLasting reports whether the refusal will stand until the cluster changes or a trial is due.
+func (c Cause) IsLasting() bool {
+	return !c.IsHold() && c != Owed && c != Preemptor
+}
+
 // Because returns the words that end the summary of a refusal.
 func Because(c Cause) string { return causes[c].because }
 

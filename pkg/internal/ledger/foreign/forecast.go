@@ -28,8 +28,6 @@ const (
 	// WakeWindow is how long after room opens on a node the unschedulable rivals
 	// that fit there count as in flight. The same event woke them too.
 	WakeWindow = 2 * time.Second
-	// fenceLag is ample for another scheduler to see a taint.
-	fenceLag = time.Second
 )
 
 // Forecast is the rivals as one of our pods sees them. It is immutable once surveyed.
@@ -37,8 +35,6 @@ type Forecast struct {
 	lanes  []outlook
 	sample []sampled
 	nodes  int
-	// FencedAt is when the pod had its nominated node tainted against rivals, or zero.
-	FencedAt time.Time
 
 	names []v1.ResourceName
 	// Stray covers the largest rival in flight, and LowestLevel is that of any lane and resource.
@@ -170,7 +166,7 @@ func (f *Forecast) On(site *Site, a *claims.Applicant, now time.Time) (expected 
 	var stray claims.Claim
 	for i := range f.lanes {
 		o := &f.lanes[i]
-		claim := claims.Claim{Holder: o.holder, Until: f.countsUntil(o, site, a)}
+		claim := claims.Claim{Holder: o.holder, Until: o.countsUntil(site, a)}
 		if !now.Before(claim.Until) || !o.placement.Allows(site.Node, nil) {
 			continue
 		}
@@ -192,17 +188,15 @@ func (f *Forecast) On(site *Site, a *claims.Applicant, now time.Time) (expected 
 	return expected
 }
 
-// countsUntil lets a preemptor wait for lower priorities only behind its fence, where that cannot cost it the room.
-func (f *Forecast) countsUntil(o *outlook, site *Site, a *claims.Applicant) time.Time {
-	switch yields, parked := a.YieldsTo(o.priority, site.Node.Name), o.until.IsZero(); {
-	case !yields && f.FencedAt.IsZero():
+// countsUntil has a preemptor wait for no lower priority, which would take the room that it has made.
+func (o *outlook) countsUntil(site *Site, a *claims.Applicant) time.Time {
+	switch {
+	case !a.YieldsTo(o.priority, site.Node.Name):
 		return time.Time{}
-	case !parked:
-		return o.until
-	case !yields && site.WakeUntil.After(f.FencedAt.Add(fenceLag)):
-		return f.FencedAt.Add(fenceLag)
-	default:
+	case o.until.IsZero():
 		return site.WakeUntil
+	default:
+		return o.until
 	}
 }
 

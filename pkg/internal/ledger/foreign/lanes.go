@@ -111,11 +111,3 @@ func (ls *Lanes) count(key string, p *state.Pod, copies int64, active bool, at t
 	l.all, l.largest = admission.Total(l.sizes)
 	ls.byKey[i] = &l
 }
-
-// WouldStop reports whether some rival that waits now could go to the node, were it empty, but not once it is fenced.
-func (ls *Lanes) WouldStop(n *state.Node, fenced *v1.Node) bool {
-	return slices.ContainsFunc(ls.byKey, func(l *lane) bool {
-		return !l.landed && l.placement.Allows(n.Object, nil) && !l.placement.Allows(fenced, nil) &&
-			slices.ContainsFunc(l.sizes, func(size admission.Arrival) bool { return n.Empty.RoomFor(size.Pod, nil) > 0 })
-	})
-}

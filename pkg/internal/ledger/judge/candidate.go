@@ -20,7 +20,9 @@ type Candidate struct {
 	Revision uint64
 	// HoldsEnd is when the pod will have been held for MaxHold, if held from now on.
 	HoldsEnd time.Time
-	Rivals   foreign.Forecast
+	// Impatient says that it has been held that long, so that even the order of arrival no longer counts.
+	Impatient bool
+	Rivals    foreign.Forecast
 	// DeniedOn lists nodes to leave out of this one attempt.
 	DeniedOn []string
 

@@ -34,6 +34,9 @@ func (t *tally) add(c *claims.Claim) {
 
 // Judge returns nil if the candidate may go to the node.
 func (s *Statement) Judge(c *Candidate) *Refusal {
+	if s.kubelet.IsVirtual() {
+		return nil
+	}
 	if rejection := s.kubelet.Check(c.Needs); rejection != nil {
 		return s.refuse(c, claims.Unsupported, rejection, tally{})
 	}
@@ -47,7 +50,7 @@ func (s *Statement) Judge(c *Candidate) *Refusal {
 func (s *Statement) IsTight(c *Candidate) bool {
 	var twin tally
 	twin.add(&claims.Claim{Room: c.Cost})
-	return !c.Exempt && s.judge(c, twin) != nil
+	return !c.Exempt && !s.kubelet.IsVirtual() && s.judge(c, twin) != nil
 }
 
 func (s *Statement) judge(c *Candidate, t tally) *Refusal {
@@ -91,10 +94,33 @@ func (s *Statement) lookForRoom(c *Candidate, cause claims.Cause, t tally, grew 
 	if rejection == nil {
 		return nil
 	}
-	if cause == claims.Occupied && s.Books.AdmitsLast(c.Cost) {
-		cause = claims.ArrivalOrder
+	if cause == claims.Occupied && s.admitsLast(c, t) {
+		return s.refuseForOrder(c, rejection, t)
 	}
 	return s.refuse(c, cause, rejection, t)
+}
+
+// admitsLast reports whether the candidate fits if the pods in flight land first. The tally's pods never land.
+func (s *Statement) admitsLast(c *Candidate, t tally) bool {
+	return len(t.arrivals) == 0 && s.Books.AdmitsLast(c.Cost)
+}
+
+// refuseForOrder holds a pod that fits only if it arrives last. That hold, unlike
+// the others, applies to DaemonSet and critical pods too.
+func (s *Statement) refuseForOrder(c *Candidate, rejection *admission.Rejection, t tally) *Refusal {
+	if c.Impatient {
+		return nil
+	}
+	t.until = state.Earliest(t.until, c.HoldsEnd)
+	return s.refuse(c, claims.ArrivalOrder, rejection, t)
+}
+
+// DependsOnOrder reports whether the candidate fits only if it arrives after the pods in flight.
+func (s *Statement) DependsOnOrder(c *Candidate) bool {
+	patient := c.WithoutHolds()
+	patient.Impatient = false
+	refusal := s.Judge(patient)
+	return refusal != nil && refusal.Cause == claims.ArrivalOrder
 }
 
 func (s *Statement) refuse(c *Candidate, cause claims.Cause, rejection *admission.Rejection, t tally) *Refusal {

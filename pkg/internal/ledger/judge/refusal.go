@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/nodeports"
 
 	"github.com/preadmit/preadmit/pkg/admission"
@@ -39,6 +41,23 @@ func Basis(r *Refusal) (n *state.Node, revision uint64, outOfStep bool) {
 		return s.source, s.revision, s.outOfStep
 	}
 	return nil, 0, false
+}
+
+// SeemsToFit reports whether stock filters, knowing all that we do, would still see room for the pod on the node.
+func (r *Refusal) SeemsToFit(cost *admission.Pod) bool {
+	trial := r.statement.Trial()
+	return trial.SeemsToFit(cost)
+}
+
+// DeniedNode returns the node that a pod's last binding was denied, if its scheduler's last word on the pod is that denial.
+func DeniedNode(pod *v1.Pod) string {
+	_, scheduled := podutil.GetPodCondition(&pod.Status, v1.PodScheduled)
+	if scheduled == nil || scheduled.Reason != v1.PodReasonSchedulerError {
+		return ""
+	}
+	_, rest, _ := strings.Cut(scheduled.Message, DenialPrefix)
+	node, _, _ := strings.Cut(rest, ":")
+	return node
 }
 
 // Summary names no node, pod or amount, so that equal refusals group in a FailedScheduling event.

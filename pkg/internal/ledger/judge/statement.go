@@ -139,6 +139,8 @@ func (s *Statement) finish(m *learn.Memory, scene claims.Scene) *Statement {
 	n := scene.Node
 	if n.Object != nil {
 		s.source, s.revision = n, n.Revision.Load()
+	}
+	if n.Object != nil && !s.kubelet.IsVirtual() {
 		s.Claims = slices.Concat(claims.On(scene), m.Claims(scene), s.Claims)
 	}
 	for i := range s.Claims {

@@ -74,7 +74,7 @@ func (s *Statement) refuseMisaligned(c *Candidate) *Refusal {
 			return nil
 		}
 	case len(z.inFlight) > 0 && landsLast(z.sure, pods):
-		cause = claims.ArrivalOrder
+		return s.refuseForOrder(c, rejection, tally{until: z.until})
 	}
 	return s.refuse(c, cause, rejection, tally{until: z.until})
 }

@@ -4,9 +4,10 @@ package learn
 // watch of Failed pods says why. Until then its room is held, and its
 // replacement kept off the node. If its kubelet preempted it, the room
 // has gone to a critical pod, perhaps a static one that no mirror pod shows yet.
-// And any pod of another scheduler may have a successor that wants its room.
+// And any pod of another scheduler may have a successor that wants its room. But
+// the successor of a scheduler's victim must not get it before the preemptor's nomination shows.
 //
-// Bound: verdictLag, or MaxHold after a preemption; successorLag.
+// Bound: verdictLag, or MaxHold after a preemption; successorLag; nominationLag.
 
 import (
 	"slices"
@@ -23,7 +24,9 @@ const (
 	// verdictLag is how far the watch of Failed pods may trail that of live ones.
 	verdictLag = time.Second
 	// successorLag is how long a controller may take to replace a pod that has gone.
-	successorLag   = 250 * time.Millisecond
+	successorLag = 250 * time.Millisecond
+	// nominationLag is how long after an eviction its preemptor may have no nominated node.
+	nominationLag  = time.Second
 	mostDepartures = 256
 )
 
@@ -33,6 +36,8 @@ type departure struct {
 	// leftIn is a revision.
 	leftIn        uint64
 	at, heldUntil time.Time
+	// keptFromSuccessorUntil is set for a scheduler's victim. It is already past unless the victim left at once.
+	keptFromSuccessorUntil time.Time
 	// rejected says that the kubelet never counted it.
 	rejected, preempted bool
 }
@@ -41,9 +46,12 @@ type departure struct {
 func (m *Memory) noteDeparture(n *node, p *state.Pod, mayHaveFailed bool, at time.Time) {
 	n.departures = slices.DeleteFunc(n.departures, func(d *departure) bool { return at.Sub(d.at) > verdictTimeout })
 	d := &departure{Pod: p, leftIn: m.Revision, at: at}
-	// A pod that can finish by itself most likely has, and its room is free.
-	if mayHaveFailed && p.StaticPod == "" && (!p.Admitted || p.Restarts) {
+	// A pod that can finish by itself most likely has, and its room is free. So is that of a scheduler's victim.
+	if mayHaveFailed && !p.Preempted && p.StaticPod == "" && (!p.Admitted || p.Restarts) {
 		d.heldUntil = at.Add(verdictLag)
+	}
+	if p.Preempted && p.Controller != "" {
+		d.keptFromSuccessorUntil = n.PreemptedAt.Add(nominationLag)
 	}
 	n.departures = state.AppendBounded(n.departures, d, mostDepartures)
 }
@@ -77,6 +85,14 @@ func (n *node) departureClaims(s claims.Scene) (held []claims.Claim) {
 				Holder: "the successor of " + d.String(), Room: d.Cost, IfItFits: true, Until: until,
 				Why: func(a *claims.Applicant) claims.Cause {
 					return claims.If(!a.NominatedTo(n.Name), claims.OtherScheduler)
+				},
+			})
+		}
+		if s.Now.Before(d.keptFromSuccessorUntil) {
+			held = append(held, claims.Claim{
+				Holder: "the pod that preempted " + d.String(), Room: d.Cost, IfItFits: true, Until: d.keptFromSuccessorUntil,
+				Why: func(a *claims.Applicant) claims.Cause {
+					return claims.If(a.Controller == d.Controller && !a.Exempt, claims.Preemptor)
 				},
 			})
 		}

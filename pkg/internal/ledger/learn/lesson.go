@@ -176,9 +176,7 @@ func (n *node) reset(newKubelet bool, at time.Time) {
 		}
 	}
 	for _, debt := range n.unseen {
-		if newKubelet {
-			debt.reset(at)
-		}
+		debt.reset(at)
 	}
 }
 

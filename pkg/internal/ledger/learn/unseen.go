@@ -5,10 +5,11 @@ package learn
 // whose mirror was refused.
 //
 // Bound: as for a lesson. A new mirror pod pays it off, and so does a probe
-// that the kubelet admits.
+// that the kubelet admits. A change to the node ends it early.
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/preadmit/preadmit/pkg/admission"
 	"github.com/preadmit/preadmit/pkg/internal/ledger/claims"
@@ -18,7 +19,7 @@ import (
 type unseenDebt struct {
 	backoff
 	amount int64
-	// rejected is the last pod to show the debt, or nil for a past one.
+	// rejected is the last pod to show the debt.
 	rejected *departure
 }
 
@@ -38,7 +39,7 @@ func (m *Memory) oweUnseen(n *node, f Failure, d *departure, amount int64) {
 // Either may be what the kubelet counted.
 func (n *node) explainUnseen(p *state.Pod) {
 	for name, debt := range n.unseen {
-		if judged := debt.rejected; p.StaticPod != "" || judged != nil && judged.BoundIn < p.BoundIn && p.BoundIn < judged.leftIn && judged.mayFollow(p) {
+		if judged := debt.rejected; p.StaticPod != "" || judged.BoundIn < p.BoundIn && p.BoundIn < judged.leftIn && judged.mayFollow(p) {
 			debt.amount -= n.Empty.Cost(p.Cost, name)
 		}
 		if debt.amount <= 0 || debt.probe == p.UID {
@@ -63,4 +64,17 @@ func (n *node) unseenClaims(s claims.Scene) (owed []claims.Claim) {
 		}
 	}
 	return owed
+}
+
+// HasUnseen reports whether a rejection has shown pods on the node that the API does not, and nothing has disproved that.
+func (m *Memory) HasUnseen(n *state.Node) bool { return len(m.nodes[n].unseen) > 0 }
+
+// LapsedUnseen returns the room of the debts whose backoff is over, and that no probe has tested yet.
+func (m *Memory) LapsedUnseen(n *state.Node, now time.Time) (room []*admission.Pod) {
+	for name, debt := range m.nodes[n].unseen {
+		if !now.Before(debt.until) {
+			room = append(room, admission.RoomOf(name, debt.amount))
+		}
+	}
+	return room
 }

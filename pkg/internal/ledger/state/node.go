@@ -44,6 +44,8 @@ type Node struct {
 	ChangedAt, OpenedAt time.Time
 	// VacatedAt is when a pod that was being deleted last left.
 	VacatedAt time.Time
+	// PreemptedAt is when a scheduler last chose one of its pods as a victim.
+	PreemptedAt time.Time
 
 	// Expected holds the unbound pods that are meant for it.
 	Bound, Reserved, Expected map[types.UID]*Pod
@@ -185,10 +187,9 @@ func (s *State) Schedulable(node *v1.Node) bool {
 }
 
 // SameForPlacement ignores heartbeats and the like, which are most node updates.
-// It ignores the gate's steering too, which would renew the debt that caused it.
 func SameForPlacement(a, b *v1.Node) bool {
 	return a == b || a.UID == b.UID && a.Spec.Unschedulable == b.Spec.Unschedulable &&
 		admission.SameKubelet(a, b) && maps.Equal(a.Labels, b.Labels) &&
-		equality.Semantic.DeepEqual(taints.WithoutAdvice(a), taints.WithoutAdvice(b)) &&
+		equality.Semantic.DeepEqual(a.Spec.Taints, b.Spec.Taints) &&
 		equality.Semantic.DeepEqual(a.Status.Allocatable, b.Status.Allocatable)
 }

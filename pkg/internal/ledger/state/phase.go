@@ -6,6 +6,8 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+
+	"github.com/preadmit/preadmit/internal/marks"
 )
 
 // These start the summary of every hold, and of every other refusal. Other copies
@@ -27,16 +29,17 @@ const (
 	// LacksRoom is unschedulable for room on some node, and Blocked only for other reasons.
 	LacksRoom
 	Blocked
-	// Withdrawn is gated or being deleted, so no scheduler will bind it.
+	// Withdrawn is gated, being deleted or a placeholder, so no scheduler will bind it.
 	Withdrawn
 	phases
 )
 
 var lacksRoomPattern = regexp.MustCompile(`Insufficient |Too many pods|have free ports`)
 
-func phaseOf(pod *v1.Pod) Phase {
+// PhaseOf reads an unbound pod.
+func PhaseOf(pod *v1.Pod) Phase {
 	switch _, scheduled := podutil.GetPodCondition(&pod.Status, v1.PodScheduled); {
-	case pod.DeletionTimestamp != nil || len(pod.Spec.SchedulingGates) > 0:
+	case pod.DeletionTimestamp != nil || len(pod.Spec.SchedulingGates) > 0 || pod.Spec.SchedulerName == marks.PlaceholderScheduler:
 		return Withdrawn
 	case scheduled == nil || scheduled.Reason != v1.PodReasonUnschedulable:
 		return Flying

@@ -34,7 +34,7 @@ func PodOf(pod *v1.Pod, ours bool) *Pod {
 	if pod.Spec.NodeName != "" {
 		return &Pod{Resident: ResidentOf(pod, admission.NewPod(pod)), object: pod}
 	}
-	p := &Pod{Resident: ResidentOf(pod, nil), Unbound: pod, Phase: phaseOf(pod)}
+	p := &Pod{Resident: ResidentOf(pod, nil), Unbound: pod, Phase: PhaseOf(pod)}
 	if !ours || p.DaemonSet != "" || pod.Status.NominatedNodeName != "" {
 		p.Cost = admission.NewPod(pod)
 	}
@@ -51,6 +51,9 @@ func (s *State) SetPod(p *Pod, at time.Time) (old *Pod) {
 	s.Pods[p.UID], p.BoundIn = p, s.Revision
 	if name := p.nodeName(); name != "" {
 		p.On = s.node(name)
+	}
+	if old.IsBound() && p.IsBound() && p.Preempted && !old.Preempted {
+		p.On.PreemptedAt = at
 	}
 	if old != nil {
 		if p.Since = old.Since; old.On == p.On && old.IsBound() == p.IsBound() && old.nomination() == p.nomination() {
@@ -157,6 +160,9 @@ func (p *Pod) IsNominated() bool { return p.nomination() != "" }
 func (s *State) file(p *Pod, sign int, at time.Time) {
 	if !p.IsBound() && !p.IsNominated() && s.Owns(p.Scheduler) {
 		s.Waiting[p.Phase] += sign
+	}
+	if p.IsBound() && p.Cost.HasOverhead() {
+		s.WithOverhead += sign
 	}
 	n := p.On
 	if n != nil && p.StaticPod != "" {

@@ -8,8 +8,10 @@ import (
 	extensions "k8s.io/api/extensions/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
 
+	"github.com/preadmit/preadmit/internal/marks"
 	"github.com/preadmit/preadmit/pkg/admission"
 )
 
@@ -25,8 +27,10 @@ type Resident struct {
 	// Admitted says that the kubelet has said yes, and Restarts that the pod cannot finish by itself.
 	// A statement may hold an older Admitted and Running, and must not read them.
 	Admitted, Running, Restarts bool
-	Capabilities                []admission.Trait
-	Aligned                     *admission.Aligned
+	// Preempted says that a scheduler is evicting the pod, and StandIn that the pod is our own.
+	Preempted, StandIn bool
+	Capabilities       []admission.Trait
+	Aligned            *admission.Aligned
 
 	// StaticPod is a mirror pod's namespace/name as in the manifest, without the node's suffix.
 	StaticPod             string
@@ -44,6 +48,10 @@ func ResidentOf(pod *v1.Pod, cost *admission.Pod) *Resident {
 	}
 	if pod.Spec.NodeName != "" {
 		r.Capabilities, r.Aligned = admission.CapabilitiesOf(pod), admission.AlignedOf(pod)
+	}
+	r.StandIn = marks.IsStandIn(pod)
+	if _, disruption := podutil.GetPodCondition(&pod.Status, v1.DisruptionTarget); disruption != nil {
+		r.Preempted = disruption.Reason == v1.PodReasonPreemptionByScheduler
 	}
 	if pod.DeletionTimestamp != nil {
 		r.LeavesBy = pod.DeletionTimestamp.Unix()

@@ -31,6 +31,8 @@ type State struct {
 	DaemonSets   map[types.UID]*DaemonSet
 	// Waiting counts our own unbound pods that are nominated nowhere.
 	Waiting [phases]int
+	// WithOverhead counts the bound pods that have RuntimeClass overhead.
+	WithOverhead int
 
 	growths  map[types.UID]growth
 	memories map[Pool]memory

@@ -8,21 +8,17 @@ package wake
 // fails, the pod is woken at once and may try those nodes again.
 
 import (
-	"regexp"
 	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/preadmit/preadmit/pkg/internal/ledger/judge"
 	"github.com/preadmit/preadmit/pkg/internal/ledger/state"
 )
 
 const mostDenials = 16
-
-var denialPattern = regexp.MustCompile(judge.DenialPrefix + `(\S+):`)
 
 type attempts struct {
 	held      time.Duration
@@ -33,10 +29,8 @@ type attempts struct {
 
 // Begin ends the pod's wait. It returns how long that was a hold, and the nodes to leave out.
 func (ws *Waits) Begin(pod *v1.Pod, exists bool, now time.Time) (heldFor time.Duration, deniedOn []string) {
-	var match []string
-	if _, scheduled := podutil.GetPodCondition(&pod.Status, v1.PodScheduled); exists && scheduled != nil && scheduled.Reason == v1.PodReasonSchedulerError {
-		match = denialPattern.FindStringSubmatch(scheduled.Message)
-	}
+	denied := judge.DeniedNode(pod)
+	wasDenied := exists && denied != ""
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	delete(ws.waits, pod.UID)
@@ -44,12 +38,13 @@ func (ws *Waits) Begin(pod *v1.Pod, exists bool, now time.Time) (heldFor time.Du
 	if !past.heldSince.IsZero() {
 		heldFor = now.Sub(past.heldSince)
 	}
-	if match != nil {
-		if deniedOn = past.deniedOn; !slices.Contains(deniedOn, match[1]) {
-			deniedOn = state.AppendBounded(slices.Clone(deniedOn), match[1], mostDenials)
+	if wasDenied {
+		deniedOn = past.deniedOn
+		if !slices.Contains(deniedOn, denied) {
+			deniedOn = state.AppendBounded(slices.Clone(deniedOn), denied, mostDenials)
 		}
 	}
-	if tried || match != nil {
+	if tried || wasDenied {
 		ws.attempts[pod.UID] = attempts{held: past.held + heldFor, deniedOn: deniedOn}
 	}
 	return heldFor, deniedOn

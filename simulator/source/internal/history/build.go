@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/preadmit/preadmit/internal/marks"
 	"github.com/preadmit/preadmit/simulator/trace"
 )
 
@@ -82,7 +83,8 @@ func (b *builder) sortPods() {
 	seen := len(b.podOrder)
 	b.podOrder = slices.DeleteFunc(b.podOrder, func(p *Pod) bool { return p.pod == nil })
 	b.Count(seen-len(b.podOrder), "pods are written to but never shown whole, and are left out; add a snapshot that has them")
-	b.podOrder = slices.DeleteFunc(b.podOrder, (*Pod).wasDead)
+	// A replay decides again whether preadmit makes pods of its own.
+	b.podOrder = slices.DeleteFunc(b.podOrder, func(p *Pod) bool { return p.wasDead() || marks.IsStandIn(p.pod) })
 	slices.SortStableFunc(b.podOrder, func(x, y *Pod) int {
 		return cmp.Or(x.creation.Received.Compare(y.creation.Received), x.pod.CreationTimestamp.Compare(y.pod.CreationTimestamp.Time))
 	})

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
+	"github.com/preadmit/preadmit/internal/marks"
 	"github.com/preadmit/preadmit/simulator/source/scrub"
 	"github.com/preadmit/preadmit/simulator/trace"
 )
@@ -39,9 +40,9 @@ func (r objectRef) toTrace() trace.Ref {
 }
 
 // keep returns the object as a trace holds it. It is nil for a ReplicaSet that
-// its Deployment makes again, and for a kind that is not modelled.
+// its Deployment makes again, for preadmit's own Jobs, and for a kind that is not modelled.
 func (h *History) keep(object trace.Object) (trace.Object, error) {
-	if object = scrub.Object(object); object == nil {
+	if object = scrub.Object(object); object == nil || marks.IsStandIn(object) {
 		return nil, nil
 	}
 	object.SetDeletionTimestamp(nil)

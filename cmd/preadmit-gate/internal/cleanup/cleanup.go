@@ -1,0 +1,47 @@
+// Package cleanup undoes what would otherwise outlast preadmit in a cluster.
+package cleanup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/pager"
+	"k8s.io/klog/v2"
+
+	"github.com/preadmit/preadmit/internal/marks"
+)
+
+// All is preadmit-gate --clean-up. It needs the right to patch a Node only if one has the marks of version 0.2.
+func All(ctx context.Context, client kubernetes.Interface) error {
+	return errors.Join(ReleaseParked(ctx, client), removeNodeMarks(ctx, client))
+}
+
+// ReleaseParked takes our scheduling gate off every pod. One pod that cannot be written holds up no other.
+func ReleaseParked(ctx context.Context, client kubernetes.Interface) (failures error) {
+	pods := pager.New(pager.SimplePageFunc(func(options metav1.ListOptions) (runtime.Object, error) {
+		return client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, options)
+	}))
+	err := pods.EachListItem(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName="}, func(object runtime.Object) error {
+		pod := object.(*v1.Pod)
+		if !marks.IsParked(pod) {
+			return nil
+		}
+		if err := marks.Unpark(ctx, client, pod); err != nil && !apierrors.IsNotFound(err) {
+			failures = errors.Join(failures, fmt.Errorf("releasing pod %s: %w", klog.KObj(pod), err))
+		}
+		return nil
+	})
+	return errors.Join(err, failures)
+}
+
+// DeleteStandIns ends our Jobs before their deadlines do.
+func DeleteStandIns(ctx context.Context, client kubernetes.Interface, namespace string) error {
+	withTheirPods := metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}
+	return client.BatchV1().Jobs(namespace).DeleteCollection(ctx, withTheirPods, metav1.ListOptions{LabelSelector: marks.StandInLabel})
+}

@@ -1,0 +1,51 @@
+// Package marks has the names that preadmit leaves on objects in a cluster.
+package marks
+
+import (
+	"context"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+)
+
+const (
+	// ParkingGate is the scheduling gate of a pod that no node would admit.
+	ParkingGate = "preadmit.io/parked"
+
+	// StandInLabel is on our own Jobs and their pods. Its value is Placeholder or Keep.
+	StandInLabel = "preadmit.io/purpose"
+	// Placeholder asks an autoscaler for a node, and Keep stops it from removing one.
+	Placeholder, Keep = "placeholder", "keep"
+	// PlaceholderScheduler does not exist, so a placeholder never takes room.
+	PlaceholderScheduler = "preadmit-placeholder"
+)
+
+// These annotations tell an autoscaler to leave a pod or a node alone.
+const (
+	DoNotDisrupt      = "karpenter.sh/do-not-disrupt"
+	SafeToEvict       = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+	ScaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+)
+
+// IsStandIn reports whether an object is one of our own Jobs or pods.
+func IsStandIn(object metav1.Object) bool { return object.GetLabels()[StandInLabel] != "" }
+
+// IsParked reports whether a pod has our scheduling gate.
+func IsParked(pod *v1.Pod) bool { return slices.ContainsFunc(pod.Spec.SchedulingGates, isParkingGate) }
+
+// WithoutParking returns the scheduling gates that are not ours.
+func WithoutParking(gates []v1.PodSchedulingGate) []v1.PodSchedulingGate {
+	return slices.DeleteFunc(slices.Clone(gates), isParkingGate)
+}
+
+// Unpark takes our scheduling gate off a pod, and leaves any other.
+func Unpark(ctx context.Context, client kubernetes.Interface, pod *v1.Pod) error {
+	const patch = `{"spec":{"schedulingGates":[{"$patch":"delete","name":"` + ParkingGate + `"}]}}`
+	_, err := client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, []byte(patch), metav1.PatchOptions{})
+	return err
+}
+
+func isParkingGate(gate v1.PodSchedulingGate) bool { return gate.Name == ParkingGate }

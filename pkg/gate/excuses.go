@@ -1,0 +1,78 @@
+package gate
+
+// Sometimes a denial does more harm than the rejection that it prevents. The gate
+// then lets the pod through, to meet the fate that it would have met without us.
+
+import (
+	"golang.org/x/time/rate"
+	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
+
+	"github.com/preadmit/preadmit/pkg/internal/ledger/survey"
+	"github.com/preadmit/preadmit/pkg/ledger"
+)
+
+// Excuse is why a binding that the gate would deny is let through.
+type Excuse string
+
+const (
+	// OverBudget means that the pod can run nowhere, and that its scheduler has had too many denials.
+	// Each costs the scheduler two API requests, at a rate that all its pods share.
+	OverBudget Excuse = "OverBudget"
+	// PreemptsInVain means that the pod can run nowhere, and evicts other pods before each attempt.
+	PreemptsInVain Excuse = "PreemptsInVain"
+	// Critical means that the pod's kubelet will make the room that its scheduler has not.
+	Critical Excuse = "Critical"
+)
+
+// Meaning completes a sentence that ends in "because".
+func (e Excuse) Meaning() string {
+	switch e {
+	case OverBudget:
+		return "no node would admit the pod, and more denials would slow its scheduler"
+	case PreemptsInVain:
+		return "no node would admit the pod, and each attempt evicts other pods"
+	default:
+		return "the pod is critical, so its kubelet will make room"
+	}
+}
+
+const (
+	// Denials may take a fifth of kube-scheduler's default rate of 50 requests a second.
+	denialsPerSecond, denialBurst = 5, 80
+	// mostCriticalDenials lets a critical pod through after about a minute.
+	mostCriticalDenials = 10
+	// mostPassedOver nominations show that the pod has constraints which rule out the nodes that would admit it.
+	mostPassedOver = 3
+)
+
+func newBudget() *rate.Limiter { return rate.NewLimiter(denialsPerSecond, denialBurst) }
+
+// excuse charges the denial to its scheduler's budget, and returns "" if the denial should stand.
+func (g *Gate) excuse(b *refusedBinding) Excuse {
+	isAboutRoom := b.refusal.Cause.IsAboutRoom()
+	if isAboutRoom && kubetypes.IsCriticalPod(b.Pod) && b.past.count >= mostCriticalDenials {
+		return Critical
+	}
+	g.mu.Lock()
+	withinBudget := g.scheduler(b.Pod.Spec.SchedulerName).budget.AllowN(b.at, 1)
+	g.mu.Unlock()
+	// A scheduler may see a want of room for itself once it has caught up, so that must happen twice.
+	switch {
+	case !b.trap:
+		return ""
+	case b.preempted && (!isAboutRoom || b.past.preemptions > 0) && g.hasNowhereToGo(b):
+		return PreemptsInVain
+	case !withinBudget && (!isAboutRoom || b.past.traps > 0) && g.hasNowhereToGo(b):
+		return OverBudget
+	default:
+		return ""
+	}
+}
+
+func (g *Gate) hasNowhereToGo(b *refusedBinding) bool {
+	if len(b.past.passedOver) >= mostPassedOver {
+		return true
+	}
+	pod := survey.NewPod(b.Pod, ledger.Exempt(b.Pod))
+	return g.surveys.recent(b.at).OutlookOf(pod).Admitting == ""
+}

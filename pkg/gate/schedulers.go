@@ -1,0 +1,113 @@
+package gate
+
+// Some schedulers give a pod up after one denied binding, which would leave it
+// Pending for ever. The gate only audits those. One that is not listed shows its
+// habit by silence, and the gate then sends the binding again itself.
+//
+// Bound: giveUpTime from the denial.
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/time/rate"
+	v1 "k8s.io/api/core/v1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+
+	"github.com/preadmit/preadmit/pkg/apis/config"
+	"github.com/preadmit/preadmit/pkg/internal/ledger/judge"
+	"github.com/preadmit/preadmit/pkg/internal/ledger/state"
+	"github.com/preadmit/preadmit/pkg/internal/reconcile"
+	"github.com/preadmit/preadmit/pkg/internal/waiting"
+)
+
+// giveUpTime is six of kube-scheduler's longest backoffs, and outlasts a change of its leader.
+const giveUpTime = time.Minute
+
+// scheduler is what the gate knows of one whose binding it has refused.
+type scheduler struct {
+	budget *rate.Limiter
+	// retries says that it has been seen to try a denied pod again, and gaveUp that it has been seen not to.
+	retries, gaveUp bool
+}
+
+// All that follows needs the gate's lock, but for serves and onAttempt.
+
+func (g *Gate) scheduler(name string) *scheduler {
+	if g.schedulers[name] == nil {
+		g.schedulers[name] = &scheduler{budget: newBudget(), retries: name == v1.DefaultSchedulerName}
+	}
+	return g.schedulers[name]
+}
+
+func (g *Gate) enforces(name string) bool {
+	o := &g.options
+	if o.Args.Mode == config.Audit || slices.Contains(o.AuditSchedulers, name) || len(o.Schedulers) > 0 && !slices.Contains(o.Schedulers, name) {
+		return false
+	}
+	s := g.schedulers[name]
+	return s == nil || !s.gaveUp
+}
+
+// serves picks the pods for which the gate may ask for a node. The plugin leaves that to the gate for its own.
+func (g *Gate) serves(pod *waiting.Pod) bool {
+	if state.PhaseOf(pod.Pod) == state.Refused {
+		return true
+	}
+	g.mu.Lock()
+	enforces := g.enforces(pod.Spec.SchedulerName)
+	g.mu.Unlock()
+	return enforces && (g.options.Covers == nil || g.options.Covers(pod.Namespace))
+}
+
+func (g *Gate) noteRetry(name string) {
+	s := g.scheduler(name)
+	s.retries, s.gaveUp = true, false
+}
+
+// onAttempt notices a scheduler that has tried a denied pod again, and found no node.
+func (g *Gate) onAttempt(old, pod *v1.Pod) {
+	_, was := podutil.GetPodCondition(&old.Status, v1.PodScheduled)
+	_, is := podutil.GetPodCondition(&pod.Status, v1.PodScheduled)
+	if !waiting.IsUnschedulable(pod) || was != nil && was.Message == is.Message || strings.Contains(is.Message, judge.DenialPrefix) {
+		return
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.denials[pod.UID] != nil {
+		g.noteRetry(pod.Spec.SchedulerName)
+	}
+}
+
+func (g *Gate) gaveUp() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(g.schedulers)), func(name string) bool { return !g.schedulers[name].gaveUp })
+}
+
+// planRebinding is for one denied pod.
+func (g *Gate) planRebinding(pod *v1.Pod, d *denial, wishes *reconcile.Wishes, now time.Time) {
+	name := pod.Spec.SchedulerName
+	s := g.scheduler(name)
+	if s.retries {
+		return
+	}
+	if deadline := d.at.Add(giveUpTime); now.Before(deadline) && !s.gaveUp {
+		wishes.AskAgain(deadline)
+		return
+	}
+	if !s.gaveUp {
+		s.gaveUp = true
+		g.options.Logger.Info("A scheduler did not retry a denied binding, so its bindings are only audited from now on", "scheduler", name)
+		wishes.AskAgain(now) // for its other pods
+	}
+	if !d.rebound {
+		d.rebound = true
+		wishes.Events = append(wishes.Events, reconcile.Event{
+			Pod: pod, Type: v1.EventTypeWarning, Reason: "SchedulerGaveUp",
+			Note: fmt.Sprintf("The scheduler %s does not retry a denied binding. The gate binds this pod to %s as it asked, and denies it nothing more", name, d.node),
+		})
+	}
+	wishes.Bind = append(wishes.Bind, reconcile.Placement{Pod: pod, Node: d.node})
+}

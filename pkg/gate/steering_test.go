@@ -1,0 +1,104 @@
+package gate_test
+
+import (
+	"testing"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/preadmit/preadmit/pkg/gate"
+)
+
+func (w *world) expectNominated(pod, want string) {
+	w.Helper()
+	if got := w.pod(pod).Status.NominatedNodeName; got != want {
+		w.Fatalf("%s is nominated to %q, want %q", pod, got, want)
+	}
+}
+
+// withTwoBetterNodes has denied the pod "web" the node n.
+func (w *world) withTwoBetterNodes() {
+	w.see(windowsNode("first").Obj())
+	w.see(windowsNode("second").Obj())
+	w.see(windowsPod("web").Tolerations([]v1.Toleration{{Operator: v1.TolerationOpExists}}).Obj())
+	w.deny("web", "n")
+	w.pass(time.Second)
+}
+
+func TestADeniedPodIsSentToOneNodeAfterAnotherAndThenToNone(t *testing.T) {
+	inWorld(t, gate.Options{}, func(w *world) {
+		defer w.lead()()
+		w.withTwoBetterNodes()
+		for _, node := range []string{"first", "second"} {
+			w.expectNominated("web", node)
+			w.deny("web", "n")
+			w.pass(time.Second)
+		}
+		w.expectNominated("web", "")
+	})
+}
+
+func TestANominationEnds(t *testing.T) {
+	for name, end := range map[string]func(*world){
+		"when no node would admit the pod": func(w *world) {
+			w.see(makePod("a", "10").Node("first").Obj())
+			w.see(makePod("b", "10").Node("second").Obj())
+			w.pass(2 * time.Second)
+		},
+		"when its scheduler does not come back": func(w *world) { w.pass(16 * time.Second) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, gate.Options{}, func(w *world) {
+				defer w.lead()()
+				w.withTwoBetterNodes()
+				w.expectNominated("web", "first")
+				end(w)
+				w.expectNominated("web", "")
+			})
+		})
+	}
+}
+
+func TestTheNextLeaderEndsANominationThatTheLastOneLeft(t *testing.T) {
+	inWorld(t, gate.Options{}, func(w *world) {
+		crash := w.lead()
+		w.withTwoBetterNodes()
+		w.expectNominated("web", "first")
+		crash()
+		w.start()
+		defer w.lead()()
+		w.pass(16 * time.Second)
+		w.expectNominated("web", "")
+	})
+}
+
+func TestASchedulersOwnNominationIsLeftAlone(t *testing.T) {
+	inWorld(t, gate.Options{}, func(w *world) {
+		defer w.lead()()
+		w.withTwoBetterNodes()
+		web := w.pod("web")
+		web.Status.NominatedNodeName = "its-own-choice"
+		w.see(web)
+		w.pass(time.Minute)
+		w.expectNominated("web", "its-own-choice")
+	})
+}
+
+func TestOnlyALeaderThatMayWriteDoes(t *testing.T) {
+	for name, become := range map[string]func(*world){
+		"a standby":       func(*world) {},
+		"a stale leader":  func(w *world) { w.Lead(w.Context(), func() bool { return false }) },
+		"a former leader": func(w *world) { w.lead()() },
+	} {
+		inWorld(t, gate.Options{}, func(w *world) {
+			become(w)
+			w.withTwoBetterNodes()
+			w.pass(10 * time.Minute)
+			for _, action := range w.client.Actions() {
+				if !isRead(action) {
+					w.Errorf("%s did %s to %s", name, action.GetVerb(), action.GetResource().Resource)
+				}
+			}
+		})
+	}
+}

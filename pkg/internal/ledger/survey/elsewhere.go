@@ -1,0 +1,98 @@
+package survey
+
+import (
+	"cmp"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/klog/v2"
+)
+
+// appeal ranks the nodes that would admit a denied pod. The earlier fields weigh more.
+//
+// We cannot run the scheduler's filters for volumes, spreading and pod affinity,
+// so the first three guess at what they allow. The rest stand in for its scores.
+type appeal struct {
+	// passedOver counts the nodes of its zone that the scheduler has declined.
+	passedOver int
+	// otherZone is 1 outside the zone of the node that the scheduler chose.
+	otherZone int
+	// siblings is 1 on a node that has a pod of the same controller.
+	siblings int
+	// softTaints counts those that the pod does not tolerate.
+	softTaints   int
+	preference   int64
+	freeMilliCPU int64
+}
+
+func (a appeal) beats(b appeal) bool {
+	return cmp.Or(
+		b.passedOver-a.passedOver, b.otherZone-a.otherZone, b.siblings-a.siblings, b.softTaints-a.softTaints,
+		cmp.Compare(a.preference, b.preference), cmp.Compare(a.freeMilliCPU, b.freeMilliCPU),
+	) > 0
+}
+
+// Elsewhere returns the best node that would admit a pod that was denied another, or "".
+// It leaves out those that the pod's scheduler has passed over.
+func (s *Survey) Elsewhere(p *Pod, deniedOn string, passedOver []string) (best string) {
+	c, chosenZone := s.candidateOf(p), s.zoneOf(deniedOn)
+	declinedIn := map[string]int{}
+	for _, name := range passedOver {
+		declinedIn[s.zoneOf(name)]++
+	}
+	preferences := preferencesOf(c.Pod)
+	var bestAppeal appeal
+	for i := range s.nodes {
+		n := &s.nodes[i]
+		if n.Node.Name == deniedOn || slices.Contains(passedOver, n.Node.Name) || !p.mayUse(n) || !n.admits(c) {
+			continue
+		}
+		zone := n.Node.Labels[v1.LabelTopologyZone]
+		a := appeal{
+			passedOver: declinedIn[zone], otherZone: oneIf(zone != chosenZone), siblings: oneIf(n.Hosts(c.Controller)),
+			softTaints: untoleratedTaints(c.Pod, n.Node), preference: preferences.Score(n.Node),
+			freeMilliCPU: n.SeemsFree(v1.ResourceCPU),
+		}
+		if best == "" || a.beats(bestAppeal) {
+			best, bestAppeal = n.Node.Name, a
+		}
+	}
+	return best
+}
+
+func (s *Survey) zoneOf(nodeName string) string {
+	if n := s.find(nodeName); n != nil {
+		return n.Node.Labels[v1.LabelTopologyZone]
+	}
+	return ""
+}
+
+func preferencesOf(pod *v1.Pod) *nodeaffinity.PreferredSchedulingTerms {
+	affinity := pod.Spec.Affinity
+	if affinity == nil || affinity.NodeAffinity == nil {
+		return &nodeaffinity.PreferredSchedulingTerms{}
+	}
+	terms, err := nodeaffinity.NewPreferredSchedulingTerms(affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
+	if err != nil {
+		return &nodeaffinity.PreferredSchedulingTerms{}
+	}
+	return terms
+}
+
+func untoleratedTaints(pod *v1.Pod, node *v1.Node) (count int) {
+	for i := range node.Spec.Taints {
+		if !corev1helpers.TolerationsTolerateTaint(klog.Logger{}, pod.Spec.Tolerations, &node.Spec.Taints[i], true) {
+			count++
+		}
+	}
+	return count
+}
+
+func oneIf(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
+}

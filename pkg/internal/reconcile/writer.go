@@ -1,0 +1,131 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/klog/v2"
+
+	"github.com/preadmit/preadmit/internal/marks"
+	"github.com/preadmit/preadmit/pkg/apis/config"
+)
+
+// mostPodWrites bounds one round, and so the loop makes at most 100 a second.
+const mostPodWrites = 10
+
+// Writer is used by one goroutine at a time.
+type Writer struct {
+	Client kubernetes.Interface
+	// Jobs says where the stand-ins go. Its Namespace must be set.
+	Jobs *config.NodeRequests
+	// Record sends an event.
+	Record func(Event)
+	// ShowCreations has the API server show the gate the new pods of just these controllers. It is nil in a scheduler.
+	ShowCreations func(ctx context.Context, controllers []types.UID) error
+
+	// shown is what ShowCreations last stored, or nil if that is not known.
+	shown *[]types.UID
+	// written has the version of each pod that was written to, until its wish is gone. The watch takes a moment to show a write.
+	written map[types.UID]string
+	jobs    jobs
+}
+
+func (w *Writer) forget() { w.shown, w.jobs = nil, jobs{} }
+
+// podWrite is one request about one pod.
+type podWrite struct {
+	pod  *v1.Pod
+	what string
+	send func(context.Context) error
+}
+
+// Apply makes one round of writes, the most urgent first. It returns when the next round is due, or zero.
+func (w *Writer) Apply(ctx context.Context, wishes Wishes, now time.Time) (again time.Time, _ error) {
+	for _, event := range wishes.Events {
+		w.Record(event)
+	}
+	parkingErr := w.showCreations(ctx, wishes.Parking)
+	more, podsErr := w.writePods(ctx, w.podWrites(wishes))
+	if more {
+		wishes.AskAgain(now)
+	}
+	jobsAgain, jobsErr := w.syncJobs(ctx, wishes.StandIns, now)
+	wishes.AskAgain(jobsAgain)
+	return wishes.Again, errors.Join(parkingErr, podsErr, jobsErr)
+}
+
+func (w *Writer) showCreations(ctx context.Context, controllers []types.UID) error {
+	if w.ShowCreations == nil || w.shown != nil && slices.Equal(*w.shown, controllers) {
+		return nil
+	}
+	w.shown = nil
+	if err := w.ShowCreations(ctx, controllers); err != nil {
+		return fmt.Errorf("choosing the workloads to park: %w", err)
+	}
+	w.shown = &controllers
+	return nil
+}
+
+func (w *Writer) podWrites(wishes Wishes) (writes []podWrite) {
+	for _, p := range wishes.Nominate {
+		// The version keeps us from overwriting what the pod's scheduler has decided since.
+		patch := fmt.Sprintf(`{"metadata":{"resourceVersion":%q},"status":{"nominatedNodeName":%q}}`, p.Pod.ResourceVersion, p.Node)
+		writes = append(writes, podWrite{p.Pod, fmt.Sprintf("nominating node %q", p.Node), w.patchStatus(p.Pod, patch)})
+	}
+	for _, p := range wishes.Bind {
+		binding := &v1.Binding{ObjectMeta: metav1.ObjectMeta{Namespace: p.Pod.Namespace, Name: p.Pod.Name, UID: p.Pod.UID}, Target: v1.ObjectReference{Kind: "Node", Name: p.Node}}
+		send := func(ctx context.Context) error {
+			return w.Client.CoreV1().Pods(p.Pod.Namespace).Bind(ctx, binding, metav1.CreateOptions{})
+		}
+		writes = append(writes, podWrite{p.Pod, "binding to node " + p.Node, send})
+	}
+	for _, pod := range wishes.Release {
+		writes = append(writes, podWrite{pod, "lifting the scheduling gate", func(ctx context.Context) error { return marks.Unpark(ctx, w.Client, pod) }})
+	}
+	for _, pod := range wishes.Advertise {
+		const patch = `{"status":{"conditions":[{"type":"PodScheduled","status":"False","reason":"Unschedulable","message":"This pod only asks for a node, and never runs"}]}}`
+		writes = append(writes, podWrite{pod, "marking the placeholder unschedulable", w.patchStatus(pod, patch)})
+	}
+	return writes
+}
+
+func (w *Writer) patchStatus(pod *v1.Pod, patch string) func(context.Context) error {
+	return func(ctx context.Context) error {
+		_, err := w.Client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, []byte(patch), metav1.PatchOptions{}, "status")
+		return err
+	}
+}
+
+// writePods goes on after a failure, so that one pod that cannot be written holds up no other.
+func (w *Writer) writePods(ctx context.Context, writes []podWrite) (more bool, err error) {
+	written, sent := map[types.UID]string{}, 0
+	for _, write := range writes {
+		pod := write.pod
+		if version, done := w.written[pod.UID]; done && version == pod.ResourceVersion {
+			written[pod.UID] = version
+			continue
+		}
+		if sent == mostPodWrites {
+			more = true
+			continue
+		}
+		sent++
+		klog.FromContext(ctx).V(4).Info("Writing to a pod", "pod", klog.KObj(pod), "what", write.what)
+		// If the pod has changed or gone, the watch is about to say so.
+		if failed := write.send(ctx); failed != nil && !apierrors.IsConflict(failed) && !apierrors.IsNotFound(failed) {
+			err = errors.Join(err, fmt.Errorf("%s, for pod %s: %w", write.what, klog.KObj(pod), failed))
+			continue
+		}
+		written[pod.UID] = pod.ResourceVersion
+	}
+	w.written = written
+	return more, err
+}
