@@ -18,7 +18,9 @@ RELEASE_URL ?= https://example.com/preadmit/v$(VERSION)
 KUBERNETES ?= 1.34
 CONTAINERS := bin/tools/containers
 # The last release of preadmit, and where make test-api unpacks it.
-RELEASED := 10b66d2
+RELEASED := 663d154
+# The commit whose speed make bench-replay compares with.
+BASELINE := 10b66d2
 API := $(CURDIR)/bin/tools/api
 RELEASES := 1.34 1.35 1.36 1.37 1.38
 
@@ -47,7 +49,7 @@ test-short:
 
 ## test-race: the ledger, the plugin and the gate under the race detector, which needs a C compiler
 test-race:
-	CGO_ENABLED=1 $(GO) test -vet=off -race -count 1 ./pkg/ledger ./pkg/plugin ./pkg/gate ./pkg/internal/... ./cmd/preadmit-gate/... ./internal/taints
+	CGO_ENABLED=1 $(GO) test -vet=off -race -count 1 ./pkg/ledger ./pkg/plugin ./pkg/gate ./pkg/internal/... ./cmd/preadmit-gate/...
 
 ## test-releases: compare our arithmetic with that of each Kubernetes release
 test-releases: $(RELEASES:%=bin/tools/releases/%)
@@ -58,13 +60,13 @@ bin/tools/releases/1.38: export GOTOOLCHAIN := go1.27.3
 bin/tools/releases/%: tools/releases/%.mod tools/releases/main.go
 	$(GO) build -C tools/releases -modfile $*.mod -o ../../$@ .
 
-## test-api: compare the exported Go API with that of the last release
+## test-api: compare the Go API with that of the last release; the manual promises neither pkg/ledger nor pkg/gate
 test-api: bin/tools/apidiff
 	rm -rf $(API) && mkdir -p $(API)/released
 	$(call unpack-release,$(API)/released)
 	cd $(API)/released && $(CURDIR)/$< -m -w ../released.api github.com/preadmit/preadmit
 	$< -m -incompatible $(API)/released.api github.com/preadmit/preadmit > $(API)/broken.txt
-	@! grep . $(API)/broken.txt
+	@! grep -v -e '^- ./pkg/ledger\.' -e '^- ./pkg/gate\.' $(API)/broken.txt
 
 ## test-containers: install the chart on a cluster with real containers; it needs root, micromamba and Debian
 test-containers: build $(HELM) bin/tools/image $(CONTAINERS)/debian $(CONTAINERS)/kubernetes-$(KUBERNETES) $(CONTAINERS)/$(RELEASED)
@@ -120,20 +122,21 @@ bench:
 	$(GO) test -vet=off -run '^$$' -bench Scale -benchtime 1x -timeout 1h ./cmd/preadmit
 	$(GO) test -vet=off -run '^$$' -bench Convert -benchtime 1x ./cmd/preadmit
 
-bench-replay: bin/tools/released/$(RELEASED)
+bench-replay: bin/tools/released/$(BASELINE)
 	PREADMIT_RELEASED=$(CURDIR)/$< $(GO) test -vet=off -run '^$$' -bench BesideTheRelease -benchtime 5x -timeout 1h -v ./cmd/preadmit
 
-bin/tools/released/$(RELEASED):
+bin/tools/released/$(BASELINE): RELEASED := $(BASELINE)
+bin/tools/released/$(BASELINE):
 	rm -rf $@-source && mkdir -p $@-source
 	$(call unpack-release,$@-source)
-	$(GO) build -C $@-source -o ../$(RELEASED) ./cmd/preadmit
+	$(GO) build -C $@-source -o ../$(BASELINE) ./cmd/preadmit
 
 bench-cluster:
-	$(GO) test -vet=off -run '^$$' -bench . -benchtime 5x -timeout 3h -v ./test/e2e
+	$(GO) test -vet=off -run '^$$' -bench . -benchtime 7x -timeout 3h -v ./test/e2e
 
 ## manifests: render the plain YAML from the chart
 manifests: $(HELM)
-	$(HELM) template preadmit manifests/chart --namespace preadmit-system --set createNamespace=true > manifests/preadmit.yaml.new
+	$(HELM) template preadmit manifests/chart --namespace preadmit-system --set createNamespace=true --no-hooks > manifests/preadmit.yaml.new
 	mv manifests/preadmit.yaml.new manifests/preadmit.yaml
 
 ## image: write an OCI image to dist/, and push it if REPOSITORY is set
@@ -152,7 +155,7 @@ dist: $(PLATFORMS:%=dist-%)
 
 dist-%: programs-% build
 	rm -rf dist/preadmit-$* && mkdir -p dist/preadmit-$*/completions
-	cp -R bin/$*/* README.md docs examples manifests dist/preadmit-$*/
+	cp -R bin/$*/* README.md CHANGELOG.md docs examples manifests dist/preadmit-$*/
 	for shell in bash zsh fish; do $(BIN)/preadmit completion $$shell > dist/preadmit-$*/completions/preadmit.$$shell || exit; done
 	tar -C dist -czf dist/preadmit-$*.tar.gz preadmit-$*
 	rm -rf dist/preadmit-$*

@@ -13,7 +13,7 @@ groups:
     for: 5m
     labels: {severity: warning}
     annotations:
-      summary: Only preadmit keeps some pods Pending, so an autoscaler may add no node. See their KeptPending events.
+      summary: Only preadmit keeps some pods Pending, and no autoscaler has added a node for them. See their KeptPending events.
       runbook: docs/operate/runbook.md#preadmitpodskeptpending
   - alert: PreadmitHoldsAreLong
     expr: histogram_quantile(0.5, sum by (le) (rate(preadmit_hold_duration_seconds_bucket[10m]))) > 3.2
@@ -75,3 +75,10 @@ groups:
     annotations:
       summary: A scheduler keeps picking nodes that the gate denies. See the RepeatedlyDenied events, and check that steering is enabled.
       runbook: docs/operate/runbook.md#preadmitgatekeepsdenying
+  - alert: PreadmitPodsParked
+    expr: max(preadmit_gate_parked_pods) > 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: No node would admit some pods, so the gate has parked them. See their Parked events.
+      runbook: docs/operate/runbook.md#preadmitpodsparked

@@ -17,7 +17,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
       - name: sweep
-        image: "preadmit:0.2.0"
+        image: "preadmit:0.3.0"
         command: [/preadmit]
         args: [sweep, cluster.yaml, pools.yaml, -f, app.yaml, "--max-surge=10%,50%", --seeds=10, "--shard=$(JOB_COMPLETION_INDEX)/4"]
         workingDir: /input

@@ -3,6 +3,5 @@
 tolerations:
 - {key: CriticalAddonsOnly, operator: Exists}
 gate:
-  enabled: true
   # The chart turns off AKS's own exemption of its system pods, so it is made here.
   exemptNamespaces: [kube-system]

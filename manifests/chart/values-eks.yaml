@@ -2,5 +2,3 @@
 # Auto Mode's system pool has this taint.
 tolerations:
 - {key: CriticalAddonsOnly, operator: Exists}
-gate:
-  enabled: true

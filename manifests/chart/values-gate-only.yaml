@@ -1,5 +1,3 @@
-# The gate alone, for clusters whose schedulers stay as they are. It starts in mode Audit.
+# The gate alone, for clusters whose schedulers stay as they are.
 scheduler:
   enabled: false
-gate:
-  enabled: true

@@ -1,5 +1,4 @@
 # GKE Standard. docs/operate/managed.md says what was tried.
 gate:
-  enabled: true
   # GKE warns of a webhook that covers these.
   exemptNamespaces: [kube-system, kube-node-lease]

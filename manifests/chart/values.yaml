@@ -11,8 +11,9 @@ image:
 # For kubectl apply. With Helm, use --create-namespace instead.
 createNamespace: false
 
-# These apply to the pods of both the scheduler and the gate.
-priorityClassName: system-cluster-critical
+# These apply to the pods of both the scheduler and the gate. If priorityClassName
+# is empty, the chart makes a class of high priority that never preempts.
+priorityClassName: ""
 nodeSelector: {}
 tolerations: []
 affinity: {}
@@ -35,15 +36,9 @@ scheduler:
   - name: preadmit-scheduler
     scoring: LeastAllocated
 
-  # The plugin's arguments, as in docs/reference/plugin.md.
+  # The plugin's arguments, as in docs/reference/plugin.md. The gate takes them too, but for the mode.
   args:
     mode: Enforce
-    # Beside Cluster Autoscaler or Karpenter; see docs/operate/autoscalers.md.
-    # nodeRequests: {enabled: true}
-
-  # The right to taint a node while one of our pods preempts there, so that the default
-  # scheduler does not take the room. Without it, preemption needs the gate.
-  fencePreemption: true
 
   # Give it those of your own kube-scheduler, such as GenericWorkload: true for PodGroups.
   featureGates: {}
@@ -67,16 +62,24 @@ scheduler:
   # The scheduler that places these pods themselves.
   placedBy: default-scheduler
 
-# The binding gate, which covers every scheduler. Read docs/operate/gate.md first.
+# The binding gate, which covers every scheduler. docs/operate/gate.md describes it.
 gate:
-  enabled: false
+  enabled: true
 
   # One judges, and the other stands by on another node.
   replicas: 2
 
-  # The plugin's arguments, as in docs/reference/plugin.md.
+  # The plugin's arguments, where they differ from the scheduler's. In mode Audit the gate only reports.
   args:
-    mode: Audit
+    mode: Enforce
+
+  # To roll out by degrees, list the schedulers whose bindings may be denied. The others are only audited.
+  # If it is empty, every scheduler's may be.
+  schedulers: []
+  # These are always only audited, because they give a pod up after one denied binding.
+  auditSchedulers: [yunikorn]
+  # A label selector of the namespaces whose pods are reviewed. If it is empty, all are.
+  namespaceSelector: {}
 
   # Only callers that know this can reserve room: 24 or more small letters and digits.
   # If it is empty, the gate makes one, which then never appears in Git.
@@ -85,8 +88,7 @@ gate:
   # Also deny the creation of a pod whose nodeName names a node that would reject it.
   denyNodeName: false
 
-  # A PreferNoSchedule taint on a node that a scheduler keeps picking: Enabled or Disabled.
-  # Go through Draining to turn it off, which keeps the right to remove the last taints.
+  # After a denial, nominate a node that would admit the pod: Enabled or Disabled.
   steering: Enabled
 
   # Namespaces whose pods are not reviewed, beside the gate's own.

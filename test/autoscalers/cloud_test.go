@@ -46,6 +46,8 @@ type cloud struct {
 	// kubelets is nil where the test itself reports nodes and pods as ready.
 	kubelets map[string]*cluster.Process
 	nodes    map[string]v1.Node
+	// mayLosePods lets the cluster settle with pods that their scheduler has found no place for.
+	mayLosePods bool
 	// changes has a + or a - and the pool, for each node that came or went.
 	changes []string
 }
@@ -56,7 +58,7 @@ func startCloud(t *testing.T, autoscaler string, pools []pool) *cloud {
 		t.Skip("run make test-autoscalers")
 	}
 	t.Parallel()
-	c := &cloud{Cluster: cluster.Start(t, cluster.Options{}), nodes: map[string]v1.Node{}}
+	c := &cloud{Cluster: cluster.Start(t, cluster.Options{CollectsGarbage: true}), nodes: map[string]v1.Node{}}
 	var templates, offers []string
 	for _, p := range pools {
 		for _, m := range p.machines {
@@ -112,10 +114,14 @@ func (p pool) nodePool() string {
 func (c *cloud) settle(running, idleScans int) {
 	c.Helper()
 	since, changes := c.scans(), len(c.changes)
-	err := wait.PollUntilContextTimeout(c.Context(), 500*time.Millisecond, 15*time.Minute, true, func(context.Context) (bool, error) {
+	err := wait.PollUntilContextTimeout(c.Context(), 500*time.Millisecond, 8*time.Minute, true, func(context.Context) (bool, error) {
 		busy, scans := c.tend(), c.scans()
 		pods := c.Pods("app").Where(func(pod v1.Pod) bool { return pod.Status.Phase != v1.PodFailed })
-		if busy || changes != len(c.changes) || len(pods) != running || len(pods.Running()) != running {
+		atRest := len(pods.Running())
+		if c.mayLosePods {
+			atRest += len(pods.Refused())
+		}
+		if busy || changes != len(c.changes) || len(pods) != running || atRest != running {
 			since, changes = scans, len(c.changes)
 		}
 		return scans > since+idleScans, nil
@@ -133,7 +139,8 @@ func (c *cloud) tend() (busy bool) {
 	c.nodes = map[string]v1.Node{}
 	for _, node := range list.Items {
 		if _, known := gone[node.Name]; !known {
-			if c.changes = append(c.changes, "+"+node.Labels["pool"]); c.kubelets != nil {
+			c.changes = append(c.changes, "+"+node.Labels["pool"])
+			if c.kubelets != nil {
 				c.kubelets[node.Name] = c.AdoptNode(node.Name)
 			}
 		}
@@ -142,7 +149,8 @@ func (c *cloud) tend() (busy bool) {
 		busy = busy || slices.ContainsFunc(node.Spec.Taints, func(t v1.Taint) bool { return t.Effect != v1.TaintEffectPreferNoSchedule })
 	}
 	for name, node := range gone {
-		if c.changes = append(c.changes, "-"+node.Labels["pool"]); c.kubelets != nil {
+		c.changes = append(c.changes, "-"+node.Labels["pool"])
+		if c.kubelets != nil {
 			c.kubelets[name].Kill()
 		}
 	}

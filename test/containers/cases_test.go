@@ -21,17 +21,31 @@ import (
 // onWorkers is part of a pod's spec.
 const onWorkers = "tolerations: [{key: dedicated, operator: Exists}], nodeSelector: {karpenter.sh/nodepool: workers"
 
-// pods are bare ones, so that no controller replaces a rejected one and every count is exact.
+// pods is a group of alike ones, with the label app=name.
 type pods struct {
 	name, scheduler          string
 	count, milliCPU          int
 	spec, container, selects string
 }
 
+func (p pods) podSpec() string {
+	return fmt.Sprintf("{schedulerName: %s, %s %s}, containers: [{name: main, image: %q, resources: {requests: {cpu: %dm}}, %s}], %s}",
+		p.scheduler, onWorkers, p.selects, cluster.PauseImage, p.milliCPU, p.container, p.spec)
+}
+
+func (s *site) deploy(p pods) {
+	s.Apply(fmt.Sprintf(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: %s}, spec: {replicas: %d, selector: {matchLabels: {app: %[1]s}},
+  template: {metadata: {labels: {app: %[1]s}}, spec: %[3]s}}}`, p.name, p.count, p.podSpec()))
+}
+
+// add makes bare pods while rejections are expected, so that no controller replaces a rejected one and every count is exact.
 func (s *site) add(p pods) {
+	if s.protected {
+		s.deploy(p)
+		return
+	}
 	for i := range p.count {
-		s.Apply(fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: %s-%d, labels: {app: %[1]s}}, spec: {schedulerName: %[3]s, %s %s},
-  containers: [{name: main, image: %q, resources: {requests: {cpu: %dm}}, %s}], %s}}`, p.name, i, p.scheduler, onWorkers, p.selects, cluster.PauseImage, p.milliCPU, p.container, p.spec))
+		s.Apply(fmt.Sprintf("{apiVersion: v1, kind: Pod, metadata: {name: %s-%d, labels: {app: %[1]s}}, spec: %[3]s}", p.name, i, p.podSpec()))
 	}
 }
 
@@ -47,6 +61,7 @@ func (s *site) waitUntilAtRest(selector string, running int) cluster.Pods {
 }
 
 func (s *site) clear() {
+	s.Run("sh", "-c", "kubectl delete deployments,replicasets --all")
 	s.Must(s.Client.CoreV1().Pods(metav1.NamespaceDefault).DeleteCollection(s.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
 	s.WaitFor("the pods to go", func() bool { return len(s.Pods("app")) == 0 })
 }
@@ -72,13 +87,16 @@ var cases = []struct {
 	}},
 }
 
-// race has the scheduler place its pods while the default scheduler's bindings of the same are on their way.
+// race has another scheduler place its pods while the default scheduler's bindings of the same are on their way.
 func (s *site) race(p pods, scheduler string) {
+	if scheduler == v1.DefaultSchedulerName {
+		scheduler = stockScheduler
+	}
 	sent := len(s.DefaultScheduler.Sent())
 	s.DefaultScheduler.Bindings.Close()
 	p.name, p.scheduler = "first", v1.DefaultSchedulerName
 	s.add(p)
-	s.WaitFor("the bindings", func() bool { return len(s.DefaultScheduler.Sent()) == sent+p.count })
+	s.WaitFor("the bindings", func() bool { return len(s.DefaultScheduler.Sent()) >= sent+p.count })
 	p.name, p.scheduler = "second", scheduler
 	s.add(p)
 	s.WaitFor("the scheduler to decide", func() bool {
@@ -116,6 +134,7 @@ func (s *site) playUnderStock() {
 }
 
 func (s *site) playProtected(protection, scheduler string) {
+	s.protected = true
 	for _, c := range cases {
 		c.play(s, scheduler)
 		rejected := s.waitUntilAtRest("app", c.running).Rejected()

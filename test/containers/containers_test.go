@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
+
 	"github.com/preadmit/preadmit/internal/walkthrough"
 	"github.com/preadmit/preadmit/test/internal/cluster"
 )
@@ -23,6 +25,8 @@ type site struct {
 	system           map[string]*cluster.Machine
 	worker, newcomer *cluster.Machine
 	started          time.Time
+	// protected says that preadmit is installed.
+	protected bool
 }
 
 const (
@@ -87,22 +91,22 @@ func TestOperatingPreadmit(t *testing.T) {
 	s.Run("sh", "-c", "kubectl delete -f manifests/sweep-job.yaml --cascade=foreground")
 
 	s.playUnderStock()
+	alone := s.timeHealthyPods(func() bool { return true })
 	s.restartAKubelet()
 
-	if output := s.follow("docs/operate/install.md"); !strings.Contains(output, "NodeAffinity") {
+	if output := s.follow("docs/operate/install.md#See what it would change"); !strings.Contains(output, "NodeAffinity") {
 		t.Errorf("explain does not name the restart's rejections:\n%s", output)
 	}
 	s.clear()
-	s.playProtected("the plugin", cluster.SchedulerName)
-	s.follow("docs/operate/gate.md#Turn it on")
+	s.follow("docs/operate/install.md")
 	s.waitForProtection()
-	s.playProtected("the gate", stockScheduler)
+	s.playProtected("the default install", v1.DefaultSchedulerName)
+	s.preemptBesideAStockScheduler()
+	s.runNowhere(alone)
 	s.loseTheLeader()
+	s.takeTheGateAway()
 	s.remove()
-
-	// The last release's chart needs 1.34.
-	if s.Kubernetes >= "1.34" {
-		s.upgradeAndRollBack()
-	}
+	s.ExpectNoWriteToANode()
+	s.upgradeAndRollBack()
 	s.step("done")
 }

@@ -29,13 +29,13 @@ type measurement struct{ podsPerSecond, peakMiB, cpuSeconds float64 }
 func BenchmarkThroughput(b *testing.B) {
 	for _, limit := range []struct{ name, qps string }{{"default-rate-limit", "50"}, {"no-rate-limit", "-1"}} {
 		b.Run(limit.name, func(b *testing.B) {
-			manifests := cluster.Render(b, "--set", "scheduler.qps="+limit.qps)
+			manifests := cluster.Render(b, "--set", "gate.enabled=false,scheduler.qps="+limit.qps)
 			var speed, memory []float64
 			for b.Loop() {
 				// Each goes first in turn.
 				stockFirst, got := len(speed)%2 == 0, map[bool]measurement{}
 				for _, stock := range []bool{stockFirst, !stockFirst} {
-					got[stock] = bindAll(b, manifests, 10000, stock, func(*cluster.Cluster) {})
+					got[stock] = bindAll(b, manifests, 10000, stock)
 				}
 				b.Logf("pods/s, peak MiB and CPU seconds: stock %.1f, ours %.1f", got[true], got[false])
 				speed = append(speed, 100*got[false].podsPerSecond/got[true].podsPerSecond)
@@ -51,7 +51,7 @@ func BenchmarkThroughput(b *testing.B) {
 // the CPU time of scheduler and API server. A machine whose speed drifts slows both alike.
 func BenchmarkCPU(b *testing.B) {
 	const pods = 10000
-	manifests := cluster.Render(b, "--set", "scheduler.qps=-1")
+	manifests := cluster.Render(b, "--set", "gate.enabled=false,scheduler.qps=-1")
 	type side struct {
 		stock      bool
 		cluster    *cluster.Cluster
@@ -89,11 +89,10 @@ func BenchmarkCPU(b *testing.B) {
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
 // bindAll times a fresh scheduler on a full queue, from its first binding to its last.
-func bindAll(b *testing.B, manifests string, pods int, stock bool, prepare func(*cluster.Cluster)) measurement {
+func bindAll(b *testing.B, manifests string, pods int, stock bool) measurement {
 	b.Helper()
 	c := startWithWaitingPods(b, manifests, pods)
 	defer c.Stop()
-	prepare(c)
 	waitForAll := timeBindings(c, pods)
 	scheduler := c.StartScheduler(cluster.SchedulerOptions{Stock: stock})
 	duration := waitForAll()

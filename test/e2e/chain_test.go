@@ -136,7 +136,7 @@ spec:
 func TestTopologyReportsAreReadWithTheShippedRights(t *testing.T) {
 	t.Parallel()
 	s := &stage{Cluster: cluster.Start(t, cluster.Options{})}
-	s.Install(cluster.Read(t, "manifests/preadmit.yaml"))
+	s.Install(cluster.Render(t, "--set", "gate.enabled=false"))
 	s.Apply(topologyCRD)
 	s.AddNodes("node")
 	s.WaitForKind("topology.node.k8s.io/v1alpha2")

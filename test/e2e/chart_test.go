@@ -4,11 +4,16 @@ package e2e_test
 
 import (
 	"encoding/json"
+	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/yaml"
 
 	"github.com/preadmit/preadmit/pkg/apis/config"
 	"github.com/preadmit/preadmit/test/internal/cluster"
@@ -22,6 +27,8 @@ func TestThePlainYAMLIsWhatTheChartRenders(t *testing.T) {
 
 func TestTheChartRefusesBadValues(t *testing.T) {
 	for value, want := range map[string]string{
+		"scheduler.fencePreemption=true":               "--reset-then-reuse-values",
+		"gate.steering=Draining":                       "Set it to Enabled or Disabled",
 		"scheduler.replica=3":                          "'replica' not allowed",
 		"scheduler.args.mode=audit":                    "/scheduler/args/mode",
 		"scheduler.args.mdoe=Audit":                    "'mdoe' not allowed",
@@ -45,6 +52,7 @@ func TestTheSchemaKnowsEveryArgumentOfThePlugin(t *testing.T) {
 	}
 	for _, part := range []reflect.Type{
 		reflect.TypeFor[config.KubeletAdmissionArgs](), reflect.TypeFor[config.Kubelet](), reflect.TypeFor[config.CPUManager](), reflect.TypeFor[config.StaticPod](), reflect.TypeFor[config.HostPort](),
+		reflect.TypeFor[config.NodeRequests](),
 	} {
 		for field := range part.Fields() {
 			if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && !strings.Contains(string(schema.Definitions.Args), `"`+name+`"`) {
@@ -65,16 +73,24 @@ func TestValuesReachTheManifests(t *testing.T) {
 		{"podLabels.team=a", "        team: a\n", 2},
 		{"podAnnotations.team=a", "        team: a\n", 2},
 		{"affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution[0].weight=7", "weight: 7", 2},
-		{"image.digest=" + digest, "@" + digest, 2},
+		{"image.digest=" + digest, "@" + digest, 3},
 		{"scheduler.extraArgs={--a=b},gate.extraArgs={--a=b}", `- "--a=b"`, 2},
 		{"scheduler.featureGates.GenericWorkload=true", "--feature-gates=GenericWorkload=true", 1},
 		{"serviceMonitor.enabled=true", "kind: ServiceMonitor", 2},
 		{"gate.networkPolicy.apiServerCIDRs={192.0.2.0/24}", "app: konnectivity-agent", 2},
 		{"gate.replicas=2", "kind: PodDisruptionBudget", 2},
-		{"gate.replicas=2", `admissions.enforcer/disabled: "true"`, 1},
+		{"gate.replicas=2", `admissions.enforcer/disabled: "true"`, 2},
+		{"gate.replicas=2", "maxSurge: 0", 2},
+		{"gate.replicas=2", "preemptionPolicy: Never", 1},
+		{"priorityClassName=system-cluster-critical", "kind: PriorityClass", 0},
+		{"scheduler.fencePreemption=false", "kind: Deployment", 2},
+		{"scheduler.args.maxHold=7s", "maxHold: 7s", 2},
+		{"gate.replicas=2", "besideGate: true", 1},
+		{"gate.args.mode=Audit", "besideGate: true", 0},
+		{"gate.schedulers={a,b}", "--schedulers=a,b", 1},
 		{"gate.replicas=2", "runAsUser", 0}, // OpenShift would refuse it
 	} {
-		if times := strings.Count(cluster.Render(t, withGate("--set", c.value)...), c.want); times != c.times {
+		if times := strings.Count(cluster.Render(t, "--set", c.value), c.want); times != c.times {
 			t.Errorf("%s gives %q %d times, want %d", c.value, c.want, times, c.times)
 		}
 	}
@@ -82,7 +98,32 @@ func TestValuesReachTheManifests(t *testing.T) {
 
 // Argo CD renders the chart without a cluster, and undoes every difference.
 func TestTheChartRendersTheSameEachTime(t *testing.T) {
-	if diff := cmp.Diff(cluster.Render(t, withGate()...), cluster.Render(t, withGate()...)); diff != "" {
+	if diff := cmp.Diff(cluster.Render(t), cluster.Render(t)); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestNoValuesGrantAWriteToANode(t *testing.T) {
+	files, _ := filepath.Glob(cluster.InCheckout("manifests/chart/values*.yaml")) // the pattern is well formed
+	readers := 0
+	for _, file := range files {
+		for document := range strings.SplitSeq(cluster.Render(t, "--values", file, "--no-hooks=false"), "\n---\n") {
+			var role rbacv1.ClusterRole
+			if err := yaml.Unmarshal([]byte(document), &role); err != nil {
+				t.Fatal(err)
+			}
+			for _, rule := range role.Rules {
+				if !slices.ContainsFunc(rule.Resources, func(name string) bool { return name == "*" || strings.HasPrefix(name, "nodes") }) {
+					continue
+				}
+				readers++
+				if !sets.New("get", "list", "watch").HasAll(rule.Verbs...) {
+					t.Errorf("%s lets %s do %v to nodes", file, role.Name, rule.Verbs)
+				}
+			}
+		}
+	}
+	if readers == 0 {
+		t.Error("no rule about nodes was found")
 	}
 }

@@ -5,7 +5,6 @@ package e2e_test
 import (
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -112,9 +111,13 @@ func TestSteeringFreesAPodThatKeepsBeingDenied(t *testing.T) {
 	s.AddNodes("empty", "busy")
 	s.Apply(barePod("filler", "1", "nodeName: busy"))
 	s.WaitForRunning("app=filler", 1)
-	s.Apply(web(1).yaml())
+	tolerant := web(1)
+	tolerant.extra = "tolerations: [{operator: Exists}]"
+	s.Apply(tolerant.yaml())
 	s.WaitFor("the pod to run on the other node", func() bool { return len(s.Pods("app=web").Running().On("busy")) == 1 })
-	s.waitForEvent("RepeatedlyDenied", "static pod kube-system/big")
+	if sent := s.proxy.Sent(); len(sent) < 2 || sent[0].Target.Name != "empty" {
+		t.Errorf("the scheduler needed no steering: %v", sent)
+	}
 
 	create := func(node, cpu string) error {
 		_, err := s.Client.CoreV1().Pods(metav1.NamespaceDefault).Create(t.Context(), st.MakePod().Name("on-"+node).Node(node).
@@ -124,15 +127,7 @@ func TestSteeringFreesAPodThatKeepsBeingDenied(t *testing.T) {
 	if full, owed := create("busy", "5"), create("empty", "5"); !apierrors.IsForbidden(full) || owed != nil {
 		t.Errorf("a pod for a full node got %v, and one for room that is only owed %v", full, owed)
 	}
-
-	tainted := func() bool {
-		node, err := s.Client.CoreV1().Nodes().Get(t.Context(), "empty", metav1.GetOptions{})
-		s.Must(err)
-		return slices.ContainsFunc(node.Spec.Taints, func(taint v1.Taint) bool { return taint.Key == "preadmit.io/denied" })
-	}
-	s.gate.Kill()
-	s.gate.Start()
-	s.WaitFor("the next gate to remove the taint", func() bool { return !tainted() })
+	s.ExpectNoWriteToANode()
 }
 
 func TestLocalGatesRegisterThemselvesOneAtATime(t *testing.T) {
@@ -149,13 +144,17 @@ func TestLocalGatesRegisterThemselvesOneAtATime(t *testing.T) {
 	first.Signal(syscall.SIGTERM)
 	second.WaitToJudge()
 	s.expectDenial("node")
+	s.parkTwoPods()
 	second.Signal(syscall.SIGTERM)
 	s.WaitFor("the gate to stop", second.Exited)
+	if left := s.parkingWebhooks(); len(left) > 0 || len(s.Pods("").Parked()) > 0 {
+		t.Errorf("parked pods are left behind, or the webhooks %v", left)
+	}
 	if _, err := s.Client.AdmissionregistrationV1().ValidatingWebhookConfigurations().Get(t.Context(), cluster.GateName, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
 		t.Errorf("the webhook is left behind: %v", err)
 	}
 
-	s.Install(cluster.Render(t, withGate()...))
+	s.Install(cluster.Render(t))
 	whereAndWhom := cmpopts.IgnoreFields(admissionv1.ValidatingWebhook{}, "ClientConfig", "NamespaceSelector")
 	if diff := cmp.Diff(s.Webhooks().Webhooks[:len(local)], local, whereAndWhom); diff != "" {
 		t.Errorf("the chart's webhooks (-) and those of --local (+): %s", diff)

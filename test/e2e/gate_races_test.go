@@ -16,7 +16,7 @@ import (
 )
 
 func withGate(helmArgs ...string) []string {
-	return append([]string{"--set", "gate.enabled=true,gate.args.mode=Enforce"}, helmArgs...)
+	return append([]string{"--set", "gate.enabled=true"}, helmArgs...)
 }
 
 func newGatedStage(t *testing.T, stock bool, helmArgs ...string) *stage {

@@ -27,7 +27,7 @@ func TestHelmInstallsUpgradesAndRemovesEachSetOfValues(t *testing.T) {
 	}
 	c.Apply("{apiVersion: v1, kind: Namespace, metadata: {name: preadmit-system, labels: {pod-security.kubernetes.io/enforce: restricted}}}")
 	helm("install", "preadmit", "manifests/chart")
-	c.WaitFor("both replicas to pass restricted pod security", func() bool { return len(c.Pods("app.kubernetes.io/component=scheduler")) == 2 })
+	c.WaitFor("every replica to pass restricted pod security", func() bool { return len(c.Pods("app.kubernetes.io/name=preadmit")) == 4 })
 
 	files, _ := filepath.Glob(cluster.InCheckout("manifests/chart/values-*.yaml"))
 	for _, file := range files {
@@ -38,7 +38,7 @@ func TestHelmInstallsUpgradesAndRemovesEachSetOfValues(t *testing.T) {
 	}
 	everySetting := func(further ...string) {
 		helm(append([]string{
-			"upgrade", "preadmit", "manifests/chart", "--set", "gate.enabled=true,gate.hostNetwork=true,gate.port=10251,gate.networkPolicy.apiServerCIDRs={192.0.2.0/24}",
+			"upgrade", "preadmit", "manifests/chart", "--set", "gate.hostNetwork=true,gate.port=10251,gate.networkPolicy.apiServerCIDRs={192.0.2.0/24}",
 			"--set", "gate.tls.secretName=tls,gate.tls.certificateName=tls,gate.tls.clientCAConfigMap=ca,podLabels.team=a,podAnnotations.b=c",
 		}, further...)...)
 	}
@@ -47,7 +47,7 @@ func TestHelmInstallsUpgradesAndRemovesEachSetOfValues(t *testing.T) {
 	if everySetting(); *c.Webhooks().Webhooks[0].ClientConfig.Service.Path != "/"+secret {
 		t.Error("an upgrade changed the secret path")
 	}
-	helm("uninstall", "preadmit")
+	helm("uninstall", "preadmit", "--no-hooks") // no node could run the hook
 	if roles, err := c.Client.RbacV1().ClusterRoles().List(t.Context(), metav1.ListOptions{LabelSelector: "app.kubernetes.io/name=preadmit"}); err != nil || len(roles.Items) > 0 || len(files) < 2 {
 		t.Errorf("after %d sets of values, %v is left: %v", len(files), roles, err)
 	}
@@ -87,7 +87,7 @@ func TestEveryExampleInTheDocsIsAcceptedByWhatReadsIt(t *testing.T) {
 			c.Apply(example.YAML)
 		default:
 			c.Install(cluster.Render(t, "--values", file))
-			if strings.Contains(example.YAML, "gate:") {
+			if strings.HasPrefix(example.YAML, "gate:") {
 				c.StartGate(nil).Kill()
 			} else {
 				c.StartScheduler(cluster.SchedulerOptions{}).Kill()

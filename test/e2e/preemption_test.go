@@ -26,28 +26,26 @@ func (s *stage) fillWithBatch(nodes ...string) {
 
 func TestPreemptingBesideAStockScheduler(t *testing.T) {
 	t.Parallel()
-	s := newStage(t, cluster.Options{}, false)
+	s := newGatedStage(t, false)
 	s.fillWithBatch("node-0", "node-1", "node-2", "node-3")
 	victims := s.Pods("app=batch")
 	s.Apply(web(4).yaml())
 	s.WaitForRunning("app=web", 4)
-	s.WaitFor("the fences to go", func() bool {
-		return !slices.ContainsFunc(s.nodes(), func(node v1.Node) bool { return len(node.Spec.Taints) > 0 })
-	})
 	s.waitUntilStill("app=batch", 12)
 	s.expectNoRejection()
 	left := s.Pods("app=batch").Running().Where(func(pod v1.Pod) bool {
 		return slices.ContainsFunc(victims, func(old v1.Pod) bool { return old.UID == pod.UID })
 	})
 	// A replacement that was bound and evicted again would show only in the log.
-	if bindings := s.Replay(s.AuditLog(), "--policy", "recorded")[0]; len(left) != 8 || len(s.DefaultScheduler.Sent()) != 12 || bindings.Rejected > 0 {
-		t.Errorf("%d pods were evicted, the default scheduler bound %d, and the log replays with %d rejections", 12-len(left), len(s.DefaultScheduler.Sent()), bindings.Rejected)
+	if log := s.Replay(s.AuditLog(), "--policy", "recorded")[0]; len(left) != 8 || log.SchedulerPreempted > 4 || log.Rejected > 0 {
+		t.Errorf("%d of the first pods were evicted, and the log replays with %d evictions and %d rejections", 12-len(left), log.SchedulerPreempted, log.Rejected)
 	}
+	s.ExpectNoWriteToANode()
 }
 
-func TestPreemptingWithoutTheRightToTaintWarns(t *testing.T) {
+func TestPreemptingWithoutTheGateWarns(t *testing.T) {
 	t.Parallel()
-	s := newStage(t, cluster.Options{WithholdsRights: true}, false, "--set", "scheduler.fencePreemption=false")
+	s := newStage(t, cluster.Options{}, false)
 	s.fillWithBatch("node")
 	s.Apply(web(1).yaml())
 	s.waitForEvent("PreemptionNeedsGate", "preadmit-gate")

@@ -67,7 +67,7 @@ spec:
 	}
 }
 
-// stage is a cluster with the secondary scheduler installed and leading.
+// stage is a cluster with the secondary scheduler installed and leading. It has no gate unless a test asks for one.
 type stage struct {
 	*cluster.Cluster
 	scheduler *cluster.Scheduler
@@ -78,11 +78,7 @@ type stage struct {
 func newStage(tb testing.TB, options cluster.Options, stock bool, helmArgs ...string) *stage {
 	tb.Helper()
 	s := &stage{Cluster: cluster.Start(tb, options)}
-	if len(helmArgs) == 0 {
-		s.Install(cluster.Read(tb, "manifests/preadmit.yaml"))
-	} else {
-		s.Install(cluster.Render(tb, helmArgs...))
-	}
+	s.Install(cluster.Render(tb, append([]string{"--set", "gate.enabled=false"}, helmArgs...)...))
 	s.proxy = s.NewProxy()
 	s.scheduler = s.StartScheduler(cluster.SchedulerOptions{Stock: stock, Through: s.proxy})
 	s.scheduler.WaitToLead()

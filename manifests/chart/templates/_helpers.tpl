@@ -1,5 +1,3 @@
-{{/* helm upgrade --reuse-values leaves out the values that an older chart lacked, so each of those may be nil. */}}
-
 {{/* Each of the first three takes a list of the root and a component's name. */}}
 {{- define "preadmit.name" -}}
 {{ (first .).Release.Name }}-{{ last . }}
@@ -21,6 +19,34 @@ labels: {{- include "preadmit.labels" . | nindent 2 }}
 {{- define "preadmit.goMemLimit" -}}
 {{- $mebibytes := mul (regexFind "^[0-9]+" .limits.memory) (hasSuffix "Gi" .limits.memory | ternary 1024 1) -}}
 {{ div (mul $mebibytes 9) 10 }}MiB
+{{- end }}
+
+{{- define "preadmit.image" -}}
+{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}{{ with .Values.image.digest }}@{{ . }}{{ end }}
+{{- end }}
+
+{{/* Where the Jobs go that ask for a node or keep one. */}}
+{{- define "preadmit.standInArgs" -}}
+nodeRequests:
+  namespace: {{ .Release.Namespace | quote }}
+  serviceAccount: {{ include "preadmit.name" (list . "stand-in") }}
+  image: {{ include "preadmit.image" . | quote }}
+{{- end }}
+
+{{/* This is not empty if the gate denies bindings. The gate is then the only one to make Jobs. */}}
+{{- define "preadmit.gateEnforces" -}}
+{{ if and .Values.gate.enabled (gt (int .Values.gate.replicas) 0) (ne (dig "mode" "Enforce" .Values.gate.args) "Audit") }}true{{ end }}
+{{- end }}
+
+{{- define "preadmit.schedulerArgs" -}}
+{{- $args := include "preadmit.gateEnforces" . | empty | ternary (include "preadmit.standInArgs" . | fromYaml) (dict "besideGate" true) -}}
+{{ mergeOverwrite $args (deepCopy .Values.scheduler.args) | toYaml }}
+{{- end }}
+
+{{/* What the operator has told the scheduler about the nodes holds for the gate too. */}}
+{{- define "preadmit.gateArgs" -}}
+{{- $shared := omit .Values.scheduler.args "mode" "besideGate" -}}
+{{ mergeOverwrite (include "preadmit.standInArgs" . | fromYaml) (deepCopy $shared) (deepCopy .Values.gate.args) | toYaml }}
 {{- end }}
 
 {{- define "preadmit.schedulerConfig" -}}
@@ -50,7 +76,7 @@ profiles:
       {{- end }}
   pluginConfig:
   - name: KubeletAdmission
-    args: {{- toYaml $.Values.scheduler.args | nindent 6 }}
+    args: {{- include "preadmit.schedulerArgs" $ | nindent 6 }}
   {{- if eq (default "" .scoring) "MostAllocated" }}
   - name: NodeResourcesFit
     args:
@@ -63,9 +89,9 @@ profiles:
 {{/* This takes a list of the root, the configuration and a component's name. */}}
 {{- define "preadmit.podMetadata" -}}
 {{- $root := first . -}}
-labels: {{- merge (include "preadmit.labels" . | fromYaml) (default dict $root.Values.podLabels) | toYaml | nindent 2 }}
+labels: {{- merge (include "preadmit.labels" . | fromYaml) $root.Values.podLabels | toYaml | nindent 2 }}
 {{- /* The configuration is read only at start-up, so a change must replace the pods. */}}
-annotations: {{- merge (dict "checksum/config" (index . 1 | sha256sum)) (default dict $root.Values.podAnnotations) | toYaml | nindent 2 }}
+annotations: {{- merge (dict "checksum/config" (index . 1 | sha256sum)) $root.Values.podAnnotations | toYaml | nindent 2 }}
 {{- end }}
 
 {{- define "preadmit.disruptionBudget" -}}
@@ -79,44 +105,53 @@ spec:
     matchLabels: {{- include "preadmit.labels" . | nindent 6 }}
 {{- end }}
 
+{{/* A surge pod would need room of its own, so each pod is stopped before its successor starts. */}}
+{{- define "preadmit.strategy" -}}
+type: RollingUpdate
+rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+{{- end }}
+
+{{- define "preadmit.priorityClassName" -}}
+{{ .Values.priorityClassName | default (include "preadmit.name" (list . "high")) | quote }}
+{{- end }}
+
 {{- define "preadmit.podSpec" -}}
-priorityClassName: {{ .Values.priorityClassName | quote }}
 nodeSelector: {{- merge (deepCopy .Values.nodeSelector) (dict "kubernetes.io/os" "linux") | toYaml | nindent 2 }}
 tolerations:
 # Without these, a pod on a dead node would be replaced only after five minutes.
 - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 10}
 - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 10}
+{{- include "preadmit.oldTolerations" . }}
 {{- with .Values.tolerations }}
 {{ toYaml . }}
 {{- end }}
 {{- with .Values.affinity }}
 affinity: {{- toYaml . | nindent 2 }}
 {{- end }}
-{{- with .Values.image.pullSecrets }}
-imagePullSecrets:
-{{- range . }}
-- name: {{ quote . }}
-{{- end }}
-{{- end }}
+{{- include "preadmit.pullSecrets" . }}
 securityContext:
   # The image names its user. OpenShift refuses a pod that does, and picks its own.
   runAsNonRoot: true
   seccompProfile: {type: RuntimeDefault}
 {{- end }}
 
+{{- define "preadmit.pullSecrets" -}}
+{{- with .Values.image.pullSecrets }}
+imagePullSecrets:
+{{- range . }}
+- name: {{ quote . }}
+{{- end }}
+{{- end }}
+{{- end }}
+
 {{/* This takes a list of the root and the resources. */}}
 {{- define "preadmit.container" -}}
 {{- $root := first . -}}
-image: "{{ $root.Values.image.repository }}:{{ $root.Values.image.tag | default $root.Chart.AppVersion }}{{ with $root.Values.image.digest }}@{{ . }}{{ end }}"
+image: {{ include "preadmit.image" $root | quote }}
 imagePullPolicy: {{ $root.Values.image.pullPolicy }}
 resources: {{- toYaml (last .) | nindent 2 }}
 securityContext:
   allowPrivilegeEscalation: false
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
-{{- end }}
-
-{{/* This takes a component's values, and is not empty if they mention node requests. With enabled: false the rights stay, to clear up. */}}
-{{- define "preadmit.changesNodes" -}}
-{{ if and .enabled (hasKey .args "nodeRequests") }}true{{ end }}
 {{- end }}

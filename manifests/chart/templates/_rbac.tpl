@@ -1,9 +1,14 @@
-{{/* A ServiceAccount, bound to the ClusterRole and the Role of its name. */}}
+{{/* A ServiceAccount, bound to the component's ClusterRole and Role. This takes a list of the root, the account's name and the component's. */}}
 {{- define "preadmit.identity" -}}
 {{- $name := include "preadmit.name" . -}}
+{{- $account := index . 1 -}}
+{{- $namespace := (first .).Release.Namespace | quote -}}
 apiVersion: v1
 kind: ServiceAccount
-metadata: {{- include "preadmit.metadata" . | nindent 2 }}
+metadata:
+  name: {{ $account }}
+  namespace: {{ $namespace }}
+  labels: {{- include "preadmit.labels" . | nindent 4 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -12,14 +17,14 @@ metadata:
   labels: {{- include "preadmit.labels" . | nindent 4 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
 subjects:
-- {kind: ServiceAccount, name: {{ $name }}, namespace: {{ (first .).Release.Namespace | quote }}}
+- {kind: ServiceAccount, name: {{ $account }}, namespace: {{ $namespace }}}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata: {{- include "preadmit.metadata" . | nindent 2 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}}
 subjects:
-- {kind: ServiceAccount, name: {{ $name }}, namespace: {{ (first .).Release.Namespace | quote }}}
+- {kind: ServiceAccount, name: {{ $account }}, namespace: {{ $namespace }}}
 {{- end }}
 
 {{- define "preadmit.predictionRules" -}}
@@ -50,4 +55,22 @@ subjects:
   resources: [leases]
   resourceNames: [{{ include "preadmit.name" . }}]
   verbs: [get, update]
+{{- end }}
+
+{{- define "preadmit.standInRules" -}}
+# Running the Jobs that ask for a node or keep one.
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [list, create, delete]
+- apiGroups: [""]
+  resources: [serviceaccounts]
+  resourceNames: [{{ include "preadmit.name" (list . "stand-in") }}]
+  verbs: [get]
+{{- end }}
+
+{{- define "preadmit.driftRules" -}}
+# Letting go of a kept node that Karpenter wants to replace.
+- apiGroups: [karpenter.sh]
+  resources: [nodeclaims]
+  verbs: [get]
 {{- end }}

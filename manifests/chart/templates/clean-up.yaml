@@ -1,28 +1,40 @@
-{{- /* After an uninstall, nothing else would be left to take our taints and annotations off the nodes. */}}
-{{- if or (include "preadmit.changesNodes" .Values.scheduler) (include "preadmit.changesNodes" .Values.gate) }}
+{{- include "preadmit.refuseOldValues" . }}
+{{- /* After an uninstall, nothing else would be left to release the parked pods. */}}
+{{- $hasOldMarks := include "preadmit.hasOldMarks" . }}
+{{- $events := list }}
+{{- if .Values.gate.enabled }}
+{{- $events = append $events "post-delete" }}
+{{- end }}
+{{- if $hasOldMarks }}
+{{- $events = concat $events (list "post-install" "post-upgrade") }}
+{{- end }}
+{{- if $events }}
 {{- $cleanUp := list . "clean-up" }}
 {{- $name := include "preadmit.name" $cleanUp }}
-{{- $hook := "annotations: {helm.sh/hook: post-delete, helm.sh/hook-delete-policy: 'before-hook-creation,hook-succeeded'}" }}
+{{- $hook := dict "helm.sh/hook" (join "," $events) "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded,hook-failed" }}
 apiVersion: v1
 kind: ServiceAccount
 metadata: {{- include "preadmit.metadata" $cleanUp | nindent 2 }}
-  {{ $hook }}
+  annotations: {{ toJson $hook }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: {{ $name }}
-  {{ $hook }}
+  annotations: {{ toJson $hook }}
 rules:
 - apiGroups: [""]
+  resources: [pods]
+  verbs: [list, patch]
+- apiGroups: [""]
   resources: [nodes]
-  verbs: [get, list, patch]
+  verbs: [list{{ if $hasOldMarks }}, get, patch{{ end }}]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: {{ $name }}
-  {{ $hook }}
+  annotations: {{ toJson $hook }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
 subjects:
 - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}
@@ -30,15 +42,18 @@ subjects:
 apiVersion: batch/v1
 kind: Job
 metadata: {{- include "preadmit.metadata" $cleanUp | nindent 2 }}
-  annotations: {helm.sh/hook: post-delete, helm.sh/hook-weight: "1", helm.sh/hook-delete-policy: "before-hook-creation,hook-succeeded"}
+  annotations: {{ merge (dict "helm.sh/hook-weight" "1") $hook | toJson }}
 spec:
+  # This ends before Helm's own timeout does, so that Helm deletes the hook even if its image cannot be pulled.
+  activeDeadlineSeconds: 240
   template:
     spec:
       serviceAccountName: {{ $name }}
       restartPolicy: Never
       {{- include "preadmit.podSpec" . | nindent 6 }}
       containers:
+      # It requests nothing, so that it fits a full cluster and evicts nobody.
       - name: clean-up
-        {{- include "preadmit.container" (list . .Values.gate.resources) | nindent 8 }}
+        {{- include "preadmit.container" (list . dict) | nindent 8 }}
         command: [/preadmit-gate, --clean-up]
 {{- end }}

@@ -25,7 +25,9 @@ admissionReviewVersions: [v1]
 {{- $path = dig "clientConfig" "service" "path" "" (first .webhooks) }}
 {{- end }}
 {{- end }}
-{{- $exempt := prepend .Values.gate.exemptNamespaces .Release.Namespace | toJson }}
+{{- $exempt := dict "key" "kubernetes.io/metadata.name" "operator" "NotIn" "values" (prepend .Values.gate.exemptNamespaces .Release.Namespace) }}
+{{- $namespaces := deepCopy .Values.gate.namespaceSelector }}
+{{- $_ := set $namespaces "matchExpressions" (prepend (default list $namespaces.matchExpressions) $exempt) }}
 # There is no caBundle here. That field is the gate's, or cert-manager's.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -41,15 +43,13 @@ metadata:
 webhooks:
 - name: bindings.preadmit.io
   {{- include "preadmit.webhook" (list . $path) | nindent 2 }}
-  namespaceSelector:
-    matchExpressions: [{key: kubernetes.io/metadata.name, operator: NotIn, values: {{ $exempt }}}]
+  namespaceSelector: {{- toYaml $namespaces | nindent 4 }}
   rules:
   - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/binding, bindings]}
   - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods/resize]}
 - name: node-name.preadmit.io
   {{- include "preadmit.webhook" (list . $path) | nindent 2 }}
-  namespaceSelector:
-    matchExpressions: [{key: kubernetes.io/metadata.name, operator: NotIn, values: {{ $exempt }}}]
+  namespaceSelector: {{- toYaml $namespaces | nindent 4 }}
   rules:
   - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
   matchConditions:
@@ -63,4 +63,13 @@ webhooks:
   - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/binding]}
   matchConditions:
   - {name: is-the-probe, expression: "request.name == 'preadmit-gate-probe'"}
+---
+# The gate adds a webhook here only while it parks some workload's pods, and that webhook matches no others.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: {{ $name }}
+  labels: {{- include "preadmit.labels" $gate | nindent 4 }}
+  annotations:
+    admissions.enforcer/disabled: "true"
 {{- end }}

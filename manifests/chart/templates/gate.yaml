@@ -2,6 +2,8 @@
 {{- $gate := list . "gate" }}
 {{- $name := include "preadmit.name" $gate }}
 {{- $values := .Values.gate }}
+{{- $writer := include "preadmit.name" (list . "gate-writer") }}
+{{- $config := include "preadmit.gateArgs" . }}
 {{- if and $values.hostNetwork (eq (int $values.port) 10250) }}
 {{- fail "with gate.hostNetwork, gate.port must not be the kubelet's 10250" }}
 {{- end }}
@@ -9,22 +11,21 @@ apiVersion: v1
 kind: ConfigMap
 metadata: {{- include "preadmit.metadata" $gate | nindent 2 }}
 data:
-  config.yaml: | {{- toYaml $values.args | nindent 4 }}
+  config.yaml: | {{- $config | nindent 4 }}
 ---
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "preadmit.metadata" $gate | nindent 2 }}
 spec:
-  replicas: {{ dig "replicas" 2 $values | int }}
-  strategy:
-    type: RollingUpdate
-    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+  replicas: {{ int $values.replicas }}
+  strategy: {{- include "preadmit.strategy" . | nindent 4 }}
   selector:
     matchLabels: {{- include "preadmit.labels" $gate | nindent 6 }}
   template:
-    metadata: {{- include "preadmit.podMetadata" (list . (toYaml $values.args) "gate") | nindent 6 }}
+    metadata: {{- include "preadmit.podMetadata" (list . $config "gate") | nindent 6 }}
     spec:
-      serviceAccountName: {{ $name }}
+      serviceAccountName: {{ $writer }}
+      priorityClassName: {{ include "preadmit.priorityClassName" . }}
       {{- if $values.hostNetwork }}
       hostNetwork: true
       {{- end }}
@@ -51,7 +52,10 @@ spec:
         - --address=:{{ int $values.port }}
         - --health-address=:{{ int $values.healthPort }}
         - --deny-node-name={{ $values.denyNodeName }}
-        - --taint-nodes={{ eq $values.steering "Enabled" }}
+        - --steer={{ eq $values.steering "Enabled" }}
+        - --schedulers={{ join "," $values.schedulers }}
+        - --audit-schedulers={{ join "," $values.auditSchedulers }}
+        - --parking-rights={{ $writer }}
         {{- if $values.tls.secretName }}
         - --cert-dir=/etc/preadmit-tls
         {{- end }}

@@ -1,7 +1,8 @@
 {{- if .Values.scheduler.enabled }}
 {{- $scheduler := list . "scheduler" }}
 {{- $name := include "preadmit.name" $scheduler }}
-{{ include "preadmit.identity" $scheduler }}
+{{- $makesJobs := not (include "preadmit.gateEnforces" .) }}
+{{ include "preadmit.identity" (list . $name "scheduler") }}
 ---
 # Not system:kube-scheduler, which would also grant the default scheduler's leader lock.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -40,11 +41,8 @@ rules:
 - apiGroups: ["", events.k8s.io]
   resources: [events]
   verbs: [create, patch]
-{{- if or .Values.scheduler.fencePreemption (include "preadmit.changesNodes" .Values.scheduler) }}
-# Tainting a node while a pod preempts there, or for an autoscaler to see.
-- apiGroups: [""]
-  resources: [nodes]
-  verbs: [get, patch]
+{{- if $makesJobs }}
+{{ include "preadmit.driftRules" . }}
 {{- end }}
 # Binding volumes and devices.
 - apiGroups: [""]
@@ -79,6 +77,9 @@ kind: Role
 metadata: {{- include "preadmit.metadata" $scheduler | nindent 2 }}
 rules:
 {{ include "preadmit.lockRules" $scheduler }}
+{{- if $makesJobs }}
+{{ include "preadmit.standInRules" . }}
+{{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -17,12 +17,14 @@ kind: Deployment
 metadata: {{- include "preadmit.metadata" $scheduler | nindent 2 }}
 spec:
   replicas: {{ int .Values.scheduler.replicas }}
+  strategy: {{- include "preadmit.strategy" . | nindent 4 }}
   selector:
     matchLabels: {{- include "preadmit.labels" $scheduler | nindent 6 }}
   template:
     metadata: {{- include "preadmit.podMetadata" (list . (include "preadmit.schedulerConfig" .) "scheduler") | nindent 6 }}
     spec:
       serviceAccountName: {{ $name }}
+      priorityClassName: {{ include "preadmit.priorityClassName" . }}
       schedulerName: {{ .Values.scheduler.placedBy | quote }}
       {{- include "preadmit.podSpec" . | nindent 6 }}
       topologySpreadConstraints:

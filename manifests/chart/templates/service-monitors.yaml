@@ -1,4 +1,4 @@
-{{- if (.Values.serviceMonitor).enabled }}
+{{- if .Values.serviceMonitor.enabled }}
 {{- range $component := list "scheduler" "gate" }}
 {{- if (get $.Values $component).enabled }}
 {{- $part := list $ $component }}
@@ -8,7 +8,7 @@ kind: ServiceMonitor
 metadata:
   name: {{ include "preadmit.name" $part }}
   namespace: {{ $.Release.Namespace | quote }}
-  labels: {{- merge (include "preadmit.labels" $part | fromYaml) (default dict $.Values.serviceMonitor.labels) | toYaml | nindent 4 }}
+  labels: {{- merge (include "preadmit.labels" $part | fromYaml) $.Values.serviceMonitor.labels | toYaml | nindent 4 }}
 spec:
   selector:
     matchLabels: {{- include "preadmit.labels" $part | nindent 6 }}

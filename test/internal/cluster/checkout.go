@@ -61,7 +61,7 @@ func Helm(tb testing.TB, args ...string) (string, error) {
 // Render returns the chart as make manifests renders it, but for further arguments.
 func Render(tb testing.TB, args ...string) string {
 	tb.Helper()
-	yaml, err := Helm(tb, append([]string{"template", "preadmit", "manifests/chart", "--namespace", Namespace, "--set", "createNamespace=true"}, args...)...)
+	yaml, err := Helm(tb, append([]string{"template", "preadmit", "manifests/chart", "--namespace", Namespace, "--set", "createNamespace=true", "--no-hooks"}, args...)...)
 	if err != nil {
 		tb.Fatal(err, yaml)
 	}

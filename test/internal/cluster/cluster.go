@@ -35,8 +35,8 @@ type Options struct {
 	Kubernetes string
 	// PodGroups turns on their API and their scheduling.
 	PodGroups bool
-	// WithholdsRights says that the API server is expected to forbid something.
-	WithholdsRights bool
+	// CollectsGarbage adds the controllers that delete finished Jobs, and objects whose owner is gone.
+	CollectsGarbage bool
 	// Bare leaves out the controllers, the default scheduler and the audit log.
 	Bare bool
 }
@@ -68,10 +68,12 @@ func Start(tb testing.TB, options Options) *Cluster {
 	c := newCluster(tb, options)
 	c.startAPIServer()
 	if !options.Bare {
-		c.run("kube-controller-manager", c.withFeatures(
-			"--kubeconfig", c.AdminKubeconfig(), "--secure-port=0", "--leader-elect=false",
-			"--controllers=deployment,replicaset,daemonset,statefulset,job,cronjob,horizontalpodautoscaling,disruption,"+
-				"nodelifecycle,taint-eviction-controller,serviceaccount,podgc,resourcequota,persistentvolume-binder")...)
+		controllers := "deployment,replicaset,daemonset,statefulset,job,cronjob,horizontalpodautoscaling,disruption," +
+			"nodelifecycle,taint-eviction-controller,serviceaccount,podgc,resourcequota,persistentvolume-binder"
+		if options.CollectsGarbage {
+			controllers += ",garbagecollector,ttl-after-finished"
+		}
+		c.run("kube-controller-manager", c.withFeatures("--kubeconfig", c.AdminKubeconfig(), "--secure-port=0", "--leader-elect=false", "--controllers="+controllers)...)
 		c.startDefaultScheduler()
 	}
 	return c

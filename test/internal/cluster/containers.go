@@ -64,7 +64,7 @@ func (c *Cluster) BuildImage(name, dockerfile, programs, tarball string) string 
 }
 
 // LastRelease returns the path of a file in a built checkout of preadmit's last release.
-func LastRelease(path string) string { return InCheckout(filepath.Join(packages, "10b66d2", path)) }
+func LastRelease(path string) string { return InCheckout(filepath.Join(packages, "663d154", path)) }
 
 func debian(path string) string { return InCheckout(filepath.Join(packages, "debian", path)) }
 

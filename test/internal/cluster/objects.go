@@ -17,6 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/restmapper"
+
+	"github.com/preadmit/preadmit/internal/marks"
 )
 
 // Apply does what kubectl apply --server-side would, and fails on an unknown field.
@@ -80,8 +82,19 @@ func (c *Cluster) WaitForKind(groupVersion string) {
 // Pods is a list of pods.
 type Pods []v1.Pod
 
-// Pods returns those with some labels, in every namespace.
+// Pods returns those with some labels, in every namespace. It leaves out our stand-ins.
 func (c *Cluster) Pods(selector string) Pods {
+	c.Helper()
+	return c.list(selector).Where(func(pod v1.Pod) bool { return !marks.IsStandIn(&pod) })
+}
+
+// StandIns returns our own pods that ask for a node or keep one.
+func (c *Cluster) StandIns() Pods {
+	c.Helper()
+	return c.list(marks.StandInLabel)
+}
+
+func (c *Cluster) list(selector string) Pods {
 	c.Helper()
 	list, err := c.Client.CoreV1().Pods(metav1.NamespaceAll).List(c.Context(), metav1.ListOptions{LabelSelector: selector})
 	c.Must(err)
@@ -106,6 +119,11 @@ func (pods Pods) Rejected() Pods {
 // Refused returns the pods that their scheduler has found no place for.
 func (pods Pods) Refused() Pods {
 	return pods.Where(func(pod v1.Pod) bool { return Refusal(pod) != "" })
+}
+
+// Parked returns the pods that have our scheduling gate.
+func (pods Pods) Parked() Pods {
+	return pods.Where(func(pod v1.Pod) bool { return marks.IsParked(&pod) })
 }
 
 // On returns the pods that are bound to a node.

@@ -31,9 +31,6 @@ func (c *Cluster) Install(manifests string) {
 		if object.GetKind() == "Deployment" {
 			c.Must(unstructured.SetNestedField(object.Object, int64(0), "spec", "replicas"))
 		}
-		if object.GetKind() == "Job" {
-			c.Must(unstructured.SetNestedField(object.Object, true, "spec", "suspend"))
-		}
 		if object.GetKind() == "ValidatingWebhookConfiguration" {
 			c.callOnLoopback(object)
 		}

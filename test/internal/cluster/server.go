@@ -40,7 +40,7 @@ func (s *Server) expectEnoughRights() {
 	c.Cleanup(func() {
 		for line := range strings.Lines(s.Log()) {
 			// An API server that is starting denies everyone for a moment.
-			if strings.Contains(line, "is forbidden: User") && c.APIServer.starts == 1 && !c.WithholdsRights {
+			if strings.Contains(line, "is forbidden: User") && c.APIServer.starts == 1 {
 				c.Error("the shipped RBAC is not enough:", line)
 			}
 		}
