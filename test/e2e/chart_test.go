@@ -27,7 +27,7 @@ func TestThePlainYAMLIsWhatTheChartRenders(t *testing.T) {
 
 func TestTheChartRefusesBadValues(t *testing.T) {
 	for value, want := range map[string]string{
-		"scheduler.fencePreemption=true":               "--reset-then-reuse-values",
+		"scheduler.fencePreemption=true":               "Take it out of your values",
 		"gate.steering=Draining":                       "Set it to Enabled or Disabled",
 		"scheduler.replica=3":                          "'replica' not allowed",
 		"scheduler.args.mode=audit":                    "/scheduler/args/mode",

@@ -76,7 +76,7 @@ func TestStandInsPassRestrictedPodSecurityAndGoWithTheRelease(t *testing.T) {
 	s.AddNodes("node")
 	hasStandIn := func(role string) bool {
 		return len(s.StandIns().Where(func(pod v1.Pod) bool {
-			return pod.Labels[marks.StandInLabel] == role && (cluster.Refusal(pod) != "" || pod.Status.Phase == v1.PodRunning)
+			return pod.Labels[marks.StandInLabel] == role && (cluster.Refusal(pod) != "" || pod.Status.StartTime != nil)
 		})) > 0
 	}
 	s.Apply(web(3).yaml())

@@ -1,13 +1,4 @@
-{{/* All that the chart knows of version 0.2, which wrote taints and annotations to nodes. */}}
-
-{{- define "preadmit.refuseOldValues" -}}
-{{- if .Values.scheduler.fencePreemption }}
-{{- fail "scheduler.fencePreemption is gone, because the gate now covers preemption. Take it out of your values. If you did not set it, pass --reset-then-reuse-values in place of --reuse-values. See CHANGELOG.md" }}
-{{- end }}
-{{- if eq .Values.gate.steering "Draining" }}
-{{- fail "gate.steering no longer taints nodes, so there is nothing to drain. Set it to Enabled or Disabled. See CHANGELOG.md" }}
-{{- end }}
-{{- end }}
+{{/* Version 0.2 wrote taints and annotations to nodes. These templates let the clean-up take them off. */}}
 
 {{- define "preadmit.oldTaints" -}}
 status-taint.cluster-autoscaler.kubernetes.io/preadmit-preempting status-taint.cluster-autoscaler.kubernetes.io/preadmit-full preadmit.io/denied

@@ -1,4 +1,3 @@
-{{- include "preadmit.refuseOldValues" . }}
 {{- /* After an uninstall, nothing else would be left to release the parked pods. */}}
 {{- $hasOldMarks := include "preadmit.hasOldMarks" . }}
 {{- $events := list }}

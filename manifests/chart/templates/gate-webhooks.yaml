@@ -26,7 +26,7 @@ admissionReviewVersions: [v1]
 {{- end }}
 {{- end }}
 {{- $exempt := dict "key" "kubernetes.io/metadata.name" "operator" "NotIn" "values" (prepend .Values.gate.exemptNamespaces .Release.Namespace) }}
-{{- $namespaces := deepCopy .Values.gate.namespaceSelector }}
+{{- $namespaces := deepCopy (default dict .Values.gate.namespaceSelector) }}
 {{- $_ := set $namespaces "matchExpressions" (prepend (default list $namespaces.matchExpressions) $exempt) }}
 # There is no caBundle here. That field is the gate's, or cert-manager's.
 apiVersion: admissionregistration.k8s.io/v1
