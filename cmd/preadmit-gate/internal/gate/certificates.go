@@ -1,9 +1,15 @@
 package gate
 
 import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
 	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
 	"errors"
 	"fmt"
+	"net"
 	"path/filepath"
 	"slices"
 	"sync/atomic"
@@ -13,8 +19,9 @@ import (
 )
 
 const (
-	// renewAfter is a small part of a certificate's year.
-	renewAfter = 30 * 24 * time.Hour
+	lifetime, renewAfter = 365 * 24 * time.Hour, 30 * 24 * time.Hour
+	// clockSkew is how far an API server's clock may be behind ours.
+	clockSkew = time.Hour
 	// trustDelay lets every API server learn a new CA before its certificate is served.
 	trustDelay = time.Minute
 )
@@ -28,7 +35,7 @@ type certificates struct {
 
 type selfSigned struct {
 	pair tls.Certificate
-	// pem ends with the CA.
+	// pem is the certificate, which is its own CA.
 	pem                 []byte
 	host                string
 	madeAt, publishedAt time.Time
@@ -64,12 +71,33 @@ func (c *certificates) published(now time.Time) {
 	}
 }
 
+// newSelfSigned makes an ECDSA key. An API server keeps only 25 idle connections to a webhook, so a burst
+// of bindings opens many more, and signing those handshakes with RSA would cost more than the reviews.
 func newSelfSigned(host string, now time.Time) (*selfSigned, error) {
-	pem, key, err := certutil.GenerateSelfSignedCertKey(host, nil, nil)
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, err
 	}
-	pair, err := tls.X509KeyPair(pem, key)
+	template := &x509.Certificate{
+		Subject:   pkix.Name{CommonName: "preadmit-gate"},
+		NotBefore: now.Add(-clockSkew), NotAfter: now.Add(lifetime),
+		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+	}
+	if address := net.ParseIP(host); address != nil {
+		template.IPAddresses = []net.IP{address}
+	} else {
+		template.DNSNames = []string{host}
+	}
+	signed, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	if err != nil {
+		return nil, err
+	}
+	leaf, err := x509.ParseCertificate(signed)
+	if err != nil {
+		return nil, err
+	}
+	pem, err := certutil.EncodeCertificates(leaf)
+	pair := tls.Certificate{Certificate: [][]byte{signed}, PrivateKey: key, Leaf: leaf}
 	return &selfSigned{pair: pair, pem: pem, host: host, madeAt: now}, err
 }
 

@@ -31,11 +31,11 @@ func TestTheServedCertificateIsTrustedThroughARenewal(t *testing.T) {
 		// An API server may have either the last bundle or this one.
 		for _, known := range [][]byte{published, bundle} {
 			roots := x509.NewCertPool()
-			if _, err := c.serving.Load().Leaf.Verify(x509.VerifyOptions{DNSName: host, Roots: roots}); err == nil {
+			if _, err := c.serving.Load().Leaf.Verify(x509.VerifyOptions{DNSName: host, Roots: roots, CurrentTime: now}); err == nil {
 				t.Fatal("it is trusted with no CA")
 			}
 			if roots.AppendCertsFromPEM(known) {
-				if _, err := c.serving.Load().Leaf.Verify(x509.VerifyOptions{DNSName: host, Roots: roots}); err != nil {
+				if _, err := c.serving.Load().Leaf.Verify(x509.VerifyOptions{DNSName: host, Roots: roots, CurrentTime: now}); err != nil {
 					t.Errorf("after %v: %v", after, err)
 				}
 			}
