@@ -92,9 +92,11 @@ func (m machine) offer() string {
 		m.name, m.milliCPU+100, 1024*m.gibis+10, strings.Join(offerings, ", "))
 }
 
+// template is not ready, so that no pod comes to a node before its kubelet has taken over from KWOK.
 func (p pool) template(m machine, zone string) string {
 	return fmt.Sprintf(`{apiVersion: v1, kind: Node, metadata: {name: %[1]s-%s-%s, annotations: {a: b}, labels: {group: %[1]s-%s-%s, similar: %[1]s-%s, pool: %[1]s,
-  kubernetes.io/os: linux, node.kubernetes.io/instance-type: %[2]s, topology.kubernetes.io/zone: %s}}, status: {capacity: %s, allocatable: %[4]s}}`,
+  kubernetes.io/os: linux, node.kubernetes.io/instance-type: %[2]s, topology.kubernetes.io/zone: %s}}, status: {capacity: %s, allocatable: %[4]s,
+  conditions: [{type: Ready, status: "False"}]}}`,
 		p.name, m.name, zone, fmt.Sprintf("{cpu: %dm, memory: %dGi, pods: 110}", m.milliCPU, m.gibis))
 }
 

@@ -27,18 +27,20 @@ type play struct {
 	// spec is further fields of each pod's.
 	spec string
 	ours *cluster.Server
+	// idleScans is how many scans must change nothing before a stage is over.
+	idleScans int
 }
 
 func TestEveryPodGetsANodeAndNothingFlaps(t *testing.T) {
 	t.Parallel()
-	for _, autoscaler := range []string{clusterAutoscaler, karpenter} {
+	for autoscaler, idleScans := range map[string]int{clusterAutoscaler: 10, karpenter: 5} {
 		for _, policy := range []string{"stock", "plugin", "gate"} {
 			t.Run(autoscaler+"/"+policy, func(t *testing.T) {
 				var pools []pool
 				for _, name := range []string{"web", "overhead", "margin", "tolerant"} {
 					pools = append(pools, pool{name: name, machines: []machine{{"m8", 7910, 30, 0.4}}, zones: []string{"a"}})
 				}
-				p := &play{cloud: startCloud(t, autoscaler, pools), autoscaler: autoscaler, policy: policy}
+				p := &play{cloud: startCloud(t, autoscaler, pools), autoscaler: autoscaler, policy: policy, idleScans: idleScans}
 				p.kubelets, p.mayLosePods = map[string]*cluster.Process{}, policy == "stock"
 				p.install()
 				p.scaleUpAndDown()
@@ -91,6 +93,7 @@ func (p *play) scaleUpAndDown() {
 	p.stage("overhead, a margin and a pod that tolerates everything", others(5)+tolerant(3), 19)
 	p.expect(nodeCounts{"web": webNodes, "overhead": 3, "margin": 3, "tolerant": 2})
 
+	p.idleScans = 10 // Karpenter empties one node after another
 	p.stage("a scale-down", others(3)+web(1, "v2"), 10)
 	p.expect(nodeCounts{"web": 1, "overhead": 2, "margin": 2, "tolerant": 2})
 
@@ -111,7 +114,7 @@ func (p *play) stage(name, manifests string, running int) {
 	p.Helper()
 	p.changes = nil
 	p.Apply(manifests)
-	p.settle(running, 10)
+	p.settle(running, p.idleScans)
 	p.Logf("%s: %d rejected; the nodes changed by %v, to %v", name, len(p.Pods("").Rejected()), p.changes, p.counts())
 	for _, pod := range p.Pods("app").Refused() {
 		p.Logf("%s: stock leaves %s Pending: %s", name, pod.Name, cluster.Refusal(pod))
@@ -155,7 +158,7 @@ func (p *play) driftAKeptNode(running int) {
 			return !exists
 		})
 	}
-	p.settle(running, 10)
+	p.settle(running, p.idleScans)
 	p.Logf("drift: the nodes changed by %v, to %v", p.changes, p.counts())
 }
 

@@ -51,7 +51,7 @@ func compareWithNoWebhook(b *testing.B, start webhook, qps string, pods int) {
 		} else {
 			without, with = bindThrough(b, plain, nil, pods), bindThrough(b, hooked, start, pods)
 		}
-		b.Logf("with the webhook %+.2f, and without %+.2f", with, without)
+		b.Logf("pods/s, and CPU ms/pod of API server, scheduler and gate: with the webhook %.2f, and without %.2f", with, without)
 		speed = append(speed, 100*with.podsPerSecond/without.podsPerSecond)
 		cpuWithout = append(cpuWithout, without.apiServer+without.scheduler)
 		cpuWith = append(cpuWith, with.apiServer+with.scheduler+with.gate)

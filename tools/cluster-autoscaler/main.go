@@ -24,6 +24,13 @@ import (
 	"sigs.k8s.io/cluster-autoscaler/pkg/core/scaleup/orchestrator"
 	"sigs.k8s.io/cluster-autoscaler/pkg/debuggingsnapshot"
 	"sigs.k8s.io/cluster-autoscaler/pkg/processors"
+	"sigs.k8s.io/cluster-autoscaler/pkg/processors/scaledowncandidates"
+	"sigs.k8s.io/cluster-autoscaler/pkg/processors/scaledowncandidates/emptycandidates"
+	"sigs.k8s.io/cluster-autoscaler/pkg/processors/scaledowncandidates/previouscandidates"
+	"sigs.k8s.io/cluster-autoscaler/pkg/simulator/clustersnapshot/predicate"
+	"sigs.k8s.io/cluster-autoscaler/pkg/simulator/clustersnapshot/store"
+	"sigs.k8s.io/cluster-autoscaler/pkg/simulator/drainability/rules"
+	"sigs.k8s.io/cluster-autoscaler/pkg/simulator/framework"
 	"sigs.k8s.io/cluster-autoscaler/pkg/simulator/options"
 	"sigs.k8s.io/cluster-autoscaler/pkg/simulator/scheduling"
 	"sigs.k8s.io/cluster-autoscaler/pkg/utils/kubernetes"
@@ -46,6 +53,9 @@ func run(ctx context.Context) error {
 	parts.Processors.PodListProcessor = podlistprocessor.NewDefaultPodListProcessor(scheduling.ScheduleAnywhere)
 	parts.ScaleUpOrchestrator, parts.ScaleUpFailuresRegistry = orchestrator.New(), scaleupfailures.NewRegistry()
 	parts.DebuggingSnapshotter = debuggingsnapshot.NewDebuggingSnapshotter(false)
+	if err := sortCandidates(ctx, &parts); err != nil {
+		return err
+	}
 	autoscaler, failure := builder.NewAutoscaler(ctx, parts, factory)
 	if failure != nil {
 		return failure
@@ -58,5 +68,22 @@ func run(ctx context.Context) error {
 	for range time.Tick(settings.ScanInterval) {
 		fmt.Println("scanned:", autoscaler.RunOnce(ctx, time.Now()))
 	}
+	return nil
+}
+
+// sortCandidates puts empty nodes first, and then the last scan's candidates, as upstream's main does.
+// Otherwise two nodes take turns at being unneeded, and neither is so for long enough to be removed.
+func sortCandidates(ctx context.Context, parts *coreoptions.AutoscalerOptions) error {
+	devices, volumes := parts.DynamicResourceAllocationEnabled, parts.CSINodeAwareSchedulingEnabled
+	handle, err := framework.NewHandle(ctx, parts.InformerFactory, parts.SchedulerConfig, devices, volumes)
+	if err != nil {
+		return err
+	}
+	parts.FrameworkHandle = handle
+	parts.ClusterSnapshot = predicate.NewPredicateSnapshot(store.NewDeltaSnapshotStore(), handle, devices, parts.PredicateParallelism, volumes, parts.SchedulerVerbosityOffset)
+	empty := emptycandidates.NewEmptySortingProcessor(emptycandidates.NewNodeInfoGetter(parts.ClusterSnapshot), parts.DeleteOptions, rules.Default(parts.DeleteOptions))
+	previous := previouscandidates.NewPreviousCandidates()
+	parts.Processors.ScaleDownCandidatesNotifier.Register(previous)
+	parts.Processors.ScaleDownNodeProcessor = scaledowncandidates.NewScaleDownCandidatesSortingProcessor([]scaledowncandidates.CandidatesComparer{empty, previous})
 	return nil
 }
