@@ -93,7 +93,7 @@ $(CONTAINERS)/$(RELEASED):
 ## test-autoscalers: run Cluster Autoscaler and Karpenter beside us, and compare the simulator with them; it needs iproute2
 test-autoscalers: test-programs bin/tools/cluster-autoscaler bin/tools/karpenter
 	PREADMIT_KARPENTER=$$($(GO) list -C tools/karpenter -m -f '{{.Dir}}' sigs.k8s.io/karpenter) \
-		$(GO) test -vet=off -count 1 -parallel 8 -timeout 60m -v ./test/autoscalers
+		$(GO) test -vet=off -count 1 -parallel 4 -timeout 60m -v ./test/autoscalers
 
 # tools/cluster-autoscaler/main.go says why it needs a copy of the module.
 bin/tools/cluster-autoscaler: tools/cluster-autoscaler/go.mod tools/cluster-autoscaler/main.go

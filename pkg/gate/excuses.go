@@ -70,9 +70,9 @@ func (g *Gate) excuse(b *refusedBinding) Excuse {
 }
 
 func (g *Gate) hasNowhereToGo(b *refusedBinding) bool {
-	if len(b.past.passedOver) >= mostPassedOver {
-		return true
+	pod, cluster := survey.NewPod(b.Pod, ledger.Exempt(b.Pod)), g.surveys.recent(b.at)
+	if !pod.HasUnknownConstraints() {
+		return cluster.OutlookOf(pod).Admitting == ""
 	}
-	pod := survey.NewPod(b.Pod, ledger.Exempt(b.Pod))
-	return g.surveys.recent(b.at).OutlookOf(pod).Admitting == ""
+	return len(b.past.passedOver) >= mostPassedOver || cluster.Elsewhere(pod, b.Node, b.past.passedOver) == ""
 }

@@ -119,7 +119,12 @@ func New(factory informers.SharedInformerFactory, options Options) (*Gate, error
 		parking: parking{lots: map[types.UID]*lot{}},
 	}
 	home := standin.Home(options.Args, options.Namespace)
-	g.loop = reconcile.NewLoop(options.Clock, g.plan, &reconcile.Writer{Client: options.Client, Jobs: home, ShowCreations: options.ShowCreations, Record: g.record})
+	writer := &reconcile.Writer{Client: options.Client, ShowCreations: options.ShowCreations, Record: g.record}
+	// Beside a gate that only audits, the Jobs are the scheduler's.
+	if options.Args.Mode != config.Audit {
+		writer.Jobs = home
+	}
+	g.loop = reconcile.NewLoop(options.Clock, g.plan, writer)
 	var feedErr, waitingErr error
 	g.feed, feedErr = feed.New(factory, l, feed.Options{Clock: options.Clock, Logger: options.Logger, Config: options.Config, Changed: g.loop.Poke})
 	g.waiting, waitingErr = waiting.Watch(pods, options.Clock, g.loop.Poke)

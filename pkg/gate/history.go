@@ -86,6 +86,8 @@ func (g *Gate) endReview(pod *v1.Pod, refused *refusedBinding, denied bool, now 
 	}
 	if refused != nil {
 		g.loop.Poke()
+	} else {
+		g.noteAdmitted(pod)
 	}
 	if !denied {
 		delete(g.denials, pod.UID)

@@ -74,6 +74,14 @@ func (g *Gate) noteTrapped(b *refusedBinding) {
 	g.workloads[controller] = &workload{denied: b.Pod, deniedAt: b.at, preempts: b.preempted && isProven || last != nil && last.preempts}
 }
 
+// noteAdmitted is for a pod that has found a node. The rest of its workload may preempt again. It needs the gate's lock.
+func (g *Gate) noteAdmitted(pod *v1.Pod) {
+	controller := waiting.ControllerOf(pod)
+	if w := g.workloads[controller]; w != nil && w.preempts {
+		g.workloads[controller] = &workload{denied: w.denied, deniedAt: w.deniedAt}
+	}
+}
+
 func (g *Gate) preemptsInVain(pod *v1.Pod) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()

@@ -1,11 +1,14 @@
 package gate_test
 
 import (
+	"errors"
 	"fmt"
 	"testing"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	clienttesting "k8s.io/client-go/testing"
 	"k8s.io/kubernetes/pkg/apis/scheduling"
 
 	"github.com/preadmit/preadmit/internal/marks"
@@ -16,7 +19,7 @@ import (
 func (w *world) parkReplicas(count int) {
 	w.Helper()
 	w.see(windowsPod("denied").Obj())
-	w.deny("denied", "n")
+	w.deny("denied")
 	w.pass(time.Second)
 	for i := range count {
 		pod := windowsPod(fmt.Sprint("replica-", i))
@@ -145,6 +148,71 @@ func TestAPodThatPreemptsInVainIsLetThroughAndItsReplacementParked(t *testing.T)
 		w.pass(time.Second)
 		if !w.Park(windowsPod("replacement").Priority(10).Obj()) {
 			w.Error("its replacement goes on to preempt")
+		}
+
+		w.see(makePod("victim", "10").Node("n").Obj())
+		w.see(windowsNode("windows").Obj())
+		w.expectDenied(false, w.Bind(windowsPod("lucky").Obj(), "windows", true, nil))
+		w.see(makePod("filler", "9").Node("windows").Obj())
+		w.pass(time.Second)
+		if w.Park(windowsPod("next").Priority(10).Obj()) {
+			w.Error("once one has found a node, the others still may not preempt")
+		}
+	})
+}
+
+func TestRoomThatADeniedPodNeverUsesGoesToAParkedOne(t *testing.T) {
+	inWorld(t, gate.Options{NoSteering: true}, func(w *world) {
+		defer w.lead()()
+		w.parkReplicas(3)
+		w.see(makePod("filler", "9").Node("windows").Obj())
+		w.see(windowsNode("windows").Obj())
+		w.pass(10 * time.Second)
+		w.expectParked(3, 3)
+		w.pass(30 * time.Second)
+		w.expectParked(3, 2)
+	})
+}
+
+func TestPassingOverNodesCondemnsOnlyAPodWithConstraintsOfItsOwn(t *testing.T) {
+	for name, test := range map[string]struct {
+		volumes []v1.Volume
+		want    gate.Excuse
+	}{
+		"a plain pod":         {nil, ""},
+		"a pod with a volume": {[]v1.Volume{{VolumeSource: v1.VolumeSource{PersistentVolumeClaim: &v1.PersistentVolumeClaimVolumeSource{}}}}, gate.OverBudget},
+	} {
+		inWorld(t, gate.Options{}, func(w *world) {
+			defer w.lead()()
+			w.see(windowsNode("windows").Obj())
+			w.see(windowsPod("web").Volumes(test.volumes).Obj())
+			for range 2 {
+				w.deny("web")
+				w.pass(time.Second)
+			}
+			for i := range 100 {
+				w.Bind(windowsPod(fmt.Sprint("other-", i)).Obj(), "n", true, nil)
+			}
+			if got := w.Bind(w.pod("web"), "n", true, nil).LetThrough; got != test.want {
+				w.Errorf("%s is let through as %q, want %q", name, got, test.want)
+			}
+		})
+	}
+}
+
+func TestPodsThatCannotBeWrittenHoldUpNoOthers(t *testing.T) {
+	inWorld(t, gate.Options{AuditSchedulers: []string{v1.DefaultSchedulerName}}, func(w *world) {
+		w.client.PrependReactor("patch", "pods", func(action clienttesting.Action) (bool, runtime.Object, error) {
+			return action.(clienttesting.PatchAction).GetName() != "writable", nil, errors.New("a policy forbids it")
+		})
+		for i := range 25 {
+			w.see(windowsPod(fmt.Sprint("forbidden-", i)).SchedulingGates([]string{marks.ParkingGate}).Obj())
+		}
+		w.see(windowsPod("writable").SchedulingGates([]string{marks.ParkingGate}).Obj())
+		defer w.lead()()
+		w.pass(5 * time.Second)
+		if marks.IsParked(w.pod("writable")) {
+			w.Error("it is still parked")
 		}
 	})
 }

@@ -55,7 +55,7 @@ func (l *lotLook) release(enforces bool, wishes *reconcile.Wishes) (released []*
 	if !enforces || l.schedulerSeesNoRoom(others) {
 		return parked
 	}
-	l.leaveRoomFor(others)
+	hasIdleRoom := l.leaveRoomFor(others)
 	trapped, admitted := map[string]survey.Outlook{}, 0
 	for _, pod := range parked {
 		outlook, isTrapped := trapped[pod.Kind()]
@@ -80,12 +80,15 @@ func (l *lotLook) release(enforces bool, wishes *reconcile.Wishes) (released []*
 	} else {
 		l.batch = 1
 	}
-	if len(released)+len(others) == 0 && l.isTrialDue(parked[0], trapped[parked[0].Kind()]) {
+	if len(released) > 0 || l.now.Before(l.trialAt) {
+		return released
+	}
+	if hasIdleRoom || len(others) == 0 && l.needsTrial(parked[0], trapped[parked[0].Kind()]) {
 		l.backoff = min(2*l.backoff, l.mostBackoff)
 		l.trialAt = l.now.Add(l.backoff)
 		return parked[:1]
 	}
-	return released
+	return nil
 }
 
 func (l *lotLook) split() (parked, others []*waiting.Pod) {
@@ -96,7 +99,7 @@ func (l *lotLook) split() (parked, others []*waiting.Pod) {
 	for _, pod := range l.pods {
 		if marks.IsParked(pod.Pod) && !released.Has(pod.UID) {
 			parked = append(parked, pod)
-		} else {
+		} else if len(marks.WithoutParking(pod.Spec.SchedulingGates)) == 0 {
 			others = append(others, pod)
 		}
 	}
@@ -110,24 +113,24 @@ func (l *lotLook) schedulerSeesNoRoom(others []*waiting.Pod) bool {
 }
 
 // leaveRoomFor counts the pods that will come to their scheduler before any that is released now. A steered one is counted already.
-func (l *lotLook) leaveRoomFor(others []*waiting.Pod) {
+// It reports whether it left room for a denied pod, whose own volumes or affinities may keep it from ever using that.
+func (l *lotLook) leaveRoomFor(others []*waiting.Pod) (forDenied bool) {
 	for _, pod := range others {
 		if pod.IsUnschedulable() || pod.Status.NominatedNodeName != "" {
 			continue
 		}
 		nodeName := l.cluster.survey().OutlookOf(pod.Surveyed()).Admitting
 		if nodeName == "" {
-			return
+			break
 		}
 		l.cluster.assume(pod, nodeName)
+		forDenied = forDenied || pod.IsDenied()
 	}
+	return forDenied
 }
 
-// isTrialDue is false where the ledger itself will tell when the pod can run.
-func (l *lotLook) isTrialDue(pod *waiting.Pod, outlook survey.Outlook) bool {
-	if l.now.Before(l.trialAt) {
-		return false
-	}
+// needsTrial is false where the ledger itself will tell when the pod can run.
+func (l *lotLook) needsTrial(pod *waiting.Pod, outlook survey.Outlook) bool {
 	if outlook.Trap != nil {
 		return outlook.Trap.Cause.IsAboutRoom()
 	}

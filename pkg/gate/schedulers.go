@@ -90,7 +90,8 @@ func (g *Gate) gaveUp() []string {
 func (g *Gate) planRebinding(pod *v1.Pod, d *denial, wishes *reconcile.Wishes, now time.Time) {
 	name := pod.Spec.SchedulerName
 	s := g.scheduler(name)
-	if s.retries {
+	// kube-scheduler and its kin write an error on the pod before they retry, so their silence is only slowness.
+	if s.retries || judge.DeniedNode(pod) != "" {
 		return
 	}
 	if deadline := d.at.Add(giveUpTime); now.Before(deadline) && !s.gaveUp {

@@ -45,12 +45,11 @@ func TestASchedulerThatGivesUpGetsItsBindingAndIsThenOnlyAudited(t *testing.T) {
 	})
 }
 
-func TestASchedulerThatHasRetriedIsNeverTakenToGiveUp(t *testing.T) {
+func TestASchedulerThatReportsTheDenialIsNeverTakenToGiveUp(t *testing.T) {
 	inWorld(t, gate.Options{}, func(w *world) {
 		defer w.lead()()
 		w.see(windowsPod("task").SchedulerName("patient").Obj())
-		w.deny("task", "n")
-		w.deny("task", "n")
+		w.deny("task")
 		w.pass(time.Hour)
 		if w.hasSentABinding() {
 			w.Error("the gate bound its pod")

@@ -7,9 +7,11 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	st "k8s.io/kubernetes/pkg/scheduler/testing"
 
 	"github.com/preadmit/preadmit/internal/marks"
+	"github.com/preadmit/preadmit/pkg/apis/config"
 	"github.com/preadmit/preadmit/pkg/gate"
 )
 
@@ -43,7 +45,7 @@ func TestAPodThatOnlySeemsToFitGetsAPlaceholderForAMinute(t *testing.T) {
 		defer w.lead()()
 		w.see(sandboxed("neighbour", "4").Node("n").Obj())
 		w.see(makePod("web", "5").Obj())
-		w.deny("web", "n")
+		w.deny("web")
 		w.pass(9 * time.Second)
 		w.expectNoJob()
 		w.pass(3 * time.Second)
@@ -61,7 +63,7 @@ func TestAPodThatNoNewNodeWouldAdmitBuysNone(t *testing.T) {
 	inWorld(t, gate.Options{}, func(w *world) {
 		defer w.lead()()
 		w.see(windowsPod("web").Obj())
-		w.deny("web", "n")
+		w.deny("web")
 		w.pass(30 * time.Second)
 		w.expectNoJob()
 	})
@@ -89,4 +91,30 @@ func TestAKeepEndsWithItsNeedOrItsNodesDrain(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestOnlyAGateThatEnforcesDeletesJobsThatItDoesNotWant(t *testing.T) {
+	for mode, want := range map[config.Mode]int{config.Enforce: 0, config.Audit: 1} {
+		inWorld(t, gate.Options{Args: &config.KubeletAdmissionArgs{Mode: mode}}, func(w *world) {
+			w.see(&batchv1.Job{ObjectMeta: metav1.ObjectMeta{Namespace: "ours", Name: "keep", Labels: map[string]string{marks.StandInLabel: marks.Keep}}})
+			defer w.lead()()
+			w.pass(time.Second)
+			if got := len(w.jobs()); got != want {
+				w.Errorf("in mode %s, %d Jobs are left", mode, got)
+			}
+		})
+	}
+}
+
+func TestAKeepStaysOnANodeWhoseLastSpareSlotItHasTaken(t *testing.T) {
+	inWorld(t, gate.Options{}, func(w *world) {
+		defer w.lead()()
+		w.see(makeNode("emptier").Capacity(map[v1.ResourceName]string{v1.ResourceCPU: "10", v1.ResourcePods: "4"}).Obj())
+		w.see(sandboxed("large", "5").Node("n").Obj())
+		w.see(makePod("small", "4").Node("emptier").Obj())
+		w.pass(10 * time.Second)
+		w.see(makePod("keep", "0").Label(marks.StandInLabel, marks.Keep).Node("emptier").Obj())
+		w.pass(10 * time.Second)
+		w.onlyJob(marks.Keep)
+	})
 }

@@ -9,10 +9,10 @@ import (
 	"github.com/preadmit/preadmit/pkg/gate"
 )
 
-func (w *world) expectNominated(pod, want string) {
+func (w *world) expectNominated(want string) {
 	w.Helper()
-	if got := w.pod(pod).Status.NominatedNodeName; got != want {
-		w.Fatalf("%s is nominated to %q, want %q", pod, got, want)
+	if got := w.pod("web").Status.NominatedNodeName; got != want {
+		w.Fatalf("the pod is nominated to %q, want %q", got, want)
 	}
 }
 
@@ -21,7 +21,7 @@ func (w *world) withTwoBetterNodes() {
 	w.see(windowsNode("first").Obj())
 	w.see(windowsNode("second").Obj())
 	w.see(windowsPod("web").Tolerations([]v1.Toleration{{Operator: v1.TolerationOpExists}}).Obj())
-	w.deny("web", "n")
+	w.deny("web")
 	w.pass(time.Second)
 }
 
@@ -30,11 +30,11 @@ func TestADeniedPodIsSentToOneNodeAfterAnotherAndThenToNone(t *testing.T) {
 		defer w.lead()()
 		w.withTwoBetterNodes()
 		for _, node := range []string{"first", "second"} {
-			w.expectNominated("web", node)
-			w.deny("web", "n")
+			w.expectNominated(node)
+			w.deny("web")
 			w.pass(time.Second)
 		}
-		w.expectNominated("web", "")
+		w.expectNominated("")
 	})
 }
 
@@ -51,9 +51,9 @@ func TestANominationEnds(t *testing.T) {
 			inWorld(t, gate.Options{}, func(w *world) {
 				defer w.lead()()
 				w.withTwoBetterNodes()
-				w.expectNominated("web", "first")
+				w.expectNominated("first")
 				end(w)
-				w.expectNominated("web", "")
+				w.expectNominated("")
 			})
 		})
 	}
@@ -63,12 +63,12 @@ func TestTheNextLeaderEndsANominationThatTheLastOneLeft(t *testing.T) {
 	inWorld(t, gate.Options{}, func(w *world) {
 		crash := w.lead()
 		w.withTwoBetterNodes()
-		w.expectNominated("web", "first")
+		w.expectNominated("first")
 		crash()
 		w.start()
 		defer w.lead()()
 		w.pass(16 * time.Second)
-		w.expectNominated("web", "")
+		w.expectNominated("")
 	})
 }
 
@@ -80,7 +80,7 @@ func TestASchedulersOwnNominationIsLeftAlone(t *testing.T) {
 		web.Status.NominatedNodeName = "its-own-choice"
 		w.see(web)
 		w.pass(time.Minute)
-		w.expectNominated("web", "its-own-choice")
+		w.expectNominated("its-own-choice")
 	})
 }
 

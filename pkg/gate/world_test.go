@@ -176,11 +176,11 @@ func (w *world) expectDenied(want bool, verdict gate.Verdict) {
 	}
 }
 
-// deny has a stock scheduler try a pod on a node, be denied, and report that.
-func (w *world) deny(name, node string) {
+// deny has a stock scheduler try a pod on the node n, be denied, and report that.
+func (w *world) deny(name string) {
 	w.Helper()
 	pod := w.pod(name)
-	verdict := w.Bind(pod.DeepCopy(), node, true, nil)
+	verdict := w.Bind(pod.DeepCopy(), "n", true, nil)
 	w.expectDenied(true, verdict)
 	pod.Status.NominatedNodeName = ""
 	pod.Status.Conditions = []v1.PodCondition{{

@@ -23,6 +23,8 @@ func TestMain(m *testing.M) { os.Exit(cluster.RunOnOwnNetwork(m)) }
 
 const clusterAutoscaler, karpenter = "cluster-autoscaler", "karpenter"
 
+const bootingTaint = "readiness.k8s.io/kubelet"
+
 // machine is an instance type. Its sizes are allocatable.
 type machine struct {
 	name            string
@@ -35,8 +37,8 @@ type pool struct {
 	name     string
 	machines []machine
 	zones    []string
-	// spec is further fields of Karpenter's.
-	spec string
+	// awaitsKubelet keeps pods off Karpenter's nodes until their kubelet has taken over from KWOK.
+	awaitsKubelet bool
 }
 
 // cloud is a control plane whose nodes an autoscaler makes. It brings them to life while a test waits.
@@ -105,11 +107,15 @@ func (p pool) nodePool() string {
 	for _, m := range p.machines {
 		names = append(names, m.name)
 	}
+	var startupTaints string
+	if p.awaitsKubelet {
+		startupTaints = "{key: " + bootingTaint + ", effect: NoSchedule}"
+	}
 	return fmt.Sprintf(`{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: %s}, spec: {template: {metadata: {labels: {pool: %[1]s}}, spec: {
   nodeClassRef: {group: karpenter.kwok.sh, kind: KWOKNodeClass, name: default},
   requirements: [{key: node.kubernetes.io/instance-type, operator: In, values: [%s]}, {key: topology.kubernetes.io/zone, operator: In, values: [%s]},
-    {key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}]}},
-  disruption: {consolidateAfter: 5s, budgets: [{nodes: 50%%}]}, %s}}`, p.name, strings.Join(names, ", "), strings.Join(p.zones, ", "), p.spec)
+    {key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}], startupTaints: [%s]}},
+  disruption: {consolidateAfter: 5s, budgets: [{nodes: 50%%}]}}}`, p.name, strings.Join(names, ", "), strings.Join(p.zones, ", "), startupTaints)
 }
 
 // settle waits until so many pods run and no other is left, and then until that many scans in a row have changed no node.
@@ -148,6 +154,7 @@ func (c *cloud) tend() (busy bool) {
 		}
 		delete(gone, node.Name)
 		c.nodes[node.Name] = node
+		c.endBoot(node)
 		busy = busy || slices.ContainsFunc(node.Spec.Taints, func(t v1.Taint) bool { return t.Effect != v1.TaintEffectPreferNoSchedule })
 	}
 	for name, node := range gone {
@@ -160,6 +167,15 @@ func (c *cloud) tend() (busy bool) {
 		c.standInForKubelets()
 	}
 	return busy
+}
+
+// endBoot ignores a conflict, which the next call makes good.
+func (c *cloud) endBoot(node v1.Node) {
+	isBooting := func(taint v1.Taint) bool { return taint.Key == bootingTaint }
+	if node.Status.NodeInfo.ContainerRuntimeVersion != "" && slices.ContainsFunc(node.Spec.Taints, isBooting) {
+		node.Spec.Taints = slices.DeleteFunc(slices.Clone(node.Spec.Taints), isBooting)
+		_, _ = c.Client.CoreV1().Nodes().Update(c.Context(), &node, metav1.UpdateOptions{})
+	}
 }
 
 // standInForKubelets ignores errors: an object may have gone, and anything else is tried again.

@@ -38,7 +38,7 @@ func TestEveryPodGetsANodeAndNothingFlaps(t *testing.T) {
 			t.Run(autoscaler+"/"+policy, func(t *testing.T) {
 				var pools []pool
 				for _, name := range []string{"web", "overhead", "margin", "tolerant"} {
-					pools = append(pools, pool{name: name, machines: []machine{{"m8", 7910, 30, 0.4}}, zones: []string{"a"}})
+					pools = append(pools, pool{name: name, machines: []machine{{"m8", 7910, 30, 0.4}}, zones: []string{"a"}, awaitsKubelet: true})
 				}
 				p := &play{cloud: startCloud(t, autoscaler, pools), autoscaler: autoscaler, policy: policy, idleScans: idleScans}
 				p.kubelets, p.mayLosePods = map[string]*cluster.Process{}, policy == "stock"
@@ -148,7 +148,7 @@ func (p *play) driftAKeptNode(running int) {
 	if !slices.ContainsFunc(old, func(node v1.Node) bool { return len(p.StandIns().On(node.Name)) > 0 }) {
 		p.Fatal("no node is kept")
 	}
-	drifted := pool{name: "margin", machines: []machine{{name: "m8"}}, zones: []string{"a"}}
+	drifted := pool{name: "margin", machines: []machine{{name: "m8"}}, zones: []string{"a"}, awaitsKubelet: true}
 	p.changes = nil
 	p.Apply(strings.Replace(drifted.nodePool(), "labels: {", "labels: {image: next, ", 1))
 	for _, node := range old {

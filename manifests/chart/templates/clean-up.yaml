@@ -1,4 +1,4 @@
-{{- /* After an uninstall, nothing else would be left to release the parked pods. */}}
+{{- /* After an uninstall, or with no replicas, nothing else would be left to release the parked pods. */}}
 {{- $hasOldMarks := include "preadmit.hasOldMarks" . }}
 {{- $events := list }}
 {{- if .Values.gate.enabled }}
@@ -6,6 +6,8 @@
 {{- end }}
 {{- if $hasOldMarks }}
 {{- $events = concat $events (list "post-install" "post-upgrade") }}
+{{- else if and .Values.gate.enabled (eq (int .Values.gate.replicas) 0) }}
+{{- $events = append $events "post-upgrade" }}
 {{- end }}
 {{- if $events }}
 {{- $cleanUp := list . "clean-up" }}

@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -32,12 +33,15 @@ type jobs struct {
 	subjects           map[string]string
 	listedAt, failedAt time.Time
 	drift              map[string]drift
-	// requests counts those of this round.
+	// requests counts those of this round, but for refused creations.
 	requests int
 }
 
 // syncJobs pauses after a failure, so that a missing right does not slow the writes to pods.
 func (w *Writer) syncJobs(ctx context.Context, wanted []StandIn, now time.Time) (again time.Time, _ error) {
+	if w.Jobs == nil {
+		return time.Time{}, nil
+	}
 	j := &w.jobs
 	if retryAt := j.failedAt.Add(relistInterval); now.Before(retryAt) {
 		return retryAt, nil
@@ -72,23 +76,32 @@ func (w *Writer) matchJobs(ctx context.Context, wanted []StandIn, now time.Time)
 	if err != nil {
 		return err
 	}
+	// Deletions come first, since they may free the quota that a creation needs.
+	deleteErr := w.deleteUnwanted(ctx, wanted)
+	return errors.Join(deleteErr, w.createMissing(ctx, wanted))
+}
+
+func (w *Writer) deleteUnwanted(ctx context.Context, wanted []StandIn) (err error) {
 	subjects := sets.New[string]()
 	for _, standIn := range wanted {
 		subjects.Insert(standIn.Annotations[SubjectAnnotation])
-		if _, exists := j.subjects[standIn.Name]; !exists && j.requests < mostJobRequests {
-			if err := w.createJob(ctx, standIn); err != nil {
-				return err
-			}
+	}
+	for _, name := range slices.Sorted(maps.Keys(w.jobs.subjects)) {
+		if !subjects.Has(w.jobs.subjects[name]) && w.jobs.requests < mostJobRequests {
+			err = errors.Join(err, w.deleteJob(ctx, name))
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(j.subjects)) {
-		if !subjects.Has(j.subjects[name]) && j.requests < mostJobRequests {
-			if err := w.deleteJob(ctx, name); err != nil {
-				return err
-			}
+	return err
+}
+
+// createMissing goes on after a Job that is refused, as by a policy that dislikes its tolerations.
+func (w *Writer) createMissing(ctx context.Context, wanted []StandIn) (err error) {
+	for _, standIn := range wanted {
+		if _, exists := w.jobs.subjects[standIn.Name]; !exists && w.jobs.requests < mostJobRequests {
+			err = errors.Join(err, w.createJob(ctx, standIn))
 		}
 	}
-	return nil
+	return err
 }
 
 func (w *Writer) listJobs(ctx context.Context, now time.Time) error {
@@ -104,7 +117,6 @@ func (w *Writer) listJobs(ctx context.Context, now time.Time) error {
 }
 
 func (w *Writer) createJob(ctx context.Context, standIn StandIn) error {
-	w.jobs.requests++
 	job := standIn.DeepCopy()
 	if w.Jobs.ServiceAccount != "" {
 		owner, err := w.Client.CoreV1().ServiceAccounts(w.Jobs.Namespace).Get(ctx, w.Jobs.ServiceAccount, metav1.GetOptions{})
@@ -117,6 +129,7 @@ func (w *Writer) createJob(ctx context.Context, standIn StandIn) error {
 	if _, err := w.Client.BatchV1().Jobs(w.Jobs.Namespace).Create(ctx, job, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
 		return err
 	}
+	w.jobs.requests++
 	w.jobs.subjects[job.Name] = job.Annotations[SubjectAnnotation]
 	return nil
 }

@@ -24,7 +24,7 @@ const mostPodWrites = 10
 // Writer is used by one goroutine at a time.
 type Writer struct {
 	Client kubernetes.Interface
-	// Jobs says where the stand-ins go. Its Namespace must be set.
+	// Jobs says where the stand-ins go. Its Namespace must be set. If it is nil, no Job is touched.
 	Jobs *config.NodeRequests
 	// Record sends an event.
 	Record func(Event)
@@ -35,7 +35,9 @@ type Writer struct {
 	shown *[]types.UID
 	// written has the version of each pod that was written to, until its wish is gone. The watch takes a moment to show a write.
 	written map[types.UID]string
-	jobs    jobs
+	// failures counts those of each pod's standing wish.
+	failures map[types.UID]int
+	jobs     jobs
 }
 
 func (w *Writer) forget() { w.shown, w.jobs = nil, jobs{} }
@@ -104,11 +106,13 @@ func (w *Writer) patchStatus(pod *v1.Pod, patch string) func(context.Context) er
 	}
 }
 
-// writePods goes on after a failure, so that one pod that cannot be written holds up no other.
+// writePods goes on after a failure, and tries that pod last from then on. So pods that cannot be written hold up no others.
 func (w *Writer) writePods(ctx context.Context, writes []podWrite) (more bool, err error) {
-	written, sent := map[types.UID]string{}, 0
+	slices.SortStableFunc(writes, func(a, b podWrite) int { return w.failures[a.pod.UID] - w.failures[b.pod.UID] })
+	written, failures, sent := map[types.UID]string{}, map[types.UID]int{}, 0
 	for _, write := range writes {
 		pod := write.pod
+		failures[pod.UID] = w.failures[pod.UID]
 		if version, done := w.written[pod.UID]; done && version == pod.ResourceVersion {
 			written[pod.UID] = version
 			continue
@@ -122,10 +126,11 @@ func (w *Writer) writePods(ctx context.Context, writes []podWrite) (more bool, e
 		// If the pod has changed or gone, the watch is about to say so.
 		if failed := write.send(ctx); failed != nil && !apierrors.IsConflict(failed) && !apierrors.IsNotFound(failed) {
 			err = errors.Join(err, fmt.Errorf("%s, for pod %s: %w", write.what, klog.KObj(pod), failed))
+			failures[pod.UID]++
 			continue
 		}
 		written[pod.UID] = pod.ResourceVersion
 	}
-	w.written = written
+	w.written, w.failures = written, failures
 	return more, err
 }

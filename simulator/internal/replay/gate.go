@@ -63,5 +63,6 @@ func setBesideGate(profile *schedconfig.KubeSchedulerProfile, besideGate bool) {
 	args.BesideGate = besideGate
 	raw, _ := json.Marshal(args) // an API type always encodes
 	others := slices.DeleteFunc(profile.PluginConfig, isPluginConfig)
-	profile.PluginConfig = append(others, schedconfig.PluginConfig{Name: config.PluginName, Args: &runtime.Unknown{Raw: raw}})
+	others = append(others, schedconfig.PluginConfig{Name: config.PluginName, Args: &runtime.Unknown{Raw: raw}})
+	profile.PluginConfig = others
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"golang.org/x/sync/errgroup"
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,27 +18,36 @@ import (
 	"github.com/preadmit/preadmit/internal/marks"
 )
 
+// mostPatches at once let a stopping gate release thousands of pods within its grace period.
+const mostPatches = 16
+
 // All is preadmit-gate --clean-up. It needs the right to patch a Node only if one has the marks of version 0.2.
 func All(ctx context.Context, client kubernetes.Interface) error {
 	return errors.Join(ReleaseParked(ctx, client), removeNodeMarks(ctx, client))
 }
 
 // ReleaseParked takes our scheduling gate off every pod. One pod that cannot be written holds up no other.
-func ReleaseParked(ctx context.Context, client kubernetes.Interface) (failures error) {
+func ReleaseParked(ctx context.Context, client kubernetes.Interface) error {
+	var patches errgroup.Group
+	patches.SetLimit(mostPatches)
 	pods := pager.New(pager.SimplePageFunc(func(options metav1.ListOptions) (runtime.Object, error) {
 		return client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, options)
 	}))
 	err := pods.EachListItem(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName="}, func(object runtime.Object) error {
 		pod := object.(*v1.Pod)
-		if !marks.IsParked(pod) {
-			return nil
-		}
-		if err := marks.Unpark(ctx, client, pod); err != nil && !apierrors.IsNotFound(err) {
-			failures = errors.Join(failures, fmt.Errorf("releasing pod %s: %w", klog.KObj(pod), err))
+		if marks.IsParked(pod) {
+			patches.Go(func() error { return release(ctx, client, pod) })
 		}
 		return nil
 	})
-	return errors.Join(err, failures)
+	return errors.Join(err, patches.Wait())
+}
+
+func release(ctx context.Context, client kubernetes.Interface, pod *v1.Pod) error {
+	if err := marks.Unpark(ctx, client, pod); err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("releasing pod %s: %w", klog.KObj(pod), err)
+	}
+	return nil
 }
 
 // DeleteStandIns ends our Jobs before their deadlines do.

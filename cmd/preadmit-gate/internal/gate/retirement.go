@@ -54,7 +54,7 @@ func (s *server) retire(ctx context.Context) error {
 	roles := s.client.RbacV1().ClusterRoles()
 	role, err := roles.Get(ctx, s.parkingRights, metav1.GetOptions{})
 	if err != nil || role.Annotations[resourcePolicy] == "" || !s.isBeingRemoved(ctx) {
-		return nil //nolint:nilerr // without the role, the other replica or the uninstall's hook does the work
+		return nil // without the role, the other replica or the uninstall's hook does the work
 	}
 	klog.InfoS("The gate has been removed, so it releases every parked pod")
 	if err := cleanup.ReleaseParked(ctx, s.client); err != nil {

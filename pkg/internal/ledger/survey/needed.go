@@ -72,11 +72,20 @@ func (s *Survey) Needed(keeping Keeping) (needed []*v1.Node) {
 		case !all && !isBought:
 		case h.empty(pods, hosts):
 			h.gone = true
-		case phantom && h.IsOpen() && h.SeemsFree(v1.ResourcePods) >= fewestSpareSlots:
+		case phantom && h.IsOpen() && h.hasSlotForKeep(keeping):
 			needed = append(needed, h.Node.Node)
 		}
 	}
 	return needed
+}
+
+// hasSlotForKeep counts a keep's own slot as spare, or the keep would come and go.
+func (h *host) hasSlotForKeep(keeping Keeping) bool {
+	spare := h.SeemsFree(v1.ResourcePods)
+	if keeping.Kept.Has(h.Node.Node.Name) {
+		spare++
+	}
+	return spare >= fewestSpareSlots
 }
 
 // hosts returns the nodes that are not on their way out, the fullest first.
