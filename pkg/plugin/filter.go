@@ -20,7 +20,7 @@ func (pl *kubeletAdmission) PreFilter(ctx context.Context, state fwk.CycleState,
 	if err := pl.feed.WaitForSync(ctx); err != nil {
 		return nil, fwk.AsStatus(err)
 	}
-	pl.lead()
+	pl.requests.lead()
 	if pl.args.Mode == config.Enforce {
 		pl.guarded.Do(pl.watchPreemption) // the factory runs before the other plugins exist
 	}

@@ -25,7 +25,6 @@ import (
 
 	"github.com/preadmit/preadmit/pkg/apis/config"
 	"github.com/preadmit/preadmit/pkg/internal/feed"
-	"github.com/preadmit/preadmit/pkg/internal/reconcile"
 	"github.com/preadmit/preadmit/pkg/ledger"
 )
 
@@ -58,15 +57,13 @@ func (*kubeletAdmission) Name() string { return Name }
 // process is what the profiles of one scheduler share, as they share its cache
 // and its queue.
 type process struct {
-	clock  Clock
-	args   *config.KubeletAdmissionArgs
-	ledger *ledger.Ledger
-	feed   *feed.Feed
-	alarm  *alarm
-	loop   *reconcile.Loop
-	// lead starts the loop, once.
-	lead    func()
-	metrics *instruments
+	clock    Clock
+	args     *config.KubeletAdmissionArgs
+	ledger   *ledger.Ledger
+	feed     *feed.Feed
+	alarm    *alarm
+	requests *nodeRequests
+	metrics  *instruments
 }
 
 // Clock is the plugin's source of time.
@@ -113,11 +110,10 @@ func (p *process) start(ctx context.Context, args *config.KubeletAdmissionArgs, 
 	logger := klog.FromContext(ctx).WithName(Name)
 	p.alarm = &alarm{logger: logger, clock: p.clock, ledger: p.ledger, queue: handle, stopped: ctx.Done()}
 	logger.Info("Effective settings", "args", klog.Format(args))
-	lead, err := p.prepareNodeRequests(klog.NewContext(ctx, logger), handle)
+	p.requests, err = p.newNodeRequests(klog.NewContext(ctx, logger), handle)
 	if err != nil {
 		return err
 	}
-	p.lead = sync.OnceFunc(lead)
 	p.feed, err = feed.New(handle.SharedInformerFactory(), p.ledger, feed.Options{
 		Clock: p.clock, Logger: logger, Config: handle.KubeConfig(), Changed: p.changed,
 		Rejected: func(reason, scheduler string) { p.metrics.rejected(reason, p.ledger.Owns(scheduler)) },
@@ -130,7 +126,7 @@ func (p *process) start(ctx context.Context, args *config.KubeletAdmissionArgs, 
 
 func (p *process) changed() {
 	p.alarm.reset()
-	p.loop.Poke()
+	p.requests.loop.Poke()
 }
 
 // decodeArgs takes the undecoded form that the scheduler gives out-of-tree plugins.

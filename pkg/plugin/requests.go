@@ -8,6 +8,7 @@ package plugin
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"k8s.io/client-go/kubernetes"
@@ -19,8 +20,13 @@ import (
 	"github.com/preadmit/preadmit/pkg/internal/waiting"
 )
 
-// prepareNodeRequests sets p.loop, and returns the function that starts it.
-func (p *process) prepareNodeRequests(ctx context.Context, handle fwk.Handle) (lead func(), _ error) {
+type nodeRequests struct {
+	loop *reconcile.Loop
+	// lead starts the loop the first time that it is called.
+	lead func()
+}
+
+func (p *process) newNodeRequests(ctx context.Context, handle fwk.Handle) (*nodeRequests, error) {
 	client, err := ownClient(handle)
 	if err != nil {
 		return nil, err
@@ -31,15 +37,16 @@ func (p *process) prepareNodeRequests(ctx context.Context, handle fwk.Handle) (l
 		return wishes
 	}
 	home := standin.Home(p.args, config.DefaultNamespace)
-	p.loop = reconcile.NewLoop(p.clock, plan, &reconcile.Writer{Client: client, Jobs: home, Record: func(e reconcile.Event) {
+	loop := reconcile.NewLoop(p.clock, plan, &reconcile.Writer{Client: client, Jobs: home, Record: func(e reconcile.Event) {
 		handle.EventRecorder().Eventf(e.Pod, nil, e.Type, e.Reason, "Scheduling", "%s", e.Note)
 	}})
 	if p.args.BesideGate {
-		return func() {}, nil
+		return &nodeRequests{loop: loop, lead: func() {}}, nil
 	}
-	pods, err := waiting.Watch(handle.SharedInformerFactory().Core().V1().Pods().Informer(), p.clock, p.loop.Poke)
+	pods, err := waiting.Watch(handle.SharedInformerFactory().Core().V1().Pods().Informer(), p.clock, loop.Poke)
 	planner = standin.New(p.args, home, p.ledger, pods, func(pod *waiting.Pod) bool { return p.ledger.Owns(pod.Spec.SchedulerName) })
-	return func() { p.loop.Lead(ctx, p.feed.Synced) }, err
+	lead := sync.OnceFunc(func() { loop.Lead(ctx, p.feed.Synced) })
+	return &nodeRequests{loop: loop, lead: lead}, err
 }
 
 // ownClient returns one that does not queue behind bindings.
