@@ -42,7 +42,8 @@ func (r objectRef) toTrace() trace.Ref {
 // keep returns the object as a trace holds it. It is nil for a ReplicaSet that
 // its Deployment makes again, for preadmit's own Jobs, and for a kind that is not modelled.
 func (h *History) keep(object trace.Object) (trace.Object, error) {
-	if object = scrub.Object(object); object == nil || marks.IsStandIn(object) {
+	object = scrub.Object(object)
+	if object == nil || marks.IsStandIn(object) {
 		return nil, nil
 	}
 	object.SetDeletionTimestamp(nil)
