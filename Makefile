@@ -49,7 +49,7 @@ test-short:
 
 ## test-race: the ledger, the plugin and the gate under the race detector, which needs a C compiler
 test-race:
-	CGO_ENABLED=1 $(GO) test -vet=off -race -count 1 ./pkg/ledger ./pkg/plugin ./pkg/gate ./pkg/internal/... ./cmd/preadmit-gate/...
+	CGO_ENABLED=1 $(GO) test -vet=off -race -count 1 ./pkg/plugin ./pkg/gate ./pkg/internal/... ./cmd/preadmit-gate/...
 
 ## test-releases: compare our arithmetic with that of each Kubernetes release
 test-releases: $(RELEASES:%=bin/tools/releases/%)
@@ -117,7 +117,7 @@ test-programs: build $(HELM) bin/tools/image
 bench:
 	$(GO) test -vet=off -run '^$$' -bench 'Filter|Demo' -benchmem -p 1 ./pkg/plugin ./test/replay
 	$(GO) test -vet=off -run '^$$' -bench Cycle -benchtime 5000x -count 5 ./pkg/plugin
-	$(GO) test -vet=off -run '^$$' -bench Lock -benchtime 200x ./pkg/ledger
+	$(GO) test -vet=off -run '^$$' -bench Lock -benchtime 200x ./pkg/internal/ledger
 	$(GO) test -vet=off -run '^$$' -bench Reviews -benchtime 30000x ./cmd/preadmit-gate/internal/gate
 	$(GO) test -vet=off -run '^$$' -bench Scale -benchtime 1x -timeout 1h ./cmd/preadmit
 	$(GO) test -vet=off -run '^$$' -bench Convert -benchtime 1x ./cmd/preadmit

@@ -46,14 +46,14 @@ func TestImportsRunOneWayBetweenTopLevelFolders(t *testing.T) {
 
 func TestLayersKeepApart(t *testing.T) {
 	dependencies := goList(t, `{{join .Deps " "}}`)
-	judged := []string{"pkg/admission", "pkg/ledger", "pkg/podtemplate", "pkg/plugin", "pkg/gate"}
+	judged := []string{"pkg/admission", "pkg/internal/ledger", "pkg/podtemplate", "pkg/plugin", "pkg/gate"}
 	for path, forbidden := range map[string][]string{
 		// The judge shares no code with what it judges, not even indirectly.
 		"simulator/internal/kubelet":   judged,
 		"simulator/internal/apiserver": judged,
 
-		"pkg/ledger":       {"pkg/plugin", "pkg/gate", "pkg/internal/feed"},
-		"pkg/admission":    {"pkg/ledger", "pkg/internal", "pkg/apis"},
+		"pkg/internal/ledger":       {"pkg/plugin", "pkg/gate", "pkg/internal/feed"},
+		"pkg/admission":    {"pkg/internal/ledger", "pkg/internal", "pkg/apis"},
 		"simulator/trace":  {"simulator/source", "simulator/internal"},
 		"simulator/source": {"simulator/internal", "simulator/result"},
 	} {

@@ -7,8 +7,8 @@ import (
 	"golang.org/x/time/rate"
 	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
 
+	"github.com/preadmit/preadmit/pkg/internal/ledger"
 	"github.com/preadmit/preadmit/pkg/internal/ledger/survey"
-	"github.com/preadmit/preadmit/pkg/ledger"
 )
 
 // Excuse is why a binding that the gate would deny is let through.

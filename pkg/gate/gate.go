@@ -29,10 +29,10 @@ import (
 	"github.com/preadmit/preadmit/pkg/admission"
 	"github.com/preadmit/preadmit/pkg/apis/config"
 	"github.com/preadmit/preadmit/pkg/internal/feed"
+	"github.com/preadmit/preadmit/pkg/internal/ledger"
 	"github.com/preadmit/preadmit/pkg/internal/reconcile"
 	"github.com/preadmit/preadmit/pkg/internal/standin"
 	"github.com/preadmit/preadmit/pkg/internal/waiting"
-	"github.com/preadmit/preadmit/pkg/ledger"
 )
 
 const (

@@ -20,10 +20,10 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/preadmit/preadmit/internal/marks"
+	"github.com/preadmit/preadmit/pkg/internal/ledger"
 	"github.com/preadmit/preadmit/pkg/internal/ledger/survey"
 	"github.com/preadmit/preadmit/pkg/internal/reconcile"
 	"github.com/preadmit/preadmit/pkg/internal/waiting"
-	"github.com/preadmit/preadmit/pkg/ledger"
 )
 
 const (

@@ -11,12 +11,12 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/preadmit/preadmit/pkg/internal/ledger"
 	"github.com/preadmit/preadmit/pkg/internal/ledger/judge"
 	"github.com/preadmit/preadmit/pkg/internal/ledger/survey"
 	"github.com/preadmit/preadmit/pkg/internal/reconcile"
 	"github.com/preadmit/preadmit/pkg/internal/standin"
 	"github.com/preadmit/preadmit/pkg/internal/waiting"
-	"github.com/preadmit/preadmit/pkg/ledger"
 )
 
 // Lead has this gate steer, park and ask for nodes until ctx ends. It writes

@@ -7,7 +7,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/preadmit/preadmit/pkg/apis/config"
-	"github.com/preadmit/preadmit/pkg/ledger"
+	"github.com/preadmit/preadmit/pkg/internal/ledger"
 )
 
 // Reserve books the pod's room in the ledger until the watch shows it bound.

@@ -3,7 +3,7 @@ package plugin
 import (
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/preadmit/preadmit/pkg/ledger"
+	"github.com/preadmit/preadmit/pkg/internal/ledger"
 )
 
 func (pl *kubeletAdmission) reportKeptPending(pod *v1.Pod, refusal *ledger.Refusal) {

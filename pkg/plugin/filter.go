@@ -8,7 +8,7 @@ import (
 
 	"github.com/preadmit/preadmit/pkg/admission"
 	"github.com/preadmit/preadmit/pkg/apis/config"
-	"github.com/preadmit/preadmit/pkg/ledger"
+	"github.com/preadmit/preadmit/pkg/internal/ledger"
 )
 
 // PreFilter costs the pod and fixes the moment at which every node is judged.

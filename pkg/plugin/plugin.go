@@ -25,7 +25,7 @@ import (
 
 	"github.com/preadmit/preadmit/pkg/apis/config"
 	"github.com/preadmit/preadmit/pkg/internal/feed"
-	"github.com/preadmit/preadmit/pkg/ledger"
+	"github.com/preadmit/preadmit/pkg/internal/ledger"
 )
 
 // Name is the plugin's name in a KubeSchedulerConfiguration.

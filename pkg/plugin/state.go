@@ -6,7 +6,7 @@ import (
 
 	fwk "k8s.io/kube-scheduler/framework"
 
-	"github.com/preadmit/preadmit/pkg/ledger"
+	"github.com/preadmit/preadmit/pkg/internal/ledger"
 )
 
 const stateKey fwk.StateKey = Name

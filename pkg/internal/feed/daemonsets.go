@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/informers"
 	"k8s.io/klog/v2"
 
-	"github.com/preadmit/preadmit/pkg/ledger"
+	"github.com/preadmit/preadmit/pkg/internal/ledger"
 	"github.com/preadmit/preadmit/pkg/podtemplate"
 )
 

@@ -8,7 +8,7 @@ import (
 	kubeletevents "k8s.io/kubernetes/pkg/kubelet/events"
 
 	"github.com/preadmit/preadmit/pkg/admission"
-	"github.com/preadmit/preadmit/pkg/ledger"
+	"github.com/preadmit/preadmit/pkg/internal/ledger"
 )
 
 // failedPod stands for a Failed pod, so that a heap of them does not fill memory.

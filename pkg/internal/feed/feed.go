@@ -21,7 +21,7 @@ import (
 
 	"github.com/preadmit/preadmit/internal/watches"
 	"github.com/preadmit/preadmit/pkg/admission"
-	"github.com/preadmit/preadmit/pkg/ledger"
+	"github.com/preadmit/preadmit/pkg/internal/ledger"
 )
 
 // Options configure a Feed. Only Clock is required.

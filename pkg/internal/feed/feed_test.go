@@ -16,7 +16,7 @@ import (
 
 	"github.com/preadmit/preadmit/pkg/apis/config"
 	"github.com/preadmit/preadmit/pkg/internal/feed"
-	"github.com/preadmit/preadmit/pkg/ledger"
+	"github.com/preadmit/preadmit/pkg/internal/ledger"
 )
 
 func TestSlimAndWholeInformersKeepALedgerInStep(t *testing.T) {

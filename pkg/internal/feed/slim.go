@@ -13,7 +13,7 @@ import (
 	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
 
 	"github.com/preadmit/preadmit/pkg/admission"
-	"github.com/preadmit/preadmit/pkg/ledger"
+	"github.com/preadmit/preadmit/pkg/internal/ledger"
 )
 
 // BoundPod stands in a slim informer for a pod that is on its node.

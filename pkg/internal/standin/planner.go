@@ -9,9 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/preadmit/preadmit/pkg/apis/config"
+	"github.com/preadmit/preadmit/pkg/internal/ledger"
 	"github.com/preadmit/preadmit/pkg/internal/reconcile"
 	"github.com/preadmit/preadmit/pkg/internal/waiting"
-	"github.com/preadmit/preadmit/pkg/ledger"
 )
 
 // Planner is used by one goroutine at a time.

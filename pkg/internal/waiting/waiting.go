@@ -17,9 +17,9 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/preadmit/preadmit/internal/marks"
+	"github.com/preadmit/preadmit/pkg/internal/ledger"
 	"github.com/preadmit/preadmit/pkg/internal/ledger/judge"
 	"github.com/preadmit/preadmit/pkg/internal/ledger/survey"
-	"github.com/preadmit/preadmit/pkg/ledger"
 )
 
 // Pod is one version of a waiting pod. It is immutable.

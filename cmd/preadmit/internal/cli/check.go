@@ -11,7 +11,7 @@ import (
 	"github.com/preadmit/preadmit/cmd/preadmit/internal/diagnose"
 	"github.com/preadmit/preadmit/internal/document"
 	"github.com/preadmit/preadmit/pkg/apis/config"
-	"github.com/preadmit/preadmit/pkg/ledger"
+	"github.com/preadmit/preadmit/pkg/declared"
 	"github.com/preadmit/preadmit/simulator/source"
 	"github.com/preadmit/preadmit/simulator/source/files"
 	"github.com/preadmit/preadmit/simulator/source/inventory"
@@ -49,7 +49,7 @@ With no DUMP it reads the cluster of your kubeconfig, and changes nothing.`,
 
 func (f *checkFlags) run(command *cobra.Command, dumps []string) error {
 	walker := walkerFor(command)
-	declared, err := f.declarations(&walker)
+	kubelets, err := f.declarations(&walker)
 	if err != nil {
 		return err
 	}
@@ -63,7 +63,7 @@ func (f *checkFlags) run(command *cobra.Command, dumps []string) error {
 	if err != nil {
 		return err
 	}
-	report := diagnose.Check(cluster, manifests, declared, f.cluster.namespace())
+	report := diagnose.Check(cluster, manifests, kubelets, f.cluster.namespace())
 	report.Notes = slices.Concat(walker.Notes, cluster.Notes(), report.Notes)
 	if report.Checked.Pods == 0 {
 		report.Notes = append(report.Notes, "there are no pods in the input, so the nodes are taken to be empty")
@@ -148,7 +148,7 @@ func addManifest(in *inventory.Inventory, doc document.Document, notes *[]string
 	return in.AddDocument(doc)
 }
 
-func (f *checkFlags) declarations(walker *files.Walker) (*ledger.Declarations, error) {
+func (f *checkFlags) declarations(walker *files.Walker) (*declared.Kubelets, error) {
 	args, err := config.Decode(nil)
 	if f.config != "" {
 		err = walker.Walk(f.config, func(file files.File) error {
@@ -161,5 +161,5 @@ func (f *checkFlags) declarations(walker *files.Walker) (*ledger.Declarations, e
 	if err != nil {
 		return nil, err
 	}
-	return ledger.Declare(args)
+	return declared.Read(args)
 }

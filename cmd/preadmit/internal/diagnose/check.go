@@ -16,7 +16,7 @@ import (
 	schedulingapi "k8s.io/kubernetes/pkg/apis/scheduling/v1"
 
 	"github.com/preadmit/preadmit/pkg/admission"
-	"github.com/preadmit/preadmit/pkg/ledger"
+	"github.com/preadmit/preadmit/pkg/declared"
 	"github.com/preadmit/preadmit/pkg/podtemplate"
 	"github.com/preadmit/preadmit/simulator/source/inventory"
 )
@@ -63,7 +63,7 @@ const (
 type checker struct {
 	*scene
 	Report
-	declared *ledger.Declarations
+	kubelets *declared.Kubelets
 	resolver podtemplate.Resolver
 	// sorted has the nodes by name.
 	sorted []*v1.Node
@@ -73,8 +73,8 @@ type checker struct {
 
 // Check looks at a cluster, and at manifests that are about to be applied to it.
 // With a namespace, it reports no pod or DaemonSet of another.
-func Check(cluster, manifests *inventory.Inventory, declared *ledger.Declarations, namespace string) Report {
-	c := &checker{scene: newScene(cluster), pinned: map[string][]admission.Arrival{}, declared: declared, resolver: resolverOf(cluster, manifests), Report: Report{Findings: []Warning{}}}
+func Check(cluster, manifests *inventory.Inventory, kubelets *declared.Kubelets, namespace string) Report {
+	c := &checker{scene: newScene(cluster), pinned: map[string][]admission.Arrival{}, kubelets: kubelets, resolver: resolverOf(cluster, manifests), Report: Report{Findings: []Warning{}}}
 	c.sorted = slices.SortedFunc(slices.Values(inventory.All[*v1.Node](cluster)), func(a, b *v1.Node) int { return cmp.Compare(a.Name, b.Name) })
 	c.Checked.Nodes, c.Checked.Pods = len(c.sorted), len(inventory.All[*v1.Pod](cluster))
 	for _, item := range manifests.Items() {
@@ -135,7 +135,7 @@ func resolverOf(cluster, manifests *inventory.Inventory) podtemplate.Resolver {
 
 // booksOf counts the node's pods, but for those that are about to be replaced.
 func (c *checker) booksOf(node *v1.Node, replaced func(*v1.Pod) bool) admission.Node {
-	books := c.declared.Books(node)
+	books := c.kubelets.Books(node)
 	for _, pod := range c.podsOn[node.Name] {
 		if replaced == nil || !replaced(pod) {
 			books.AddBound(admission.NewPod(pod))

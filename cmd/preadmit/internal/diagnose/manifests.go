@@ -114,7 +114,7 @@ func isPodOf(pod *v1.Pod, namespace, daemonSet string) bool {
 
 // checkKubelet reports whether the node would reject the pod however empty it was.
 func (c *checker) checkKubelet(w *workload, node *v1.Node) bool {
-	kubelet := c.declared.Kubelet(node)
+	kubelet := c.kubelets.Kubelet(node)
 	if rejection := kubelet.Check(w.needs); rejection != nil {
 		c.warn(Warning{Check: WouldBeRejected, Object: w.name, Reason: rejection.Reason, Message: inWords(rejection), Remedy: remedyFor(rejection)}, node.Name)
 		return true

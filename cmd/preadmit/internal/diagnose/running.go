@@ -26,7 +26,7 @@ func (c *checker) checkRestart(node *v1.Node, namespace string) {
 	pods := slices.SortedStableFunc(slices.Values(c.podsOn[node.Name]), func(a, b *v1.Pod) int {
 		return cmp.Or(compareBool(kubetypes.IsMirrorPod(b), kubetypes.IsMirrorPod(a)), a.CreationTimestamp.Compare(b.CreationTimestamp.Time))
 	})
-	kubelet, books := c.declared.Kubelet(node), c.declared.Books(node)
+	kubelet, books := c.kubelets.Kubelet(node), c.kubelets.Books(node)
 	for _, pod := range pods {
 		cost := admission.NewPod(pod)
 		rejection := cmp.Or(kubelet.Check(admission.NeedsOf(pod)), missingDevice(pod, node), books.Admit(cost, nil))

@@ -11,12 +11,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/preadmit/preadmit/pkg/apis/config"
+	"github.com/preadmit/preadmit/pkg/declared"
 )
 
 // State is one process's knowledge of a cluster.
 type State struct {
 	Args     *config.KubeletAdmissionArgs
-	Kubelets *Declarations
+	Kubelets *declared.Kubelets
 	// Schedulers names those whose pods are reserved here. With OwnsAll, every one's are.
 	Schedulers sets.Set[string]
 	OwnsAll    bool
@@ -42,9 +43,9 @@ type State struct {
 }
 
 // New returns an empty state. touched is told of each node whose verdicts may have changed.
-func New(kubelets *Declarations, touched func(*Node)) *State {
+func New(args *config.KubeletAdmissionArgs, kubelets *declared.Kubelets, touched func(*Node)) *State {
 	return &State{
-		Args: kubelets.args, Kubelets: kubelets, Schedulers: sets.New[string](), touched: touched,
+		Args: args, Kubelets: kubelets, Schedulers: sets.New[string](), touched: touched,
 		Nodes: map[string]*Node{}, Pods: map[types.UID]*Pod{}, Reservations: map[types.UID]*Pod{},
 		DaemonSets: map[types.UID]*DaemonSet{}, growths: map[types.UID]growth{}, memories: map[Pool]memory{}, mirrors: map[Pool]int{},
 	}

@@ -20,11 +20,10 @@ import (
 	"sync"
 	"time"
 
-	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/preadmit/preadmit/pkg/admission"
 	"github.com/preadmit/preadmit/pkg/apis/config"
+	"github.com/preadmit/preadmit/pkg/declared"
 	"github.com/preadmit/preadmit/pkg/internal/ledger/foreign"
 	"github.com/preadmit/preadmit/pkg/internal/ledger/judge"
 	"github.com/preadmit/preadmit/pkg/internal/ledger/learn"
@@ -51,12 +50,12 @@ type Ledger struct {
 
 // New returns an empty ledger. The arguments must have their defaults set.
 func New(args *config.KubeletAdmissionArgs) (*Ledger, error) {
-	declared, err := state.Declare(args)
+	kubelets, err := declared.Read(args)
 	if err != nil {
 		return nil, err
 	}
 	l := &Ledger{drawn: &cache{byNode: map[*state.Node]*judge.Statement{}}, waits: wake.New(), victims: map[types.UID]victim{}}
-	l.state = state.New(declared, func(n *state.Node) { l.drawn.replace(n, nil) })
+	l.state = state.New(args, kubelets, func(n *state.Node) { l.drawn.replace(n, nil) })
 	l.memory = learn.New(l.state)
 	return l, nil
 }
@@ -92,21 +91,3 @@ func (l *Ledger) change(at time.Time, event func()) {
 		l.waits.Changed(at)
 	}
 }
-
-// Declarations is what an operator has said of kubelets. It is immutable.
-type Declarations struct{ declared *state.Declarations }
-
-// Declare reads arguments that have their defaults set.
-func Declare(args *config.KubeletAdmissionArgs) (*Declarations, error) {
-	declared, err := state.Declare(args)
-	if err != nil {
-		return nil, err
-	}
-	return &Declarations{declared}, nil
-}
-
-// Kubelet returns what the node can run.
-func (d *Declarations) Kubelet(node *v1.Node) *admission.Kubelet { return d.declared.Kubelet(node) }
-
-// Books returns the node's books with no pod on it.
-func (d *Declarations) Books(node *v1.Node) admission.Node { return d.declared.Books(node) }

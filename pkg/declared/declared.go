@@ -1,4 +1,5 @@
-package state
+// Package declared reads what an operator has said of kubelets in the arguments of the plugin.
+package declared
 
 import (
 	"cmp"
@@ -12,8 +13,8 @@ import (
 	"github.com/preadmit/preadmit/pkg/apis/config"
 )
 
-// Declarations is what an operator has said of kubelets. It is immutable.
-type Declarations struct {
+// Kubelets is what an operator has said of kubelets. It is immutable.
+type Kubelets struct {
 	args       *config.KubeletAdmissionArgs
 	selectors  []labels.Selector
 	staticPods []declaredStaticPod
@@ -25,9 +26,9 @@ type declaredStaticPod struct {
 	cost  *admission.Pod
 }
 
-// Declare reads arguments that have their defaults set.
-func Declare(args *config.KubeletAdmissionArgs) (*Declarations, error) {
-	d := &Declarations{args: args}
+// Read takes arguments that have their defaults set.
+func Read(args *config.KubeletAdmissionArgs) (*Kubelets, error) {
+	d := &Kubelets{args: args}
 	for _, kubelet := range args.Kubelets {
 		selector, err := selectorOf(kubelet.NodeSelector)
 		if err != nil {
@@ -55,7 +56,7 @@ func selectorOf(selector *metav1.LabelSelector) (labels.Selector, error) {
 }
 
 // of merges the entries that select a node. The first to set a field decides it.
-func (d *Declarations) of(node *v1.Node) (merged config.Kubelet) {
+func (d *Kubelets) of(node *v1.Node) (merged config.Kubelet) {
 	for i, entry := range d.args.Kubelets {
 		if !d.selectors[i].Matches(labels.Set(node.Labels)) {
 			continue
@@ -72,7 +73,7 @@ func (d *Declarations) of(node *v1.Node) (merged config.Kubelet) {
 }
 
 // Kubelet returns what the node can run.
-func (d *Declarations) Kubelet(node *v1.Node) *admission.Kubelet {
+func (d *Kubelets) Kubelet(node *v1.Node) *admission.Kubelet {
 	declared := d.of(node)
 	settings := admission.Settings{AllowedUnsafeSysctls: declared.AllowedUnsafeSysctls, AppArmor: declared.AppArmor}
 	if manager := declared.CPUManager; manager != nil && *manager.FullPCPUsOnly {
@@ -86,17 +87,17 @@ func (d *Declarations) Kubelet(node *v1.Node) *admission.Kubelet {
 }
 
 // Books returns the node's books with no pod on it.
-func (d *Declarations) Books(node *v1.Node) admission.Node {
+func (d *Kubelets) Books(node *v1.Node) admission.Node {
 	version := node.Status.NodeInfo.KubeletVersion
 	return admission.NewNode(node, d.args.OverheadAccounting == config.OverheadByKubeletVersion &&
 		admission.CountsOverheadTwice(version) && !admission.HasFix(version, d.args.OverheadFixedIn))
 }
 
 // Margin returns the room that is kept free on the node for good.
-func (d *Declarations) Margin(node *v1.Node) v1.ResourceList { return d.of(node).Margin }
+func (d *Kubelets) Margin(node *v1.Node) v1.ResourceList { return d.of(node).Margin }
 
 // StaticPods returns those that are declared for the node, by name. The first to select it decides.
-func (d *Declarations) StaticPods(node *v1.Node) map[string]*admission.Pod {
+func (d *Kubelets) StaticPods(node *v1.Node) map[string]*admission.Pod {
 	pods := map[string]*admission.Pod{}
 	for _, pod := range d.staticPods {
 		if pods[pod.name] == nil && pod.nodes.Matches(labels.Set(node.Labels)) {

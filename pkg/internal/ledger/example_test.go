@@ -10,7 +10,7 @@ import (
 
 	"github.com/preadmit/preadmit/pkg/admission"
 	"github.com/preadmit/preadmit/pkg/apis/config"
-	"github.com/preadmit/preadmit/pkg/ledger"
+	"github.com/preadmit/preadmit/pkg/internal/ledger"
 )
 
 func ExampleLedger_Reserve() {
