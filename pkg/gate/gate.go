@@ -30,6 +30,7 @@ import (
 	"github.com/preadmit/preadmit/pkg/apis/config"
 	"github.com/preadmit/preadmit/pkg/internal/feed"
 	"github.com/preadmit/preadmit/pkg/internal/ledger"
+	"github.com/preadmit/preadmit/pkg/internal/ledger/judge"
 	"github.com/preadmit/preadmit/pkg/internal/reconcile"
 	"github.com/preadmit/preadmit/pkg/internal/standin"
 	"github.com/preadmit/preadmit/pkg/internal/waiting"
@@ -136,7 +137,7 @@ func New(factory informers.SharedInformerFactory, options Options) (*Gate, error
 // Verdict is the answer to one review.
 type Verdict struct {
 	// Refusal says why the pod does not fit, whether or not it is denied.
-	Refusal *ledger.Refusal
+	Refusal *judge.Refusal
 	Denied  bool
 	// Audited says that the gate only reports on such a write.
 	Audited bool

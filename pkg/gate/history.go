@@ -9,6 +9,7 @@ import (
 
 	"github.com/preadmit/preadmit/pkg/internal/feed"
 	"github.com/preadmit/preadmit/pkg/internal/ledger"
+	"github.com/preadmit/preadmit/pkg/internal/ledger/judge"
 )
 
 const (
@@ -38,7 +39,7 @@ type denial struct {
 // refusedBinding is a binding whose pod does not fit.
 type refusedBinding struct {
 	ledger.Write
-	refusal *ledger.Refusal
+	refusal *judge.Refusal
 	past    denial
 	at      time.Time
 	// seemsToFit says that the scheduler may pick the node again, even when it has caught up.
@@ -67,7 +68,7 @@ func (g *Gate) beginReview(pod *v1.Pod) (past denial, enforces bool) {
 	return past, g.enforces(pod.Spec.SchedulerName)
 }
 
-func (g *Gate) refusedBinding(write ledger.Write, refusal *ledger.Refusal, past denial, now time.Time) *refusedBinding {
+func (g *Gate) refusedBinding(write ledger.Write, refusal *judge.Refusal, past denial, now time.Time) *refusedBinding {
 	b := &refusedBinding{Write: write, refusal: refusal, past: past, at: now, seemsToFit: refusal.SeemsToFit(write.Cost)}
 	b.trap = refusal.Cause.IsLasting() && (b.seemsToFit || !refusal.Cause.IsAboutRoom())
 	if b.trap {

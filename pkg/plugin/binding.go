@@ -7,7 +7,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/preadmit/preadmit/pkg/apis/config"
-	"github.com/preadmit/preadmit/pkg/internal/ledger"
+	"github.com/preadmit/preadmit/pkg/internal/ledger/judge"
 )
 
 // Reserve books the pod's room in the ledger until the watch shows it bound.
@@ -19,18 +19,18 @@ func (pl *kubeletAdmission) Reserve(_ context.Context, state fwk.CycleState, pod
 	if state.IsPodGroupSchedulingCycle() {
 		// Filter's verdict stands for a trial, from which victims may be missing that the ledger still has.
 		delete(pl.gang.unplaced, pod.UID)
-		pl.ledger.ReserveAnyway(s.candidate, pod, nodeName, pl.clock.Now())
+		pl.ledger.ReserveAnyway(s.candidate, nodeName, pl.clock.Now())
 		return nil
 	}
 	pl.gang = gangTrial{}
 	if pl.args.Mode == config.Audit {
-		if refusal := pl.ledger.ReserveAnyway(s.candidate, pod, nodeName, pl.clock.Now()); refusal != nil {
+		if refusal := pl.ledger.ReserveAnyway(s.candidate, nodeName, pl.clock.Now()); refusal != nil {
 			pl.metrics.refused(config.Audit, refusal)
 			pl.reportWouldRefuse(pod, refusal)
 		}
 		return nil
 	}
-	tight, refusal := pl.ledger.Reserve(s.candidate, pod, nodeName, pl.clock.Now())
+	tight, refusal := pl.ledger.Reserve(s.candidate, nodeName, pl.clock.Now())
 	s.tight = tight
 	return pl.refuseChosenNode(refusal)
 }
@@ -59,7 +59,7 @@ func (pl *kubeletAdmission) PreBind(_ context.Context, state fwk.CycleState, _ *
 	return pl.refuseChosenNode(pl.ledger.Recheck(s.candidate, nodeName, pl.clock.Now()))
 }
 
-func (pl *kubeletAdmission) refuseChosenNode(refusal *ledger.Refusal) *fwk.Status {
+func (pl *kubeletAdmission) refuseChosenNode(refusal *judge.Refusal) *fwk.Status {
 	pl.alarm.reset()
 	if refusal == nil {
 		return nil

@@ -9,6 +9,8 @@ import (
 	"github.com/preadmit/preadmit/pkg/admission"
 	"github.com/preadmit/preadmit/pkg/apis/config"
 	"github.com/preadmit/preadmit/pkg/internal/ledger"
+	"github.com/preadmit/preadmit/pkg/internal/ledger/claims"
+	"github.com/preadmit/preadmit/pkg/internal/ledger/judge"
 )
 
 // PreFilter costs the pod and fixes the moment at which every node is judged.
@@ -32,7 +34,7 @@ func (pl *kubeletAdmission) PreFilter(ctx context.Context, state fwk.CycleState,
 	s := &cycleState{candidate: candidate, findings: found, inGang: inGang, hypothetical: inGang}
 	state.Write(stateKey, s)
 	pl.current.Store(&currentCycle{state, s})
-	pl.metrics.held(candidate.HeldFor())
+	pl.metrics.held(candidate.HeldFor)
 	if pl.args.Mode == config.Audit {
 		return nil, fwk.NewStatus(fwk.Skip) // Reserve judges the node that stock filters choose
 	}
@@ -86,11 +88,11 @@ func (pl *kubeletAdmission) Screen(state fwk.CycleState, generations []int64, pa
 	}
 }
 
-func (pl *kubeletAdmission) judge(s *cycleState, nodeInfo fwk.NodeInfo) *ledger.Refusal {
+func (pl *kubeletAdmission) judge(s *cycleState, nodeInfo fwk.NodeInfo) *judge.Refusal {
 	if pl.ledger.SurelyFits(s.candidate, nodeInfo.GetGeneration()) {
 		return nil
 	}
-	statement := pl.ledger.Recall(s.candidate, nodeInfo.Node().Name, nodeInfo.GetGeneration())
+	statement := pl.ledger.Recall(s.candidate, nodeInfo.GetGeneration())
 	if statement == nil {
 		statement = pl.ledger.Draw(viewOf(nodeInfo, s.hypothetical), pl.clock.Now())
 		if pl.ledger.SurelyFits(s.candidate, nodeInfo.GetGeneration()) {
@@ -114,9 +116,9 @@ func viewOf(nodeInfo fwk.NodeInfo, hypothetical bool) ledger.View {
 	return view
 }
 
-func statusCode(refusal *ledger.Refusal) fwk.Code {
+func statusCode(refusal *judge.Refusal) fwk.Code {
 	// Evicting a pod may free the wrong NUMA zone.
-	if refusal.Cause.IsHold() || !refusal.Cause.IsAboutRoom() || refusal.Cause == ledger.Misaligned {
+	if refusal.Cause.IsHold() || !refusal.Cause.IsAboutRoom() || refusal.Cause == claims.Misaligned {
 		return fwk.UnschedulableAndUnresolvable
 	}
 	return fwk.Unschedulable

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	fwk "k8s.io/kube-scheduler/framework"
 
-	"github.com/preadmit/preadmit/pkg/internal/ledger"
+	"github.com/preadmit/preadmit/pkg/internal/ledger/judge"
 )
 
 // gangTrial is the last trial of a group. Only the scheduling goroutine uses it.
@@ -54,6 +54,6 @@ func (pl *kubeletAdmission) PodGroupPostFilter(context.Context, fwk.PodGroupCycl
 
 // byTimeAlone has a member woken when the refusal runs out. If it were judged
 // again on each change, the end of its own group's trial would wake it, for ever.
-func byTimeAlone(r *ledger.Refusal) *ledger.Refusal {
-	return &ledger.Refusal{Node: r.Node, Cause: r.Cause, Rejection: r.Rejection, Until: r.Until}
+func byTimeAlone(r *judge.Refusal) *judge.Refusal {
+	return &judge.Refusal{Node: r.Node, Cause: r.Cause, Rejection: r.Rejection, Until: r.Until}
 }

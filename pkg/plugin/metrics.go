@@ -9,6 +9,7 @@ import (
 
 	"github.com/preadmit/preadmit/pkg/apis/config"
 	"github.com/preadmit/preadmit/pkg/internal/ledger"
+	"github.com/preadmit/preadmit/pkg/internal/ledger/judge"
 )
 
 const metricsNamespace = "preadmit"
@@ -53,7 +54,7 @@ func (m *instruments) register(balance func() ledger.Balance) error {
 	)
 }
 
-func (m *instruments) refused(mode config.Mode, refusal *ledger.Refusal) {
+func (m *instruments) refused(mode config.Mode, refusal *judge.Refusal) {
 	if m.enabled {
 		m.refusals.WithLabelValues(string(mode), reasonLabel(refusal.Rejection.Reason), refusal.Cause.String()).Inc()
 	}

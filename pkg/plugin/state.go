@@ -6,14 +6,14 @@ import (
 
 	fwk "k8s.io/kube-scheduler/framework"
 
-	"github.com/preadmit/preadmit/pkg/internal/ledger"
+	"github.com/preadmit/preadmit/pkg/internal/ledger/judge"
 )
 
 const stateKey fwk.StateKey = Name
 
 // cycleState is the plugin's part of one scheduling cycle.
 type cycleState struct {
-	candidate *ledger.Candidate
+	candidate *judge.Candidate
 	// hypothetical marks a copy in which pods were added to or removed from a node.
 	hypothetical bool
 	// preempting marks a copy in which preemption is trying out victims.
@@ -30,7 +30,7 @@ type cycleState struct {
 
 // findings is what Filter, which runs on many nodes at once, learns for later.
 type findings struct {
-	example atomic.Pointer[ledger.Refusal]
+	example atomic.Pointer[judge.Refusal]
 }
 
 func (s *cycleState) Clone() fwk.StateData {
@@ -62,7 +62,7 @@ func (pl *kubeletAdmission) readCurrent(state fwk.CycleState) (*cycleState, erro
 
 // note keeps one refusal to show: a hold if there is any, and the first by node
 // name, so that retries write the same message.
-func (f *findings) note(refusal *ledger.Refusal) {
+func (f *findings) note(refusal *judge.Refusal) {
 	for {
 		kept := f.example.Load()
 		if kept != nil && !showsBefore(refusal, kept) {
@@ -74,7 +74,7 @@ func (f *findings) note(refusal *ledger.Refusal) {
 	}
 }
 
-func showsBefore(a, b *ledger.Refusal) bool {
+func showsBefore(a, b *judge.Refusal) bool {
 	if a.Cause.IsHold() != b.Cause.IsHold() {
 		return a.Cause.IsHold()
 	}

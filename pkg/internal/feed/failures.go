@@ -8,13 +8,13 @@ import (
 	kubeletevents "k8s.io/kubernetes/pkg/kubelet/events"
 
 	"github.com/preadmit/preadmit/pkg/admission"
-	"github.com/preadmit/preadmit/pkg/internal/ledger"
+	"github.com/preadmit/preadmit/pkg/internal/ledger/learn"
 )
 
 // failedPod stands for a Failed pod, so that a heap of them does not fill memory.
 type failedPod struct {
 	metav1.ObjectMeta
-	failure   ledger.Failure
+	failure   learn.Failure
 	failedAt  metav1.Time
 	scheduler string
 }
@@ -26,7 +26,7 @@ func slimFailed(object any) (any, error) {
 	}
 	failed := &failedPod{ObjectMeta: identity(&pod.ObjectMeta), scheduler: pod.Spec.SchedulerName, failedAt: lastSignOfLife(pod)}
 	if pod.Status.Phase == v1.PodFailed {
-		failed.failure = ledger.Failure{
+		failed.failure = learn.Failure{
 			UID: pod.UID, Node: pod.Spec.NodeName,
 			Failure: admission.FailureOf(pod), Preempted: pod.Status.Reason == kubeletevents.PreemptContainer,
 		}
@@ -70,7 +70,7 @@ func (f *Feed) onFailedPod(e event[*failedPod]) {
 func (f *Feed) recallFailures() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	slices.SortStableFunc(f.past, func(a, b ledger.Failure) int { return a.At.Compare(b.At) })
+	slices.SortStableFunc(f.past, func(a, b learn.Failure) int { return a.At.Compare(b.At) })
 	for _, failure := range f.past {
 		f.ledger.Fail(failure, f.options.Clock.Now())
 	}

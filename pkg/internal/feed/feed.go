@@ -22,6 +22,7 @@ import (
 	"github.com/preadmit/preadmit/internal/watches"
 	"github.com/preadmit/preadmit/pkg/admission"
 	"github.com/preadmit/preadmit/pkg/internal/ledger"
+	"github.com/preadmit/preadmit/pkg/internal/ledger/learn"
 )
 
 // Options configure a Feed. Only Clock is required.
@@ -50,7 +51,7 @@ type Feed struct {
 
 	// past holds the listed failures until the nodes and live pods are known.
 	mu   sync.Mutex
-	past []ledger.Failure
+	past []learn.Failure
 }
 
 // New subscribes the ledger to informers that the caller then starts.

@@ -13,13 +13,13 @@ import (
 	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
 
 	"github.com/preadmit/preadmit/pkg/admission"
-	"github.com/preadmit/preadmit/pkg/internal/ledger"
+	"github.com/preadmit/preadmit/pkg/internal/ledger/state"
 )
 
 // BoundPod stands in a slim informer for a pod that is on its node.
 type BoundPod struct {
 	metav1.ObjectMeta
-	resident *ledger.Resident
+	resident *state.Resident
 }
 
 // Slim has the factory's informers store only what a ledger reads. It is for a
@@ -36,7 +36,7 @@ func slim(object any) (any, error) {
 	switch o := object.(type) {
 	case *v1.Pod:
 		if o.Spec.NodeName != "" && o.Status.Phase != v1.PodSucceeded && o.Status.Phase != v1.PodFailed {
-			return &BoundPod{identity(&o.ObjectMeta), ledger.ResidentOf(o)}, nil
+			return &BoundPod{identity(&o.ObjectMeta), state.ResidentOf(o, admission.NewPod(o))}, nil
 		}
 		return slimUnbound(o), nil
 	case *v1.Node:

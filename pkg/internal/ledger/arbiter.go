@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/preadmit/preadmit/pkg/admission"
+	"github.com/preadmit/preadmit/pkg/internal/ledger/claims"
 	"github.com/preadmit/preadmit/pkg/internal/ledger/judge"
 )
 
@@ -32,8 +33,8 @@ type Write struct {
 // Arbitrate judges a binding, and books its room in the same step.
 //
 // overtaken lists the pods on their way that it could push out by landing first.
-func (l *Ledger) Arbitrate(w Write, now time.Time) (refusal *Refusal, overtaken []types.UID) {
-	c := l.Begin(w.Pod, w.Cost, now).candidate
+func (l *Ledger) Arbitrate(w Write, now time.Time) (refusal *judge.Refusal, overtaken []types.UID) {
+	c := l.Begin(w.Pod, w.Cost, now)
 	if now.Add(w.RetryAfter).After(c.HoldsEnd) {
 		c = c.WithoutHolds()
 		c.Impatient = true
@@ -41,7 +42,7 @@ func (l *Ledger) Arbitrate(w Write, now time.Time) (refusal *Refusal, overtaken 
 	c.DeniedOn = nil
 	refusal = l.judgeAndBook(c, w, func() { l.state.PresumeSchedulable(w.Node, w.Pod, now) })
 	if refusal != nil && !w.Unstoppable && refusal.Cause.IsHold() {
-		l.waits.Add(c, refusal.source, false)
+		l.waits.Add(c, refusal, false)
 	}
 	if refusal == nil && c.Impatient {
 		overtaken = l.mustFollow(c, w.Node)
@@ -58,12 +59,12 @@ func (l *Ledger) mustFollow(c *judge.Candidate, nodeName string) []types.UID {
 	return nil
 }
 
-func (l *Ledger) judgeAndBook(c *judge.Candidate, w Write, first func()) (refusal *Refusal) {
+func (l *Ledger) judgeAndBook(c *judge.Candidate, w Write, first func()) (refusal *judge.Refusal) {
 	l.change(c.Now, func() {
 		first()
 		s := l.draw(w.Node, c.UID, c.Now)
 		if s != nil {
-			refusal = released(s.Judge(c))
+			refusal = s.Judge(c)
 		}
 		if refusal == nil || w.Unstoppable {
 			l.book(c, w.Node, s, w.Lapses)
@@ -77,16 +78,16 @@ func (l *Ledger) judgeAndBook(c *judge.Candidate, w Write, first func()) (refusa
 // never for a debt or a hold.
 //
 // overtaken lists the pods on their way that it could push out by landing first.
-func (l *Ledger) Bypass(w Write, now time.Time) (refusal *Refusal, overtaken []types.UID) {
+func (l *Ledger) Bypass(w Write, now time.Time) (refusal *judge.Refusal, overtaken []types.UID) {
 	c := judge.NewCandidate(w.Pod, w.Cost, true)
 	c.Now = now
 	l.change(now, func() {
 		s := l.draw(w.Node, c.UID, now)
 		if s != nil {
-			refusal = released(s.Judge(c))
+			refusal = s.Judge(c)
 		}
 		if refusal != nil && refusal.Cause.IsAboutRoom() {
-			if overtaken = l.reservedOn(w.Node, c.UID); refusal.Cause != Occupied {
+			if overtaken = l.reservedOn(w.Node, c.UID); refusal.Cause != claims.Occupied {
 				refusal = nil
 			}
 		}

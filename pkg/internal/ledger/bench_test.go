@@ -16,6 +16,9 @@ import (
 
 	"github.com/preadmit/preadmit/pkg/admission"
 	"github.com/preadmit/preadmit/pkg/apis/config"
+	"github.com/preadmit/preadmit/pkg/internal/ledger/judge"
+	"github.com/preadmit/preadmit/pkg/internal/ledger/learn"
+	"github.com/preadmit/preadmit/pkg/internal/ledger/state"
 )
 
 // BenchmarkLock has 5,000 nearly full nodes, 150,000 pods, 500 kinds of another
@@ -35,7 +38,8 @@ func BenchmarkLock(b *testing.B) {
 		name := fmt.Sprint("n", n)
 		l.SetNode(makeNode(name).Label(poolKey, "pool").Obj(), now.Add(-time.Hour))
 		for p := range podsPerNode {
-			l.SetResident(ResidentOf(makePod(fmt.Sprint(name, "-", p), 10).Node(name).Obj()), now.Add(-time.Hour))
+			pod := makePod(fmt.Sprint(name, "-", p), 10).Node(name).Obj()
+			l.SetResident(state.ResidentOf(pod, admission.NewPod(pod)), now.Add(-time.Hour))
 		}
 	}
 	for i := range 10 * kinds {
@@ -46,7 +50,7 @@ func BenchmarkLock(b *testing.B) {
 		l.SetPod(pod, now)
 		c := l.Begin(pod, admission.NewPod(pod), now)
 		for n := range 100 {
-			l.Wait(c, released(l.draw(fmt.Sprint("n", n), "", now).Judge(c.candidate)))
+			l.Wait(c, l.draw(fmt.Sprint("n", n), "", now).Judge(c))
 		}
 	}
 
@@ -80,13 +84,13 @@ func BenchmarkLock(b *testing.B) {
 		}
 		node, name := fmt.Sprint("n", i%nodes), fmt.Sprint("web", i)
 		pod, set := makePod(name, 10), &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{UID: types.UID(name)}}
-		var c *Candidate
+		var c *judge.Candidate
 		whole("SetPod", func() { l.SetPod(rival("r"+name, 100+i%kinds).Obj(), now) })
 		whole("Begin", func() { c = l.Begin(pod.Obj(), admission.NewPod(pod.Obj()), now) })
 		whole("Draw", func() {
 			l.Draw(View{Node: l.state.Nodes[node].Object, Pods: slices.Values([]*v1.Pod{}), Generation: int64(i + 1)}, now)
 		})
-		whole("Reserve", func() { l.Reserve(c, pod.Obj(), node, now) })
+		whole("Reserve", func() { l.Reserve(c, node, now) })
 		whole("ForgetPod", func() { l.ForgetPod(pod.GetUID(), now) })
 		whole("SetNode", func() { l.SetNode(makeNode(name).Label(poolKey, "pool").Obj(), now) })
 		whole("ForgetNode", func() { l.ForgetNode(name, now) })
@@ -96,7 +100,7 @@ func BenchmarkLock(b *testing.B) {
 		failed := on(sysctlPod("failed"+name, somaxconn), node).Obj()
 		failed.Status = v1.PodStatus{Phase: v1.PodFailed, Reason: "SysctlForbidden", Message: admission.RejectionPrefix + forbidden(somaxconn)}
 		whole("Fail", func() {
-			l.Fail(Failure{UID: failed.UID, Node: node, Failure: admission.FailureOf(failed), At: now}, now)
+			l.Fail(learn.Failure{UID: failed.UID, Node: node, Failure: admission.FailureOf(failed), At: now}, now)
 		})
 		inParts("Survey", func() { l.Survey(now) })
 		inParts("Due", func() { l.Due(now) })

@@ -73,9 +73,9 @@ func (c *cache) replace(n *state.Node, s *judge.Statement) {
 	}
 }
 
-func (c *cache) recall(generation int64, candidate *Candidate) *judge.Statement {
+func (c *cache) recall(generation int64, candidate *judge.Candidate) *judge.Statement {
 	if row, column := c.find(generation); column >= 0 {
-		if s := c.statements[row][column].Load(); isCurrent(s, candidate.candidate.Now) && s.Generation == generation {
+		if s := c.statements[row][column].Load(); isCurrent(s, candidate.Now) && s.Generation == generation {
 			return s
 		}
 	}
@@ -93,30 +93,22 @@ func isCurrent(s *judge.Statement, now time.Time) bool {
 }
 
 // Recall returns the statement drawn for this generation of a node, or nil if anything has changed since.
-func (l *Ledger) Recall(c *Candidate, _ string, generation int64) *Statement {
-	if s := l.drawn.recall(generation, c); s != nil {
-		return &Statement{s}
-	}
-	return nil
+func (l *Ledger) Recall(c *judge.Candidate, generation int64) *judge.Statement {
+	return l.drawn.recall(generation, c)
 }
 
 // SurelyFits reports whether this generation of a node is known to pass the
 // candidate, if stock filters do. False says nothing. It takes no lock.
-func (l *Ledger) SurelyFits(c *Candidate, generation int64) bool {
-	return l.drawn.headroom(generation).Passes(c.candidate, 1)
+func (l *Ledger) SurelyFits(c *judge.Candidate, generation int64) bool {
+	return l.drawn.headroom(generation).Passes(c, 1)
 }
 
 // SurelyFitsEach is SurelyFits for many generations, whose cache misses then overlap. It fills fits.
-func (l *Ledger) SurelyFitsEach(c *Candidate, generations []int64, fits []bool) {
+func (l *Ledger) SurelyFitsEach(c *judge.Candidate, generations []int64, fits []bool) {
 	for _, generation := range generations {
 		l.drawn.headrooms[uint64(generation)%cacheRows][0].Load() // only to fetch the row
 	}
 	for i, generation := range generations {
-		fits[i] = l.drawn.headroom(generation).Passes(c.candidate, 1)
+		fits[i] = l.drawn.headroom(generation).Passes(c, 1)
 	}
 }
-
-// StockSuffices always returns false, which asks for every node to be judged.
-//
-// Deprecated: use SurelyFits on each node.
-func (*Ledger) StockSuffices(*Candidate) bool { return false }

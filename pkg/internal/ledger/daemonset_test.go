@@ -7,6 +7,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/kubernetes/pkg/apis/scheduling"
+
+	"github.com/preadmit/preadmit/pkg/internal/ledger/claims"
 )
 
 func owingNode(t *testing.T) *world {
@@ -21,12 +23,12 @@ func TestADaemonSetDebtIsExactAndLapses(t *testing.T) {
 	w := owingNode(t)
 	w.expect(makePod("exact", 800), "n", admitted)
 	web := makePod("web", 801)
-	w.expect(web, "n", Owed)
+	w.expect(web, "n", claims.Owed)
 	w.pass(20 * time.Second)
 	// None of these renews it.
 	w.join(makeNode("n").Label("changed", "yes"))
 	w.daemonSet("agent", makePod("", 200))
-	w.expect(web, "n", Owed)
+	w.expect(web, "n", claims.Owed)
 	w.expectWake(10 * time.Second)
 	w.expect(web, "n", admitted)
 }
@@ -35,16 +37,16 @@ func TestTheDebtRunsFromWhenTheNodeBecameSchedulable(t *testing.T) {
 	w := newWorld(t, `{"settleTime": "0s"}`)
 	w.daemonSet("agent", makePod("", 200))
 	w.join(makeNode("n").Taints([]v1.Taint{{Key: v1.TaintNodeNotReady, Effect: v1.TaintEffectNoSchedule}}))
-	w.expect(makePod("tolerant", 900), "n", Owed)
+	w.expect(makePod("tolerant", 900), "n", claims.Owed)
 	w.ForgetPod("tolerant", w.now)
 	w.pass(time.Hour)
 	w.join(makeNode("n"))
-	w.expect(makePod("web", 900), "n", Owed)
+	w.expect(makePod("web", 900), "n", claims.Owed)
 	w.expectWake(30 * time.Second)
 }
 
 func TestADaemonSetIsOwedBehindAnyStartUpTaint(t *testing.T) {
-	for key, want := range map[string]Cause{"readiness.k8s.io/network": Owed, "startup-taint.cluster-autoscaler.kubernetes.io/gpu": Owed, "readiness.example.com/network": admitted} {
+	for key, want := range map[string]claims.Cause{"readiness.k8s.io/network": claims.Owed, "startup-taint.cluster-autoscaler.kubernetes.io/gpu": claims.Owed, "readiness.example.com/network": admitted} {
 		w := owingNode(t)
 		w.join(makeNode("n").Taints([]v1.Taint{{Key: key, Effect: v1.TaintEffectNoSchedule}}))
 		w.expect(makePod("web", 900), "n", want)
@@ -69,14 +71,14 @@ func TestNothingIsOwedWhereTheDaemonSetDoesNotBelong(t *testing.T) {
 	w.join(makeNode("gpu").Label("gpu", "yes"))
 	w.expect(makePod("web", 1000), "plain", admitted)
 	w.expect(makePod("web", 1000), "tainted", admitted)
-	w.expect(makePod("web", 1000), "gpu", Owed)
+	w.expect(makePod("web", 1000), "gpu", claims.Owed)
 }
 
 func TestAWaitingDaemonSetPodIsOwedOnlyWhileItWouldFit(t *testing.T) {
 	w := owingNode(t)
 	w.pass(time.Hour)
 	w.see(daemonPod("agent", "n", 200))
-	w.expect(makePod("web", 900), "n", Owed)
+	w.expect(makePod("web", 900), "n", claims.Owed)
 	w.see(makePod("squatter", 850).Node("n"))
 	w.expect(makePod("small", 150), "n", admitted)
 }
@@ -84,7 +86,7 @@ func TestAWaitingDaemonSetPodIsOwedOnlyWhileItWouldFit(t *testing.T) {
 func TestADaemonSetPodThatNoSchedulerTriesIsOwedOnlyForTheTimeout(t *testing.T) {
 	w := owingNode(t)
 	w.see(daemonPod("agent", "n", 200))
-	w.expect(makePod("web", 900), "n", Owed)
+	w.expect(makePod("web", 900), "n", claims.Owed)
 	w.expectWake(30 * time.Second)
 	w.expect(makePod("web", 900), "n", admitted)
 
@@ -95,13 +97,13 @@ func TestADaemonSetPodThatNoSchedulerTriesIsOwedOnlyForTheTimeout(t *testing.T) 
 }
 
 func TestFreedRoomIsOwedOnlyToADaemonSetPodThatLackedRoom(t *testing.T) {
-	for message, want := range map[string]Cause{"1 Insufficient cpu": Owed, "1 node(s) didn't match pod affinity rules": admitted} {
+	for message, want := range map[string]claims.Cause{"1 Insufficient cpu": claims.Owed, "1 node(s) didn't match pod affinity rules": admitted} {
 		w := owingNode(t)
 		w.see(makePod("leaving", 900).Node("n"))
 		w.see(unschedulable(daemonPod("agent", "n", 200), message))
 		w.pass(time.Hour)
 		w.ForgetPod("leaving", w.now)
-		if w.expect(makePod("web", 900), "n", want); want == Owed {
+		if w.expect(makePod("web", 900), "n", want); want == claims.Owed {
 			w.expectWake(5 * time.Second)
 		}
 	}
@@ -114,7 +116,7 @@ func TestADaemonSetWhosePodsCannotBeCreatedIsOwedOnlyForAMoment(t *testing.T) {
 		w.SetDaemonSet(set, makePod("", 200).Obj(), w.now)
 	}
 	w := owingNode(t)
-	w.expect(makePod("web", 900), "n", Owed)
+	w.expect(makePod("web", 900), "n", claims.Owed)
 	report(w, 1)
 	w.expectWake(5 * time.Second)
 
@@ -122,14 +124,14 @@ func TestADaemonSetWhosePodsCannotBeCreatedIsOwedOnlyForAMoment(t *testing.T) {
 	w = owingNode(t)
 	w.see(daemonPod("agent", "elsewhere", 200))
 	report(w, 1)
-	w.expect(makePod("web", 900), "n", Owed)
+	w.expect(makePod("web", 900), "n", claims.Owed)
 	w.expectWake(30 * time.Second)
 }
 
 func TestADaemonSetPodThatCannotBeScheduledStopsBeingOwed(t *testing.T) {
 	w := owingNode(t)
 	w.see(unschedulable(daemonPod("agent", "n", 200), "unbound PersistentVolumeClaims"))
-	w.expect(makePod("web", 900), "n", Owed)
+	w.expect(makePod("web", 900), "n", claims.Owed)
 	w.expectWake(5 * time.Second)
 	w.expect(makePod("web", 900), "n", admitted)
 
@@ -145,20 +147,20 @@ func TestABoundDaemonSetPodIsNotCountedTwiceAndIsOwedAgainInTheGapOfAnUpdate(t *
 	w.expect(makePod("exact", 800), "n", admitted)
 	w.pass(time.Hour)
 	w.ForgetPod("agent-n", w.now)
-	w.expect(makePod("web", 900), "n", Owed)
+	w.expect(makePod("web", 900), "n", claims.Owed)
 	w.expectWake(30 * time.Second)
 }
 
 func TestTheCostOfARealPodReplacesThePrediction(t *testing.T) {
 	w := owingNode(t)
 	w.see(daemonPod("agent", "elsewhere", 300).Node("elsewhere")) // a webhook added 100m
-	w.expect(makePod("web", 701), "n", Owed)
+	w.expect(makePod("web", 701), "n", claims.Owed)
 	w.expect(makePod("exact", 700), "n", admitted)
 }
 
 func TestDeletingTheDaemonSetWakesThePod(t *testing.T) {
 	w := owingNode(t)
-	w.expect(makePod("web", 900), "n", Owed)
+	w.expect(makePod("web", 900), "n", claims.Owed)
 	w.ForgetDaemonSet("agent", w.now)
 	w.expectWake(reviewDelay)
 }
@@ -166,7 +168,7 @@ func TestDeletingTheDaemonSetWakesThePod(t *testing.T) {
 func TestADebtToALowerPriorityIsOnlyAHold(t *testing.T) {
 	w := owingNode(t)
 	urgent := makePod("urgent", 900).Priority(10)
-	w.expect(urgent, "n", OwedToLowerPriority)
+	w.expect(urgent, "n", claims.OwedToLowerPriority)
 	w.expectWake(5 * time.Second)
 	w.expect(urgent, "n", admitted)
 }
@@ -178,7 +180,7 @@ func TestDaemonSetAndCriticalPodsAreNeverHeldOrCharged(t *testing.T) {
 	w.see(makePod("rival", 500).SchedulerName("other"))
 	w.expect(daemonPod("network", "n", 1000), "n", admitted)
 	w.expect(makePod("dns", 1000).Priority(scheduling.SystemCriticalPriority), "n", admitted)
-	w.expect(makePod("huge", 1001).Priority(scheduling.SystemCriticalPriority), "n", Occupied)
+	w.expect(makePod("huge", 1001).Priority(scheduling.SystemCriticalPriority), "n", claims.Occupied)
 }
 
 func TestARefusalGivesTheKubeletsWordsAndWhoHoldsTheRoom(t *testing.T) {
@@ -195,6 +197,6 @@ func TestARefusalGivesTheKubeletsWordsAndWhoHoldsTheRoom(t *testing.T) {
 func TestADaemonSetPodDoesNotTakeRoomThatAHigherPriorityHasPreemptedFor(t *testing.T) {
 	w := contestedNode(t)
 	w.see(rival("preemptor", 900).Priority(10).NominatedNodeName("n"))
-	w.expect(daemonPod("agent", "n", 200), "n", Preemptor)
+	w.expect(daemonPod("agent", "n", 200), "n", claims.Preemptor)
 	w.expect(daemonPod("network", "n", 200).Priority(scheduling.SystemCriticalPriority), "n", admitted)
 }

@@ -17,6 +17,8 @@ import (
 	st "k8s.io/kubernetes/pkg/scheduler/testing"
 
 	"github.com/preadmit/preadmit/pkg/admission"
+	"github.com/preadmit/preadmit/pkg/internal/ledger/claims"
+	"github.com/preadmit/preadmit/pkg/internal/ledger/judge"
 )
 
 // history is a ledger with the events that made it, and a scheduler's cache beside it.
@@ -113,7 +115,7 @@ func (h *history) reserveAlike(pod *st.PodWrapper, node string) {
 	h.setPod(pod)
 	var answers []string
 	reserve := func(l *Ledger, now time.Time) {
-		tight, refusal := l.Reserve(l.Begin(pod.Obj(), admission.NewPod(pod.Obj()), now), on(pod, node).Obj(), node, now)
+		tight, refusal := l.Reserve(l.Begin(pod.Obj(), admission.NewPod(pod.Obj()), now), node, now)
 		answers = append(answers, fmt.Sprint(tight, " ", describe(refusal)))
 	}
 	reserve(h.afresh(), h.now)
@@ -169,7 +171,7 @@ func (h *history) step(i int) {
 	case kind == 15:
 		h.setPod(pod)
 		h.happen(func(l *Ledger, now time.Time) {
-			l.ReserveAnyway(l.Begin(pod.Obj(), admission.NewPod(pod.Obj()), now), on(pod, node).Obj(), node, now)
+			l.ReserveAnyway(l.Begin(pod.Obj(), admission.NewPod(pod.Obj()), now), node, now)
 		})
 		h.pods[pod.GetUID()] = on(pod, node).Obj()
 		h.touch(node)
@@ -195,7 +197,7 @@ func (h *history) step(i int) {
 	}
 }
 
-func describe(r *Refusal) string {
+func describe(r *judge.Refusal) string {
 	if r == nil {
 		return "admitted"
 	}
@@ -213,8 +215,8 @@ func TestARunningLedgerAnswersAsAFreshOneDoes(t *testing.T) {
 			running, again := h.Begin(pod, admission.NewPod(pod), h.now), fresh.Begin(pod, admission.NewPod(pod), h.now)
 			for _, node := range slices.Sorted(maps.Keys(h.nodes)) {
 				view, path := h.view(node), "surely fits"
-				var got *Refusal
-				if statement := h.Recall(running, node, view.Generation); statement == nil {
+				var got *judge.Refusal
+				if statement := h.Recall(running, view.Generation); statement == nil {
 					got, path = h.Draw(view, h.now).Judge(running), "drawn"
 				} else if !h.SurelyFits(running, view.Generation) {
 					got, path = statement.Judge(running), "recalled"
@@ -317,7 +319,7 @@ func TestAKubeletsYesEndsAHoldThatTheCacheHas(t *testing.T) {
 		t.Fatal("the second pod does not wait for the first")
 	}
 	w.see(sysctlPod("probe", somaxconn).Node("n").StartTime(metav1.NewTime(w.now)))
-	if statement := w.Recall(candidate, "n", 1); statement != nil && statement.Judge(candidate) != nil {
+	if statement := w.Recall(candidate, 1); statement != nil && statement.Judge(candidate) != nil {
 		t.Error("it still waits once the first is admitted")
 	}
 }
@@ -329,5 +331,5 @@ func TestAPodThatIsGivenAnotherNodeCountsOnlyThere(t *testing.T) {
 	w.see(makePod("moved", 800).Node("a"))
 	w.see(makePod("moved", 800).Node("b"))
 	w.expect(makePod("next", 800), "a", admitted)
-	w.expect(makePod("next", 800), "b", Occupied)
+	w.expect(makePod("next", 800), "b", claims.Occupied)
 }

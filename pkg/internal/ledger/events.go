@@ -59,23 +59,14 @@ func (l *Ledger) ForgetDaemonSet(uid types.UID, at time.Time) {
 	l.change(at, func() { l.state.SetDaemonSet(uid, nil, at) })
 }
 
-// Resident is all that the ledger needs of a pod on a node, in about a tenth of
-// the pod's own memory. It is immutable.
-type Resident struct{ resident *state.Resident }
-
-// ResidentOf sums up a pod.
-func ResidentOf(pod *v1.Pod) *Resident {
-	return &Resident{state.ResidentOf(pod, admission.NewPod(pod))}
-}
-
 // SetPod records a new or changed pod that is not terminal. It keeps the object, which must not change.
 func (l *Ledger) SetPod(pod *v1.Pod, at time.Time) {
 	l.setPod(state.PodOf(pod, l.Owns(pod.Spec.SchedulerName)), at)
 }
 
 // SetResident is SetPod for a bound pod, for a caller that does not keep pods.
-func (l *Ledger) SetResident(r *Resident, at time.Time) {
-	l.setPod(&state.Pod{Resident: r.resident}, at)
+func (l *Ledger) SetResident(r *state.Resident, at time.Time) {
+	l.setPod(&state.Pod{Resident: r}, at)
 }
 
 func (l *Ledger) setPod(p *state.Pod, at time.Time) {
@@ -107,23 +98,8 @@ func (l *Ledger) forgetPod(uid types.UID, mayHaveFailed bool, at time.Time) {
 	})
 }
 
-// Failure is a pod that failed on its node.
-type Failure struct {
-	UID  types.UID
-	Node string
-	// Failure is nil unless the kubelet rejected the pod.
-	*admission.Failure
-	// Preempted says that the kubelet killed it for a critical pod.
-	Preempted bool
-	// At is when it failed. Past says that this was before the ledger started.
-	At   time.Time
-	Past bool
-	// WatchedSince is when the ledger started. It saw no binding before that.
-	WatchedSince time.Time
-}
-
 // Fail learns from a failed pod. Give it past failures oldest first, once the
 // nodes and live pods are known.
-func (l *Ledger) Fail(f Failure, now time.Time) {
-	l.change(now, func() { l.memory.Fail(learn.Failure(f), now) })
+func (l *Ledger) Fail(f learn.Failure, now time.Time) {
+	l.change(now, func() { l.memory.Fail(f, now) })
 }

@@ -11,6 +11,8 @@ import (
 	st "k8s.io/kubernetes/pkg/scheduler/testing"
 
 	"github.com/preadmit/preadmit/pkg/admission"
+	"github.com/preadmit/preadmit/pkg/internal/ledger/claims"
+	"github.com/preadmit/preadmit/pkg/internal/ledger/learn"
 )
 
 const somaxconn = "net.core.somaxconn"
@@ -40,10 +42,10 @@ func (w *world) admit(pod *st.PodWrapper) {
 	w.see(on(pod, "a").StartTime(metav1.NewTime(w.now)))
 }
 
-func (w *world) failure(pod *st.PodWrapper, node, reason, message string) Failure {
+func (w *world) failure(pod *st.PodWrapper, node, reason, message string) learn.Failure {
 	failed := on(pod, node).Obj()
 	failed.Status = v1.PodStatus{QOSClass: failed.Status.QOSClass, Phase: v1.PodFailed, Reason: reason, Message: admission.RejectionPrefix + message}
-	return Failure{UID: failed.UID, Node: node, Failure: admission.FailureOf(failed), At: w.now}
+	return learn.Failure{UID: failed.UID, Node: node, Failure: admission.FailureOf(failed), At: w.now}
 }
 
 // reject delivers a bound pod's rejection on both watches.
@@ -73,13 +75,13 @@ func TestOneProbeForEachGrowingBackoff(t *testing.T) {
 		probe, node := sysctlPod(fmt.Sprint("probe-", i), somaxconn), nodes[i%2]
 		w.place(probe, node)
 		if i == 0 {
-			w.expect(waiting, "b", Probing)
+			w.expect(waiting, "b", claims.Probing)
 		}
 		w.reject(probe, node, "SysctlForbidden", forbidden(somaxconn))
 		w.expect(sysctlPod("other", "kernel.msgmax"), node, admitted)
 		w.expect(makePod("plain", 100), node, admitted)
 		w.expect(waiting, "outsider", admitted)
-		w.expect(waiting, nodes[(i+1)%2], Learned)
+		w.expect(waiting, nodes[(i+1)%2], claims.Learned)
 		w.expectWake(time.Duration(backoff) * time.Second)
 	}
 }
@@ -88,7 +90,7 @@ func TestAProbeThatIsAdmittedFreesThePool(t *testing.T) {
 	w := poolOf(t, "a", "b")
 	probe, waiting := sysctlPod("probe", somaxconn), sysctlPod("waiting", somaxconn)
 	w.place(probe, "a")
-	w.expect(waiting, "b", Probing)
+	w.expect(waiting, "b", claims.Probing)
 	w.admit(probe)
 	w.expectWake(reviewDelay)
 	w.place(waiting, "b")
@@ -96,7 +98,7 @@ func TestAProbeThatIsAdmittedFreesThePool(t *testing.T) {
 
 	// A sibling that differs closes only itself.
 	w.reject(waiting, "b", "SysctlForbidden", forbidden(somaxconn))
-	w.expect(sysctlPod("third", somaxconn), "b", Learned)
+	w.expect(sysctlPod("third", somaxconn), "b", claims.Learned)
 	w.expect(sysctlPod("third", somaxconn), "a", admitted)
 }
 
@@ -106,7 +108,7 @@ func TestWaitingForAProbeIsBounded(t *testing.T) {
 	w.reserve(sysctlPod("unbound", somaxconn), "a")
 	w.Unreserve("unbound", w.now)
 	w.place(sysctlPod("silent", somaxconn), "a")
-	w.expect(waiting, "a", Probing)
+	w.expect(waiting, "a", claims.Probing)
 	w.expectWake(5 * time.Second)
 	w.expect(waiting, "a", admitted)
 }
@@ -126,9 +128,9 @@ func TestAChangeToTheNodeEndsALesson(t *testing.T) {
 			node := makeNode("a").Label(poolKey, "pool")
 			change(node.Obj())
 			w.join(node)
-			w.expect(next, "b", Learned)
+			w.expect(next, "b", claims.Learned)
 			w.place(next, "a")
-			w.expect(sysctlPod("third", somaxconn), "a", Learned)
+			w.expect(sysctlPod("third", somaxconn), "a", claims.Learned)
 		})
 	}
 }
@@ -141,7 +143,7 @@ func TestLessonsAreRebuiltFromPastFailures(t *testing.T) {
 			f.At, f.Past = w.now.Add(-time.Duration(age)*time.Second), true
 			w.Fail(f, w.now)
 		}
-		w.expect(sysctlPod("next", somaxconn), "a", Learned)
+		w.expect(sysctlPod("next", somaxconn), "a", claims.Learned)
 		w.expectWake(110 * time.Second)
 	}
 }
@@ -157,7 +159,7 @@ func TestTheLessonsThatEndFirstMakeWayForNewOnes(t *testing.T) {
 		w.reject(pod("failed", i), "a", "SysctlForbidden", forbidden(fmt.Sprint("net.core.s", i)))
 	}
 	w.expect(pod("next", 35), "a", admitted)
-	w.expect(pod("next", 36), "a", Learned)
+	w.expect(pod("next", 36), "a", claims.Learned)
 }
 
 func TestAPodIsWokenWhenAnyNodeComesToSupportIt(t *testing.T) {
@@ -165,7 +167,7 @@ func TestAPodIsWokenWhenAnyNodeComesToSupportIt(t *testing.T) {
 	pod := makePod("strict", 100)
 	pod.Spec.SecurityContext = &v1.PodSecurityContext{SupplementalGroupsPolicy: new(v1.SupplementalGroupsPolicyStrict)}
 	w.longUp(makeNode("a"))
-	w.expect(pod, "a", Unsupported)
+	w.expect(pod, "a", claims.Unsupported)
 	w.join(makeNode("no-better"))
 	if w.pass(time.Minute); len(w.Due(w.now)) > 0 {
 		t.Error("the pod is woken for nothing")
@@ -186,7 +188,7 @@ func TestAPoolsLessonSparesSiblingsThatAreKnownToDiffer(t *testing.T) {
 		w.longUp(node)
 	}
 	w.reject(sysctlPod("failed", newlySafe), "older", "SysctlForbidden", forbidden(newlySafe))
-	w.expect(sysctlPod("next", newlySafe), "also-older", Learned)
+	w.expect(sysctlPod("next", newlySafe), "also-older", claims.Learned)
 	w.expect(sysctlPod("next", newlySafe), "newer", admitted)
 }
 
@@ -203,7 +205,7 @@ func TestEveryLoopIsSlowedEvenIfTheNodeIsNotToBlame(t *testing.T) {
 		w := poolOf(t, "a")
 		w.place(replica("first"), "a")
 		w.reject(replica("first"), "a", reason, message)
-		w.expect(replica("next"), "a", Learned)
+		w.expect(replica("next"), "a", claims.Learned)
 		w.expect(makePod("stranger", 1000), "a", admitted)
 	}
 }
@@ -226,7 +228,7 @@ func TestANodeThatLeavesItsPoolLeavesThePoolsLessons(t *testing.T) {
 	w := poolOf(t, "a", "b")
 	w.place(sysctlPod("failed", somaxconn), "a")
 	w.reject(sysctlPod("failed", somaxconn), "a", "SysctlForbidden", forbidden(somaxconn))
-	w.expect(sysctlPod("next", somaxconn), "b", Learned)
+	w.expect(sysctlPod("next", somaxconn), "b", claims.Learned)
 	w.join(makeNode("b").Label(poolKey, "another"))
 	w.expectWake(reviewDelay)
 }
@@ -235,6 +237,6 @@ func TestAShutdownKeepsNoSystemPodOffANodeThatLooksWell(t *testing.T) {
 	w := poolOf(t, "a")
 	w.place(makePod("failed", 100), "a")
 	w.reject(makePod("failed", 100), "a", "NodeShutdown", "Pod was rejected as the node is shutting down.")
-	w.expect(makePod("next", 100), "a", Learned)
+	w.expect(makePod("next", 100), "a", claims.Learned)
 	w.expect(daemonPod("network", "a", 100).Priority(scheduling.SystemCriticalPriority), "a", admitted)
 }

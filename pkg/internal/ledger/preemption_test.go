@@ -7,6 +7,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	st "k8s.io/kubernetes/pkg/scheduler/testing"
+
+	"github.com/preadmit/preadmit/pkg/internal/ledger/claims"
 )
 
 func TestAnotherSchedulersPreemptorKeepsItsRoomThroughALongGracePeriod(t *testing.T) {
@@ -15,7 +17,7 @@ func TestAnotherSchedulersPreemptorKeepsItsRoomThroughALongGracePeriod(t *testin
 	w.see(slow)
 	w.see(rival("preemptor", 1000).Priority(10).NominatedNodeName("n"))
 	w.pass(2 * time.Minute)
-	w.expect(makePod("replacement", 400), "n", Preemptor)
+	w.expect(makePod("replacement", 400), "n", claims.Preemptor)
 	w.ForgetPod("slow", w.now)
 	w.expectWake(15 * time.Second)
 }
@@ -51,6 +53,6 @@ func TestTheRoomOfAVictimThatLeavesAtOnceIsKeptOnlyFromItsReplacement(t *testing
 	w.see(replica("victim").Node("n").Condition(v1.DisruptionTarget, v1.ConditionTrue, v1.PodReasonPreemptionByScheduler))
 	w.LosePod("victim", w.now)
 	w.expect(makePod("preemptor", 1000).Priority(10), "n", admitted)
-	w.expect(replica("replacement"), "n", Preemptor)
+	w.expect(replica("replacement"), "n", claims.Preemptor)
 	w.expectWake(time.Second)
 }

@@ -8,6 +8,8 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	st "k8s.io/kubernetes/pkg/scheduler/testing"
+
+	"github.com/preadmit/preadmit/pkg/internal/ledger/claims"
 )
 
 func TestARejectionFromBeforeTheStartClosesNoNodeThatHasEmptiedSince(t *testing.T) {
@@ -37,7 +39,7 @@ func TestAPodThatWasBoundBeforeTheStartRevealsNoHiddenPod(t *testing.T) {
 
 func TestALabelEndsTheWaitForAHiddenPod(t *testing.T) {
 	w := withHiddenPod(t, false)
-	w.expect(makePod("next", 700), "a", Unseen)
+	w.expect(makePod("next", 700), "a", claims.Unseen)
 	w.pass(time.Second)
 	w.join(makeNode("a").Label(poolKey, "pool").Label("mended", "true"))
 	w.expect(makePod("next", 700), "a", admitted)
@@ -78,14 +80,14 @@ func TestAKubeletThatHasTakenOverFromKWOKIsJudged(t *testing.T) {
 	w, node := newWorld(t, ""), makeNode("n").Annotation("kwok.x-k8s.io/node", "fake")
 	node.Status.NodeInfo.ContainerRuntimeVersion = "containerd://2.1.0"
 	w.longUp(node)
-	w.expect(makePod("web", 1001), "n", Occupied)
+	w.expect(makePod("web", 1001), "n", claims.Occupied)
 }
 
 func TestAKubeletOf136ThatDeclaresNoFeatureChecksNone(t *testing.T) {
 	restarter := makePod("restarter", 100)
 	restarter.Spec.Containers[0].RestartPolicy = new(v1.ContainerRestartPolicyNever)
 	restarter.Spec.Containers[0].RestartPolicyRules = []v1.ContainerRestartRule{{Action: v1.ContainerRestartRuleActionRestartAllContainers}}
-	for version, want := range map[string]Cause{"v1.36.2": admitted, "v1.37.0": Unsupported} {
+	for version, want := range map[string]claims.Cause{"v1.36.2": admitted, "v1.37.0": claims.Unsupported} {
 		w, node := newWorld(t, ""), makeNode("n")
 		node.Status.NodeInfo.KubeletVersion = version
 		w.longUp(node)

@@ -3,7 +3,6 @@ package ledger
 import (
 	"time"
 
-	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/preadmit/preadmit/pkg/internal/ledger/judge"
@@ -16,16 +15,16 @@ import (
 //
 // tight reports that a second such pod would be refused, so that little has to
 // change before this one should be.
-func (l *Ledger) Reserve(c *Candidate, assumed *v1.Pod, nodeName string, now time.Time) (tight bool, refusal *Refusal) {
-	l.waits.Placed(assumed.UID)
-	current := l.at(c.candidate, now)
+func (l *Ledger) Reserve(c *judge.Candidate, nodeName string, now time.Time) (tight bool, refusal *judge.Refusal) {
+	l.waits.Placed(c.UID)
+	current := l.at(c, now)
 	l.change(now, func() {
 		// Only a statement drawn for the caller is of the node that its stock filters passed.
 		// Its headroom and its books do not expire.
 		s := l.kept(l.state.Present(nodeName), current.UID)
 		if s == nil || !s.Headroom.Passes(current, 2) {
 			if s = l.draw(nodeName, current.UID, now); s != nil {
-				refusal = released(s.Judge(current))
+				refusal = s.Judge(current)
 				tight = refusal != nil || s.IsTight(current)
 			}
 		}
@@ -37,27 +36,27 @@ func (l *Ledger) Reserve(c *Candidate, assumed *v1.Pod, nodeName string, now tim
 		}
 	})
 	if refusal != nil {
-		l.waits.Add(current, refusal.source, true)
+		l.waits.Add(current, refusal, true)
 	}
 	return tight && refusal == nil, refusal
 }
 
 // ReserveAnyway books the room whatever the verdict, which it returns.
-func (l *Ledger) ReserveAnyway(c *Candidate, _ *v1.Pod, nodeName string, now time.Time) *Refusal {
-	return l.judgeAndBook(l.at(c.candidate, now), Write{Node: nodeName, Unstoppable: true}, func() {})
+func (l *Ledger) ReserveAnyway(c *judge.Candidate, nodeName string, now time.Time) *judge.Refusal {
+	return l.judgeAndBook(l.at(c, now), Write{Node: nodeName, Unstoppable: true}, func() {})
 }
 
 // Recheck judges a reserved pod again, just before it is bound.
-func (l *Ledger) Recheck(c *Candidate, nodeName string, now time.Time) (refusal *Refusal) {
-	current := l.at(c.candidate, now)
+func (l *Ledger) Recheck(c *judge.Candidate, nodeName string, now time.Time) (refusal *judge.Refusal) {
+	current := l.at(c, now)
 	if current.NominatedTo(nodeName) {
 		current = current.WithoutHolds()
 	}
 	if s := l.drawLocking(nodeName, current.UID, now); s != nil {
-		refusal = released(s.Judge(current))
+		refusal = s.Judge(current)
 	}
 	if refusal != nil {
-		l.waits.Add(current, refusal.source, true)
+		l.waits.Add(current, refusal, true)
 	}
 	return refusal
 }

@@ -9,6 +9,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/preadmit/preadmit/pkg/admission"
+	"github.com/preadmit/preadmit/pkg/internal/ledger/claims"
 )
 
 func TestAReservationHoldsRoomOnceUntilItEnds(t *testing.T) {
@@ -19,7 +20,7 @@ func TestAReservationHoldsRoomOnceUntilItEnds(t *testing.T) {
 	if tight, refusal := w.reserve(makePod("b", 400), "n"); !tight || refusal != nil {
 		t.Fatalf("with room for no other, got tight %v and %v", tight, refusal)
 	}
-	w.expect(makePod("c", 201), "n", Occupied)
+	w.expect(makePod("c", 201), "n", claims.Occupied)
 	w.see(makePod("a", 400).Node("n"))
 	w.expect(makePod("c", 200), "n", admitted)
 	w.Unreserve("b", w.now)
@@ -30,12 +31,12 @@ func TestRecheckSeesWhatLandedSinceReserve(t *testing.T) {
 	w := contestedNode(t)
 	web := makePod("web", 600)
 	candidate := w.Begin(web.Obj(), admission.NewPod(web.Obj()), w.now)
-	w.Reserve(candidate, makePod("web", 600).Node("n").Obj(), "n", w.now)
+	w.Reserve(candidate, "n", w.now)
 	if refusal := w.Recheck(candidate, "n", w.now); refusal != nil {
 		t.Fatalf("the pod is in its own way: %s", refusal.Detail())
 	}
 	w.see(rival("r", 500).Node("n"))
-	if refusal := w.Recheck(candidate, "n", w.now); refusal == nil || refusal.Cause != Occupied {
+	if refusal := w.Recheck(candidate, "n", w.now); refusal == nil || refusal.Cause != claims.Occupied {
 		t.Fatalf("got %v", refusal)
 	}
 }
@@ -44,7 +45,7 @@ func TestAPodThatMustArriveLastWaitsForTheBindingAhead(t *testing.T) {
 	w := contestedNode(t)
 	_, _ = w.reserve(makePod("ahead", 500), "n")
 	last := sandboxed("last", 400)
-	w.expect(last, "n", ArrivalOrder)
+	w.expect(last, "n", claims.ArrivalOrder)
 	w.see(makePod("ahead", 500).Node("n"))
 	w.expectWake(reviewDelay)
 	w.expect(last, "n", admitted)
@@ -53,7 +54,7 @@ func TestAPodThatMustArriveLastWaitsForTheBindingAhead(t *testing.T) {
 func TestTheWaitForTheOrderOfArrivalEndsWithMaxHold(t *testing.T) {
 	w := contestedNode(t)
 	_, _ = w.reserve(makePod("never-lands", 500), "n")
-	w.expect(sandboxed("last", 400), "n", ArrivalOrder)
+	w.expect(sandboxed("last", 400), "n", claims.ArrivalOrder)
 	w.expectWake(5 * time.Second)
 	w.expect(sandboxed("last", 400), "n", admitted)
 }
@@ -78,7 +79,7 @@ func TestAPreemptorIsNotRefusedAtReserveForAVictimThatHasJustGone(t *testing.T) 
 
 func TestAWakeIsRepeatedUntilThePodIsTriedButNotForEver(t *testing.T) {
 	w := owingNode(t)
-	w.expect(makePod("web", 900), "n", Owed)
+	w.expect(makePod("web", 900), "n", claims.Owed)
 	w.expectWake(30 * time.Second)
 	for range 3 {
 		w.expectWake(250 * time.Millisecond)
@@ -91,7 +92,7 @@ func TestAWakeIsRepeatedUntilThePodIsTriedButNotForEver(t *testing.T) {
 func TestAPodThatAFullNodeRefusedIsWokenWhenAReservationEnds(t *testing.T) {
 	w := contestedNode(t)
 	_, _ = w.reserve(makePod("doomed", 600), "n")
-	w.expect(makePod("web", 600), "n", Occupied)
+	w.expect(makePod("web", 600), "n", claims.Occupied)
 	w.Unreserve("doomed", w.now)
 	w.expectWake(reviewDelay)
 }
@@ -105,7 +106,7 @@ func TestAPodIsWokenWhenRoomOpensOnAnyOfManyNodes(t *testing.T) {
 	}
 	c := w.Begin(web.Obj(), admission.NewPod(web.Obj()), w.now)
 	for i := range 100 {
-		w.Wait(c, released(w.draw(fmt.Sprint("n", i), "", w.now).Judge(c.candidate)))
+		w.Wait(c, w.draw(fmt.Sprint("n", i), "", w.now).Judge(c))
 	}
 	w.ForgetPod("p77", w.now)
 	w.expectWake(reviewDelay)

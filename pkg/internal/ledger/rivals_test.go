@@ -7,6 +7,8 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	st "k8s.io/kubernetes/pkg/scheduler/testing"
+
+	"github.com/preadmit/preadmit/pkg/internal/ledger/claims"
 )
 
 func contestedNode(t *testing.T) *world {
@@ -28,7 +30,7 @@ func TestARivalLandsFirstOnlyWhereRoomIsTight(t *testing.T) {
 	w := contestedNode(t)
 	w.see(rival("r", 600))
 	w.expect(makePod("small", 400), "n", admitted)
-	w.expect(makePod("web", 401), "n", OtherScheduler)
+	w.expect(makePod("web", 401), "n", claims.OtherScheduler)
 	w.see(rival("r", 600).Node("elsewhere"))
 	w.expectWake(250 * time.Millisecond)
 	w.expect(makePod("web", 401), "n", admitted)
@@ -43,7 +45,7 @@ func TestAFewRivalsDoNotHoldAnEmptyCluster(t *testing.T) {
 		w.see(rival(fmt.Sprint("r", i), 100))
 	}
 	w.expect(makePod("web", 900), "n0", admitted)
-	w.expect(makePod("tight", 901), "n0", OtherScheduler)
+	w.expect(makePod("tight", 901), "n0", claims.OtherScheduler)
 }
 
 func TestRivalsThatCannotLandHereDoNotCount(t *testing.T) {
@@ -62,7 +64,7 @@ func TestAParkedRivalCountsJustAfterRoomOpens(t *testing.T) {
 	w.see(unschedulable(rival("parked", 600), "Insufficient cpu"))
 	w.pass(time.Hour)
 	w.ForgetPod("leaving", w.now)
-	w.expect(makePod("web", 600), "n", OtherScheduler)
+	w.expect(makePod("web", 600), "n", claims.OtherScheduler)
 	w.expectWake(2 * time.Second)
 }
 
@@ -70,7 +72,7 @@ func TestAParkedRivalCountsJustAfterRoomOpens(t *testing.T) {
 func TestADeadSchedulerDelaysOnlyTheFirstPods(t *testing.T) {
 	w := contestedNode(t)
 	w.see(rival("stuck", 600))
-	w.expect(makePod("first", 600), "n", OtherScheduler)
+	w.expect(makePod("first", 600), "n", claims.OtherScheduler)
 	w.expectWake(5 * time.Second)
 	w.expect(makePod("first", 600), "n", admitted)
 	w.expect(makePod("later", 600), "n", admitted)
@@ -82,7 +84,7 @@ func TestABusySchedulerCannotStarveAPod(t *testing.T) {
 	w.see(web)
 	for i := range 10 {
 		w.see(rival(fmt.Sprint("r", i), 600))
-		w.expect(web, "n", OtherScheduler)
+		w.expect(web, "n", claims.OtherScheduler)
 		w.pass(500 * time.Millisecond)
 	}
 	w.see(rival("one-more", 600))
@@ -90,7 +92,7 @@ func TestABusySchedulerCannotStarveAPod(t *testing.T) {
 }
 
 func TestOfTwoCopiesThatHoldForEachOtherExactlyOneGoesOn(t *testing.T) {
-	for other, want := range map[string]Cause{"a-sorts-first": OtherScheduler, "z-sorts-last": admitted} {
+	for other, want := range map[string]claims.Cause{"a-sorts-first": claims.OtherScheduler, "z-sorts-last": admitted} {
 		w := contestedNode(t)
 		w.see(makePod("theirs", 600).SchedulerName(other))
 		theirMessage := w.try(makePod("web", 600), "n").Summary()
@@ -104,7 +106,7 @@ func TestAnotherSchedulersNominationHoldsOnlyItsNode(t *testing.T) {
 	w.longUp(makeNode("free"))
 	w.see(rival("r", 600).NominatedNodeName("n"))
 	w.expect(makePod("web", 600), "free", admitted)
-	w.expect(makePod("web", 600), "n", OtherScheduler)
+	w.expect(makePod("web", 600), "n", claims.OtherScheduler)
 }
 
 func TestAPreemptorDoesNotYieldItsNodeToALowerPriority(t *testing.T) {
@@ -114,7 +116,7 @@ func TestAPreemptorDoesNotYieldItsNodeToALowerPriority(t *testing.T) {
 }
 
 func TestAVariedBurstHoldsOnlyNodesThatItCouldFill(t *testing.T) {
-	for rivals, want := range map[int]Cause{200: admitted, 2000: OtherScheduler} {
+	for rivals, want := range map[int]claims.Cause{200: admitted, 2000: claims.OtherScheduler} {
 		w := newWorld(t, "")
 		for i := range 300 {
 			w.longUp(makeNode(fmt.Sprint("n", i)).Label(poolKey, fmt.Sprint(i%5)))
@@ -134,7 +136,7 @@ func TestABurstForOnePoolHoldsOnlyThatPool(t *testing.T) {
 	for i := range 50 {
 		w.see(rival(fmt.Sprint("r", i), 100).NodeSelector(map[string]string{poolKey: "true"}))
 	}
-	w.expect(makePod("web", 300), "n0", OtherScheduler)
+	w.expect(makePod("web", 300), "n0", claims.OtherScheduler)
 	w.expect(makePod("web", 300), "n99", admitted)
 }
 
@@ -148,6 +150,6 @@ func TestOurOwnRecentPodsCountAgainstTheShareThatRivalsLeave(t *testing.T) {
 		w.see(rival(fmt.Sprint("r", i), 100))
 	}
 	w.place(makePod("first", 300), "n0")
-	w.expect(makePod("second", 300), "n0", OtherScheduler)
+	w.expect(makePod("second", 300), "n0", claims.OtherScheduler)
 	w.expect(makePod("second", 300), "n1", admitted)
 }

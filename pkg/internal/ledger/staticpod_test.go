@@ -5,6 +5,8 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+
+	"github.com/preadmit/preadmit/pkg/internal/ledger/claims"
 )
 
 func TestANewNodeOwesWhatItsSiblingsRun(t *testing.T) {
@@ -21,7 +23,7 @@ func TestANewNodeOwesWhatItsSiblingsRun(t *testing.T) {
 	web := makePod("web", 901)
 	w.expect(web, "stranger", admitted)
 	w.expect(web, "loner", admitted)
-	w.expect(web, "sibling", Owed)
+	w.expect(web, "sibling", claims.Owed)
 	w.expectWake(2 * time.Minute)
 	w.expect(web, "sibling", admitted)
 	w.join(makeNode("sibling").Label(poolKey, "p").Unschedulable(true))
@@ -33,8 +35,8 @@ func TestADeclaredStaticPodIsOwedUntilItsMirrorAppears(t *testing.T) {
 	w := newWorld(t, `{"staticPods": [{"name": "proxy", "requests": {"cpu": "300m"}, "hostPorts": [{"port": 80}], "nodeSelector": {"matchLabels": {"edge": "yes"}}}]}`)
 	w.join(makeNode("n").Label("edge", "yes"))
 	w.expect(makePod("exact", 700), "n", admitted)
-	w.expect(makePod("ingress", 1).HostPort(80), "n", Owed)
-	w.expect(makePod("web", 900), "n", Owed)
+	w.expect(makePod("ingress", 1).HostPort(80), "n", claims.Owed)
+	w.expect(makePod("web", 900), "n", claims.Owed)
 	w.see(mirrorPod("proxy", "n", 100))
 	w.expectWake(reviewDelay)
 	w.expect(makePod("web", 900), "n", admitted)
@@ -45,7 +47,7 @@ func TestDeletingAMirrorPodFreesNothing(t *testing.T) {
 	w.longUp(makeNode("n"))
 	w.see(mirrorPod("proxy", "n", 300))
 	w.ForgetPod("proxy-n", w.now)
-	w.expect(makePod("web", 800), "n", Owed)
+	w.expect(makePod("web", 800), "n", claims.Owed)
 	w.expectWake(2 * time.Minute)
 }
 
@@ -53,7 +55,7 @@ func TestAnUnknownNodeIsHalfHeldWhileItSettles(t *testing.T) {
 	w := newWorld(t, "")
 	w.join(makeNode("n"))
 	w.expect(makePod("small", 500), "n", admitted)
-	w.expect(makePod("web", 501), "n", Settling)
+	w.expect(makePod("web", 501), "n", claims.Settling)
 	w.expectWake(3 * time.Second)
 	w.expect(makePod("web", 501), "n", admitted)
 }
@@ -61,7 +63,7 @@ func TestAnUnknownNodeIsHalfHeldWhileItSettles(t *testing.T) {
 func TestAMirrorPodEndsTheSettling(t *testing.T) {
 	w := newWorld(t, "")
 	w.join(makeNode("n"))
-	w.expect(makePod("web", 900), "n", Settling)
+	w.expect(makePod("web", 900), "n", claims.Settling)
 	w.see(mirrorPod("proxy", "n", 100))
 	w.expectWake(reviewDelay)
 }
@@ -71,10 +73,10 @@ func TestHoldsOnNodeAfterNodeShareOneBudget(t *testing.T) {
 	web := makePod("web", 900)
 	w.see(web)
 	w.join(makeNode("first"))
-	w.expect(web, "first", Settling)
+	w.expect(web, "first", claims.Settling)
 	w.expectWake(3 * time.Second)
 	w.join(makeNode("second"))
-	w.expect(web, "second", Settling)
+	w.expect(web, "second", claims.Settling)
 	w.expectWake(2 * time.Second)
 	w.expect(web, "second", admitted)
 }
@@ -89,7 +91,7 @@ func TestNodesWithoutAPoolLabelLearnFromThoseOfTheSameRoleSizeAndTaints(t *testi
 	w.join(makeNode("tainted").Taints([]v1.Taint{{Key: "dedicated", Effect: v1.TaintEffectNoSchedule}}))
 	w.join(makeNode("larger").Capacity(map[v1.ResourceName]string{v1.ResourceCPU: "2", v1.ResourcePods: "110"}))
 	w.expect(makePod("exact", 900), "new", admitted)
-	w.expect(makePod("web", 901), "new", Owed)
+	w.expect(makePod("web", 901), "new", claims.Owed)
 	w.expect(makePod("web", 1000), "tainted", admitted)
 	w.expect(makePod("web", 2000), "larger", admitted)
 }
@@ -116,14 +118,14 @@ func TestAPoolThatScalesFromZeroRemembersWhatItsLastNodeRan(t *testing.T) {
 		w.pass(24 * time.Hour)
 		w.join(makeNode("first").Label(poolKey, "p"))
 		w.expect(makePod("exact", 900), "first", admitted)
-		w.expect(makePod("web", 901), "first", Owed)
+		w.expect(makePod("web", 901), "first", claims.Owed)
 	}
 }
 
 func TestAPodIsWokenOnceADeletedMirrorPodIsNoLongerOwed(t *testing.T) {
 	w := contestedNode(t)
 	w.see(mirrorPod("proxy", "n", 300))
-	w.expect(makePod("web", 800), "n", Occupied)
+	w.expect(makePod("web", 800), "n", claims.Occupied)
 	w.ForgetPod("proxy-n", w.now)
 	w.expectWake(2 * time.Minute)
 }
@@ -134,5 +136,5 @@ func TestADaemonSetPodIsChargedForAStaticPodOnlyBesideWorkloads(t *testing.T) {
 	w.join(makeNode("n"))
 	w.expect(daemonPod("agent", "n", 800), "n", admitted)
 	w.see(makePod("preemptor", 700).Node("n"))
-	w.expect(daemonPod("agent", "n", 200), "n", Owed)
+	w.expect(daemonPod("agent", "n", 200), "n", claims.Owed)
 }

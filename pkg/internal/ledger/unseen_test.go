@@ -10,6 +10,7 @@ import (
 	st "k8s.io/kubernetes/pkg/scheduler/testing"
 
 	"github.com/preadmit/preadmit/pkg/admission"
+	"github.com/preadmit/preadmit/pkg/internal/ledger/claims"
 )
 
 func outOfCPU(requested, used int) string {
@@ -29,7 +30,7 @@ func withHiddenPod(t *testing.T, failedWatchFirst bool) *world {
 	}
 	for _, pod := range burst[1:] {
 		if w.LosePod(pod.GetUID(), w.now); !failedWatchFirst {
-			w.expect(makePod("meanwhile", 700), "a", map[bool]Cause{true: Occupied, false: Unseen}[pod == burst[1]])
+			w.expect(makePod("meanwhile", 700), "a", map[bool]claims.Cause{true: claims.Occupied, false: claims.Unseen}[pod == burst[1]])
 			w.Fail(w.failure(pod, "a", "OutOfcpu", outOfCPU(300, 800)), w.now)
 		}
 	}
@@ -42,12 +43,12 @@ func TestWhatTheKubeletCountsBeyondTheAPIIsOwed(t *testing.T) {
 	for _, failedWatchFirst := range []bool{false, true} {
 		w := withHiddenPod(t, failedWatchFirst)
 		w.expect(makePod("fits", 200), "a", admitted)
-		w.expect(makePod("next", 201), "a", Unseen)
+		w.expect(makePod("next", 201), "a", claims.Unseen)
 		w.expectWake(30 * time.Second)
 
 		probe := makePod("probe", 300)
 		w.place(probe, "a")
-		w.expect(makePod("next", 201), "a", Unseen)
+		w.expect(makePod("next", 201), "a", claims.Unseen)
 		w.admit(probe)
 		w.expect(makePod("next", 400), "a", admitted)
 	}
@@ -104,7 +105,7 @@ func TestAPortThatNoVisiblePodHoldsIsLearned(t *testing.T) {
 	pod := func(name string, port int32) *st.PodWrapper { return makePod(name, 1).HostPort(port) }
 	w.place(pod("first", 80), "a")
 	w.reject(pod("first", 80), "a", "NodePorts", "Predicate NodePorts failed")
-	w.expect(pod("next", 80), "a", Learned)
+	w.expect(pod("next", 80), "a", claims.Learned)
 	w.expect(pod("other", 81), "a", admitted)
 }
 
@@ -128,13 +129,13 @@ func TestPodsThatNoReportShowsKeepTheirZone(t *testing.T) {
 	if _, refusal := w.reserve(pod("in-flight"), "a"); refusal != nil {
 		t.Fatal(refusal.Detail())
 	}
-	w.expect(pod("third"), "a", Misaligned)
+	w.expect(pod("third"), "a", claims.Misaligned)
 	w.admit(pod("bound"))
 	w.admit(pod("in-flight"))
-	w.expect(pod("third"), "a", Misaligned)
+	w.expect(pod("third"), "a", claims.Misaligned)
 
 	w.ForgetPod("bound", w.now)
-	w.expect(pod("third"), "a", KubeletLag)
+	w.expect(pod("third"), "a", claims.KubeletLag)
 	report("3", "1")
 	w.expectWake(reviewDelay)
 	w.expect(pod("third"), "a", admitted)

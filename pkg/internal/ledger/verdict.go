@@ -13,12 +13,6 @@ import (
 	"github.com/preadmit/preadmit/pkg/internal/ledger/judge"
 )
 
-// Candidate is one attempt to place a pod. It is immutable.
-type Candidate struct {
-	candidate *judge.Candidate
-	heldFor   time.Duration
-}
-
 // Exempt reports whether a pod is subject to no predicted debt and no hold.
 func Exempt(pod *v1.Pod) bool {
 	owner := metav1.GetControllerOfNoCopy(pod)
@@ -26,11 +20,12 @@ func Exempt(pod *v1.Pod) bool {
 }
 
 // Begin starts an attempt to place a pod, and ends any wait from the last one.
-func (l *Ledger) Begin(pod *v1.Pod, cost *admission.Pod, now time.Time) *Candidate {
+func (l *Ledger) Begin(pod *v1.Pod, cost *admission.Pod, now time.Time) *judge.Candidate {
 	heldFor, deniedOn := l.waits.Begin(pod, l.exists(pod.UID), now)
 	c := l.at(judge.NewCandidate(l.withNomination(pod), cost, Exempt(pod)), now)
 	c.DeniedOn = deniedOn
-	return &Candidate{c, heldFor}
+	c.HeldFor = heldFor
+	return c
 }
 
 // sameCycle is about the longest from Begin to Reserve.
@@ -55,14 +50,6 @@ func (l *Ledger) at(old *judge.Candidate, now time.Time) *judge.Candidate {
 	return c
 }
 
-// HeldFor returns the length of the hold that this attempt ends, or zero.
-func (c *Candidate) HeldFor() time.Duration { return c.heldFor }
-
-// WithoutHolds returns the candidate for asking what is really short, as preemption must.
-func (c *Candidate) WithoutHolds() *Candidate {
-	return &Candidate{c.candidate.WithoutHolds(), c.heldFor}
-}
-
 // View is a caller's own picture of a node, such as a scheduler's NodeInfo.
 type View struct {
 	Node *v1.Node
@@ -72,15 +59,11 @@ type View struct {
 	Generation int64
 }
 
-// Statement is one node's pods and the claims on its room. It is immutable, so
-// judging against it takes no lock.
-type Statement struct{ statement *judge.Statement }
-
 // usualPods is how many most nodes stay below.
 const usualPods = 48
 
 // Draw returns the statement for a node as the caller sees it.
-func (l *Ledger) Draw(view View, now time.Time) *Statement {
+func (l *Ledger) Draw(view View, now time.Time) *judge.Statement {
 	pods := slices.AppendSeq(make([]*v1.Pod, 0, usualPods), view.Pods)
 	l.mu.RLock()
 	defer l.mu.RUnlock()
@@ -88,8 +71,5 @@ func (l *Ledger) Draw(view View, now time.Time) *Statement {
 	if n := l.state.Present(view.Node.Name); n != nil && view.Generation > 0 {
 		l.drawn.replace(n, s)
 	}
-	return &Statement{s}
+	return s
 }
-
-// Judge returns nil if the candidate may go to the node.
-func (s *Statement) Judge(c *Candidate) *Refusal { return released(s.statement.Judge(c.candidate)) }

@@ -11,14 +11,8 @@ import (
 )
 
 // Wait has the candidate returned by Due when the refusal no longer stands.
-func (l *Ledger) Wait(c *Candidate, refusal *Refusal) {
-	l.waits.Add(c.candidate, refusal.judged(), false)
-}
-
-// WaitAfterPlacement is Wait for a refusal of the node that was chosen. Other
-// nodes may have room, so the pod tries again in a moment.
-func (l *Ledger) WaitAfterPlacement(c *Candidate, refusal *Refusal) {
-	l.waits.Add(c.candidate, refusal.judged(), true)
+func (l *Ledger) Wait(c *judge.Candidate, refusal *judge.Refusal) {
+	l.waits.Add(c, refusal, false)
 }
 
 // NextDue returns when Due should next be called, or the zero time for never.

@@ -14,12 +14,14 @@ import (
 
 	"github.com/preadmit/preadmit/pkg/admission"
 	"github.com/preadmit/preadmit/pkg/apis/config"
+	"github.com/preadmit/preadmit/pkg/internal/ledger/claims"
+	"github.com/preadmit/preadmit/pkg/internal/ledger/judge"
 	"github.com/preadmit/preadmit/pkg/internal/ledger/state"
 )
 
 const (
 	ours     = "ours"
-	admitted = Cause(-1)
+	admitted = claims.None
 	poolKey  = "karpenter.sh/nodepool"
 
 	reviewDelay = 25 * time.Millisecond
@@ -82,25 +84,23 @@ func daemonPod(set, node string, milliCPU int) *st.PodWrapper {
 }
 
 // try makes one attempt on one node, as Filter does.
-func (w *world) try(pod *st.PodWrapper, node string) *Refusal {
+func (w *world) try(pod *st.PodWrapper, node string) *judge.Refusal {
 	if w.state.Pods[pod.GetUID()] == nil {
 		w.see(pod)
 	}
 	candidate := w.Begin(pod.Obj(), admission.NewPod(pod.Obj()), w.now)
-	refusal := released(w.draw(node, "", w.now).Judge(candidate.candidate))
+	refusal := w.draw(node, "", w.now).Judge(candidate)
 	if refusal != nil {
 		w.Wait(candidate, refusal)
 	}
 	return refusal
 }
 
-func (w *world) reserve(pod *st.PodWrapper, node string) (tight bool, _ *Refusal) {
-	assumed := pod.DeepCopy()
-	assumed.Spec.NodeName = node
-	return w.Reserve(w.Begin(pod.Obj(), admission.NewPod(pod.Obj()), w.now), assumed, node, w.now)
+func (w *world) reserve(pod *st.PodWrapper, node string) (tight bool, _ *judge.Refusal) {
+	return w.Reserve(w.Begin(pod.Obj(), admission.NewPod(pod.Obj()), w.now), node, w.now)
 }
 
-func (w *world) expect(pod *st.PodWrapper, node string, want Cause) {
+func (w *world) expect(pod *st.PodWrapper, node string, want claims.Cause) {
 	w.Helper()
 	got, detail := admitted, "admitted"
 	if refusal := w.try(pod, node); refusal != nil {

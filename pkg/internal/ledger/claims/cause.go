@@ -1,26 +1,44 @@
 package claims
 
-// Cause says what keeps a pod off a node. pkg/ledger describes each.
+// Cause says what keeps a pod off a node. Its name is a label of the plugin's
+// metrics, so the names must not change.
 type Cause int
 
-// The values and the names are released.
 const (
+	// None means that a claim does not count against the pod.
 	None Cause = iota - 1
+	// Occupied means the pods on the node, as its kubelet counts them.
 	Occupied
+	// Owed means a debt to a static pod, or to a DaemonSet pod of at least equal priority.
 	Owed
+	// OwedToLowerPriority is a hold for a DaemonSet pod of lower priority.
 	OwedToLowerPriority
+	// OtherScheduler is a hold for another scheduler's pods in flight.
 	OtherScheduler
+	// Settling is a hold on a new node whose static pods are unknown.
 	Settling
+	// ArrivalOrder means that the pod fits only if it reaches the kubelet after
+	// a pod in flight. It is a hold even for DaemonSet and critical pods.
 	ArrivalOrder
+	// Denied leaves out, for one attempt, a node that the gate has just denied the pod.
 	Denied
+	// Unsupported means what the API or the settings show that the kubelet cannot run.
 	Unsupported
+	// Learned means that the node, or its pool, has rejected a similar pod.
 	Learned
+	// Unseen means a debt to pods that only the kubelet's count has shown.
 	Unseen
+	// Margin means the room that the settings keep free.
 	Margin
+	// Preemptor means a debt to another scheduler's pod of higher priority that is nominated there.
 	Preemptor
+	// Misaligned means that no NUMA zone has room.
 	Misaligned
+	// Probing is a hold while a similar pod finds out whether the kubelet can run it.
 	Probing
+	// KubeletLag is a hold for a change that the kubelet, or its topology report, may not have caught up with.
 	KubeletLag
+	// Displaced is a hold on the room of a pod that has just failed.
 	Displaced
 )
 

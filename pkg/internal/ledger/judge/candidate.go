@@ -25,6 +25,8 @@ type Candidate struct {
 	Rivals    foreign.Forecast
 	// DeniedOn lists nodes to leave out of this one attempt.
 	DeniedOn []string
+	// HeldFor is the length of the hold that this attempt ends, or zero.
+	HeldFor time.Duration
 
 	ordinary bool
 	grains   admission.Grains

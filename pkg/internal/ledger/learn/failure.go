@@ -12,14 +12,19 @@ import (
 
 const mostEarlyFailures = 128
 
-// Failure is ledger.Failure, which describes it.
+// Failure is a pod that failed on its node.
 type Failure struct {
 	UID  types.UID
 	Node string
+	// Failure is nil unless the kubelet rejected the pod.
 	*admission.Failure
-	Preempted    bool
-	At           time.Time
-	Past         bool
+	// Preempted says that the kubelet killed the pod to make room for a critical one.
+	Preempted bool
+	// At is when the pod failed.
+	At time.Time
+	// Past says that the pod failed before the ledger started.
+	Past bool
+	// WatchedSince is when the ledger started. It saw no binding before that.
 	WatchedSince time.Time
 }
 
