@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -17,23 +18,11 @@ import (
 	"k8s.io/klog/v2"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
+	"github.com/preadmit/preadmit/simulator/internal/journal"
 	"github.com/preadmit/preadmit/simulator/internal/replay"
+	"github.com/preadmit/preadmit/simulator/internal/survey"
 	"github.com/preadmit/preadmit/simulator/placement"
 	"github.com/preadmit/preadmit/simulator/trace"
-)
-
-// Policy says who decides where pods go.
-type Policy string
-
-const (
-	// Recorded replays the recorded bindings, and computes only the kubelets' verdicts.
-	Recorded Policy = "recorded"
-	// Stock replays only outside inputs. Controllers and stock schedulers decide again.
-	Stock Policy = "stock"
-	// Plugin is Stock with KubeletAdmission enabled.
-	Plugin Policy = "plugin"
-	// Gate is Plugin with the gate on every binding.
-	Gate Policy = "gate"
 )
 
 // Options chooses one run.
@@ -60,14 +49,15 @@ type Options struct {
 	KeepObjects bool
 	// StopOnRejection ends the run at the first one since the trace's Rollout started.
 	StopOnRejection bool
-	// NoShortcuts has upstream's own code choose every node and judge every
-	// admission. The result is the same, and a large run is much slower.
+	// NoShortcuts has upstream's own code choose every node. The result is the
+	// same, and a large run is much slower.
 	NoShortcuts bool
 }
 
 // PoliciesFor returns the policies that a trace can be replayed under.
 func PoliciesFor(t *trace.Trace) []Policy {
-	if slices.ContainsFunc(t.Steps, func(step trace.Step) bool { return step.Bind != nil || step.End != nil }) {
+	isRecorded := func(step trace.Step) bool { return step.Bind != nil || step.End != nil }
+	if slices.ContainsFunc(t.Steps, isRecorded) {
 		return []Policy{Recorded, Stock, Plugin, Gate}
 	}
 	return []Policy{Stock, Plugin, Gate}
@@ -82,77 +72,125 @@ func Replay(ctx context.Context, t *trace.Trace, options []Options, progress fun
 			return nil, &trace.Error{Cause: err}
 		}
 	}
-	result := newResult(t)
-	result.Runs = make([]Run, len(options))
+
+	runs := make([]Run, len(options))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, o := range options {
-		group.Go(func() (err error) {
+		group.Go(func() error {
 			if ctx.Err() != nil {
 				return context.Cause(ctx)
 			}
-			result.Runs[i], err = replayOnce(ctx, t, o)
-			if err == nil && progress != nil {
+			run, err := replayOnce(ctx, t, o)
+			if err != nil {
+				return err
+			}
+			runs[i] = run
+			if progress != nil {
 				progress()
 			}
-			return err
+			return nil
 		})
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
+
+	result := &Result{
+		APIVersion:  trace.APIVersion,
+		Description: strings.TrimSpace(t.Description),
+		Runs:        runs,
+		Unmodelled:  Unmodelled(t),
+		Notes:       slices.Clone(t.Notes),
+	}
+	if slices.Contains(PoliciesFor(t), Recorded) {
+		result.Recording = RecordedVerdicts(t)
+	}
 	return result, nil
 }
 
+// Unmodelled returns what a replay of the trace leaves out, and that could change its result.
+func Unmodelled(t *trace.Trace) []trace.Unmodelled { return survey.Of(t) }
+
+// RecordedVerdicts returns what the recorded kubelets reported.
+func RecordedVerdicts(t *trace.Trace) *Verdicts { return journal.RecordedVerdicts(t) }
+
+// WorkloadName is the name that a Run gives to a controller, or to a namespace's bare pods.
+func WorkloadName(object trace.Object) string { return journal.WorkloadName(object) }
+
 func (o Options) check(t *trace.Trace) error {
+	policies := PoliciesFor(t)
 	switch {
-	case o.Policy == Recorded && !slices.Contains(PoliciesFor(t), Recorded):
+	case o.Policy == Recorded && !slices.Contains(policies, Recorded):
 		return fmt.Errorf("policy %s needs a recording, and this trace holds no bindings; try %s or %s", Recorded, Stock, Plugin)
-	case !slices.Contains(PoliciesFor(t), o.Policy):
+	case !slices.Contains(policies, o.Policy):
 		return fmt.Errorf("unknown policy %q; choose from %s, %s, %s and %s", o.Policy, Recorded, Stock, Plugin, Gate)
 	case o.Duration < 0 || o.Duration > trace.MaxDuration:
 		return fmt.Errorf("the duration must be between 0s and %v", trace.MaxDuration)
 	}
 	for _, name := range o.PluginIn {
-		if used := replay.SchedulerNames(t); !slices.Contains(used, name) {
+		used := replay.SchedulerNames(t)
+		if !slices.Contains(used, name) {
 			return fmt.Errorf("no pod asks for a scheduler called %q; the trace uses %q", name, used)
 		}
 	}
-	_, err := o.placementPlugin()
+	_, err := o.placementRegistry()
 	return err
 }
 
-// placementPlugin is a registry of the one that was chosen, or of none.
-func (o Options) placementPlugin() (frameworkruntime.Registry, error) {
+// placementRegistry returns a registry that holds only the chosen placement, or nil if none was chosen.
+func (o Options) placementRegistry() (frameworkruntime.Registry, error) {
 	if o.Placement == "" {
 		return nil, nil
 	}
-	if o.Registry == nil {
-		o.Registry = placement.Registry()
+	known := o.Registry
+	if known == nil {
+		known = placement.Registry()
 	}
-	factory, err := placement.Find(o.Registry, o.Placement)
-	return frameworkruntime.Registry{o.Placement: factory}, err
+	factory, err := placement.Find(known, o.Placement)
+	if err != nil {
+		return nil, err
+	}
+	return frameworkruntime.Registry{o.Placement: factory}, nil
 }
 
+// replayOnce builds one cluster, runs it to its end, and returns the journal's figures.
 func replayOnce(ctx context.Context, t *trace.Trace, o Options) (Run, error) {
 	ctx, stop := context.WithCancel(klog.NewContext(ctx, logr.Discard()))
 	defer stop()
-	registry, _ := o.placementPlugin() // Replay has checked it
-	c := replay.New(t, replay.Options{
-		Recorded: o.Policy == Recorded, Plugin: o.Policy == Plugin || o.Policy == Gate && !o.StockSchedulers, Gate: o.Policy == Gate,
-		DenyNodeName: o.DenyNodeName, NoShortcuts: o.NoShortcuts, Seed: o.Seed, PluginIn: o.PluginIn, Duration: o.Duration, Placement: o.Placement, Registry: registry,
-	})
-	j := newJournal(c, t, o)
-	if err := c.Start(ctx, j); err != nil {
-		return Run{}, err
-	}
-	quiet, err := c.Engine.Run(ctx, j.usage.end)
+
+	registry, err := o.placementRegistry()
 	if err != nil {
 		return Run{}, err
 	}
-	j.run.CutOff = !quiet && !c.Recorded
-	if o.KeepObjects {
-		j.run.Objects = c.Objects()
+	cluster := replay.New(t, replay.Options{
+		Recorded:     o.Policy == Recorded,
+		Plugin:       o.Policy == Plugin || (o.Policy == Gate && !o.StockSchedulers),
+		Gate:         o.Policy == Gate,
+		DenyNodeName: o.DenyNodeName,
+		NoShortcuts:  o.NoShortcuts,
+		Seed:         o.Seed,
+		PluginIn:     o.PluginIn,
+		Duration:     o.Duration,
+		Placement:    o.Placement,
+		Registry:     registry,
+	})
+	witness := journal.New(cluster, t, journal.Options{Detail: o.Detail, StopOnRejection: o.StopOnRejection})
+	if err := cluster.Start(ctx, witness); err != nil {
+		return Run{}, err
 	}
-	return j.summarise(c), nil
+	quiet, err := cluster.Engine.Run(ctx, cluster.End())
+	if err != nil {
+		return Run{}, err
+	}
+
+	run := witness.Summarise()
+	run.Policy = o.Policy
+	run.Seed = o.Seed
+	run.Placement = o.Placement
+	run.CutOff = !quiet && !cluster.Recorded
+	if o.KeepObjects {
+		run.Objects = cluster.Objects()
+	}
+	return run, nil
 }

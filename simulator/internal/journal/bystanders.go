@@ -1,4 +1,4 @@
-package simulator
+package journal
 
 // A bystander is a pod that was never at risk, and took no room that another
 // needed. We find them in hindsight, by one rule for every policy: no pod of its
@@ -57,7 +57,8 @@ func watchBystanders(c *replay.Cluster) *bystanders {
 	b := &bystanders{cluster: c, waitingSince: map[types.UID]time.Duration{}, nodes: map[string]*nodeDiary{}, atRisk: sets.New[string]()}
 	c.API.Nodes.Observe(func(change engine.Change[*v1.Node]) {
 		diary := b.diaryOf(change.Latest().Name)
-		diary.node, diary.changedAt = change.Latest(), c.Engine.Elapsed()
+		diary.node = change.Latest()
+		diary.changedAt = c.Engine.Elapsed()
 	})
 	c.API.Pods.Observe(b.onPod)
 	return b
@@ -71,7 +72,8 @@ func (b *bystanders) diaryOf(nodeName string) *nodeDiary {
 }
 
 func (b *bystanders) onPod(change engine.Change[*v1.Pod]) {
-	old, pod, now := change.Old, change.Latest(), b.cluster.Engine.Elapsed()
+	old, pod := change.Old, change.Latest()
+	now := b.cluster.Engine.Elapsed()
 	nodeName := pod.Spec.NodeName
 	switch {
 	case nodeName == "" && change.New == nil:
@@ -85,11 +87,12 @@ func (b *bystanders) onPod(change engine.Change[*v1.Pod]) {
 			b.endWait(old, nodeName)
 		}
 		diary := b.diaryOf(nodeName)
-		diary.stays = append(diary.stays, stay{pod, now, trace.MaxDuration})
+		diary.stays = append(diary.stays, stay{pod: pod, from: now, to: trace.MaxDuration})
 	case takesRoom(old) && !takesRoom(change.New):
 		stays := b.diaryOf(nodeName).stays
 		last := &stays[slices.IndexFunc(stays, func(s stay) bool { return s.pod.UID == pod.UID })]
-		last.pod, last.to = old, now
+		last.pod = old
+		last.to = now
 	}
 }
 
@@ -97,15 +100,17 @@ func takesRoom(pod *v1.Pod) bool {
 	return pod != nil && pod.Spec.NodeName != "" && !podutil.IsPodTerminal(pod)
 }
 
-// endWait is for an unbound pod that goes to the node now, or that could.
+// endWait records the wait of an unbound pod that is being bound to the node, or that could be at the end of the run.
 func (b *bystanders) endWait(pod *v1.Pod, nodeName string) {
-	diary, since := b.diaryOf(nodeName), b.waitingSince[pod.UID]
+	diary := b.diaryOf(nodeName)
+	since := b.waitingSince[pod.UID]
 	delete(b.waitingSince, pod.UID)
 	mayHaveFailed := len(pod.Status.Conditions) > 0 || b.cluster.Recorded
 	if diary.node == nil || mayHaveFailed && dependsOnOtherPods(pod) {
 		return
 	}
-	b.waits = append(b.waits, wait{stay{pod, max(since, diary.changedAt), b.cluster.Engine.Elapsed()}, diary, diary.node})
+	span := stay{pod: pod, from: max(since, diary.changedAt), to: b.cluster.Engine.Elapsed()}
+	b.waits = append(b.waits, wait{stay: span, diary: diary, node: diary.node})
 }
 
 // dependsOnOtherPods is true if a node with room may still have been wrong for the pod.
@@ -124,7 +129,8 @@ func riskGroupOf(pod *v1.Pod) string {
 	return workloadOf(pod)
 }
 
-// longestWait looks at the longest waits first, and so at few.
+// longestWait returns the longest that a bystander waited while its node had room.
+// It takes the waits longest first, and stops at the first that is too short to matter.
 func (b *bystanders) longestWait() (longest time.Duration) {
 	slices.SortFunc(b.waits, func(x, y wait) int { return cmp.Compare(y.to-y.from, x.to-x.from) })
 	for _, w := range b.waits {

@@ -1,13 +1,27 @@
-package simulator
+// Package result holds the figures that a replay gives, as plain data.
+// Package simulator has an alias for each type.
+package result
 
 import (
-	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/preadmit/preadmit/simulator/internal/survey"
 	"github.com/preadmit/preadmit/simulator/trace"
+)
+
+// Policy says who decides where pods go.
+type Policy string
+
+const (
+	// Recorded replays the recorded bindings, and computes only the kubelets' verdicts.
+	Recorded Policy = "recorded"
+	// Stock replays only outside inputs. Controllers and stock schedulers decide again.
+	Stock Policy = "stock"
+	// Plugin is Stock with KubeletAdmission enabled.
+	Plugin Policy = "plugin"
+	// Gate is Plugin with the gate on every binding.
+	Gate Policy = "gate"
 )
 
 // Result is the outcome of a replay. docs/plan/replay.md defines each figure.
@@ -193,27 +207,3 @@ const (
 	CauseResize         Cause = "Resize"
 	CauseForgottenPort  Cause = "ForgottenPort"
 )
-
-func newVerdicts() Verdicts {
-	return Verdicts{RejectedByReason: map[string]int{}, Rejections: []Rejection{}}
-}
-
-func (v *Verdicts) add(rejection Rejection) {
-	if resource, ok := strings.CutPrefix(rejection.Reason, "OutOf"); ok {
-		rejection.Resource = v1.ResourceName(resource)
-	}
-	v.Rejected++
-	v.RejectedByReason[rejection.Reason]++
-	v.Rejections = append(v.Rejections, rejection)
-}
-
-func newResult(t *trace.Trace) *Result {
-	result := &Result{APIVersion: trace.APIVersion, Description: strings.TrimSpace(t.Description), Unmodelled: Unmodelled(t), Notes: slices.Clone(t.Notes)}
-	if slices.Contains(PoliciesFor(t), Recorded) {
-		result.Recording = RecordedVerdicts(t)
-	}
-	return result
-}
-
-// Unmodelled returns what a replay of the trace leaves out, and that could change its result.
-func Unmodelled(t *trace.Trace) []trace.Unmodelled { return survey.Of(t) }

@@ -1,4 +1,4 @@
-package simulator
+package journal
 
 import (
 	"math"
@@ -8,6 +8,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/preadmit/preadmit/simulator/internal/engine"
+	"github.com/preadmit/preadmit/simulator/internal/replay"
+	"github.com/preadmit/preadmit/simulator/result"
 	"github.com/preadmit/preadmit/simulator/trace"
 )
 
@@ -16,10 +18,16 @@ type usage struct {
 	trace       *trace.Trace
 	engine      *engine.Engine
 	nodes, peak int
-	// Each is counted to the end as it joins, and the rest is given back if it leaves.
+	// A node that joins is charged up to the end of the run. If it leaves, the unused hours are taken off again.
 	end    time.Duration
 	hours  float64
 	byPool []float64
+}
+
+func watchUsage(cluster *replay.Cluster, t *trace.Trace) *usage {
+	u := &usage{trace: t, engine: cluster.Engine, end: cluster.End(), byPool: make([]float64, len(t.Pools))}
+	cluster.API.Nodes.Observe(u.onNode)
+	return u
 }
 
 func (u *usage) onNode(change engine.Change[*v1.Node]) {
@@ -29,17 +37,20 @@ func (u *usage) onNode(change engine.Change[*v1.Node]) {
 	} else if change.Old != nil {
 		return
 	}
+	// The outer conversion forbids a fused multiply-add, which would make results differ between hosts.
 	hours := float64(float64(joined) * (u.end - u.engine.Elapsed()).Hours())
-	u.nodes, u.hours = u.nodes+joined, u.hours+hours
+	u.nodes += joined
+	u.hours += hours
 	u.peak = max(u.peak, u.nodes)
 	if i := u.trace.PoolOf(change.Latest()); i >= 0 {
 		u.byPool[i] += hours
 	}
 }
 
-func (u *usage) summarise(run *Run) {
+func (u *usage) summarise(run *result.Run) {
 	round := func(value float64) float64 { return math.Round(value*1e4) / 1e4 }
-	run.PeakNodes, run.NodeHours = u.peak, round(u.hours)
+	run.PeakNodes = u.peak
+	run.NodeHours = round(u.hours)
 	if len(u.byPool) == 0 || slices.ContainsFunc(u.trace.Pools, func(p trace.NodePool) bool { return p.PricePerHour == nil }) {
 		return
 	}

@@ -1,0 +1,131 @@
+package journal
+
+import (
+	"cmp"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
+
+	"github.com/preadmit/preadmit/internal/marks"
+	"github.com/preadmit/preadmit/simulator/internal/apiserver"
+	"github.com/preadmit/preadmit/simulator/internal/engine"
+	"github.com/preadmit/preadmit/simulator/internal/replay"
+	"github.com/preadmit/preadmit/simulator/result"
+	"github.com/preadmit/preadmit/simulator/trace"
+)
+
+// chronicle collects the history of each pod and node.
+type chronicle struct {
+	detail result.Detail
+	engine *engine.Engine
+	trace  *trace.Trace
+	pods   map[types.UID]*result.PodHistory
+	nodes  map[string]*result.NodeHistory
+	// counted is what each pod now adds to requested, which is the sum for each node.
+	counted   map[types.UID]result.Amount
+	requested map[string]result.Amount
+}
+
+func watchDetail(cluster *replay.Cluster, t *trace.Trace) *chronicle {
+	rolloutAt, _ := t.Rollout()
+	c := &chronicle{
+		detail:    result.Detail{RolloutAt: seconds(time.Duration(rolloutAt))},
+		engine:    cluster.Engine,
+		trace:     t,
+		pods:      map[types.UID]*result.PodHistory{},
+		nodes:     map[string]*result.NodeHistory{},
+		counted:   map[types.UID]result.Amount{},
+		requested: map[string]result.Amount{},
+	}
+	cluster.API.Nodes.Observe(c.onNode)
+	cluster.API.Pods.Observe(c.onPod)
+	return c
+}
+
+func (c *chronicle) onNode(change engine.Change[*v1.Node]) {
+	node := change.Latest()
+	now := seconds(c.engine.Elapsed())
+	if change.Old == nil {
+		history := &result.NodeHistory{
+			Name:      node.Name,
+			Zone:      node.Labels[v1.LabelTopologyZone],
+			Joined:    now,
+			Requested: []result.Level{{At: now, Amount: c.requested[node.Name]}},
+		}
+		if i := c.trace.PoolOf(node); i >= 0 {
+			history.PricePerHour = c.trace.Pools[i].PricePerHour
+		}
+		c.nodes[node.Name] = history
+		c.detail.Nodes = append(c.detail.Nodes, history)
+	}
+	history := c.nodes[node.Name]
+	history.Allocatable = result.Amount{
+		MilliCPU:    node.Status.Allocatable.Cpu().MilliValue(),
+		MemoryBytes: node.Status.Allocatable.Memory().Value(),
+	}
+	if change.New == nil {
+		history.Left = &now
+		delete(c.nodes, node.Name)
+	}
+}
+
+func (c *chronicle) onPod(change engine.Change[*v1.Pod]) {
+	pod := change.Latest()
+	now := seconds(c.engine.Elapsed())
+	requests := result.Amount{MilliCPU: amountOf(pod, v1.ResourceCPU), MemoryBytes: amountOf(pod, v1.ResourceMemory)}
+	if change.Old == nil {
+		history := &result.PodHistory{Namespace: pod.Namespace, Name: pod.Name, Workload: workloadOf(pod), Requests: requests, Created: now}
+		c.pods[pod.UID] = history
+		if !kubetypes.IsMirrorPod(pod) && !marks.IsStandIn(pod) {
+			c.detail.Pods = append(c.detail.Pods, history)
+		}
+	}
+
+	// Each time is that of the first change to show the state.
+	history := c.pods[pod.UID]
+	if pod.Status.Phase == v1.PodRunning {
+		history.Started = cmp.Or(history.Started, &now)
+	}
+	if apiserver.IsAvailable(change.New) {
+		history.Available = cmp.Or(history.Available, &now)
+	} else if history.Available != nil {
+		history.Unavailable = cmp.Or(history.Unavailable, &now)
+	}
+	if change.New == nil || podutil.IsPodTerminal(pod) {
+		history.Ended = cmp.Or(history.Ended, &now)
+		requests = result.Amount{}
+	}
+	history.Node = pod.Spec.NodeName
+	if history.Node != "" {
+		history.Bound = cmp.Or(history.Bound, &now)
+		c.countOnNode(pod, requests, now)
+	}
+}
+
+// countOnNode replaces what a bound pod adds to its node's sum.
+func (c *chronicle) countOnNode(pod *v1.Pod, requests result.Amount, now float64) {
+	before := c.counted[pod.UID]
+	if requests == before {
+		return
+	}
+	c.counted[pod.UID] = requests
+
+	sum := c.requested[pod.Spec.NodeName]
+	sum.MilliCPU += requests.MilliCPU - before.MilliCPU
+	sum.MemoryBytes += requests.MemoryBytes - before.MemoryBytes
+	c.requested[pod.Spec.NodeName] = sum
+	if node := c.nodes[pod.Spec.NodeName]; node != nil {
+		node.Requested = append(node.Requested, result.Level{At: now, Amount: sum})
+	}
+}
+
+func (c *chronicle) noteRejection(pod *v1.Pod, rejection result.Rejection, books result.Books) {
+	if history := c.pods[pod.UID]; history != nil {
+		history.Rejected = rejection.Reason
+		history.Ended = new(rejection.AtSeconds)
+	}
+	c.detail.Books = append(c.detail.Books, books)
+}
