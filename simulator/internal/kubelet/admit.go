@@ -56,9 +56,6 @@ func (k *kubelet) os() string {
 }
 
 func (k *kubelet) predicate(attrs lifecycle.PodAdmitAttributes, onFailure lifecycle.AdmissionFailureHandler) lifecycle.PodAdmitResult {
-	if !k.Plain && k.fitsWithRoomToSpare(attrs.Pod, attrs.OtherPods) {
-		return admit()
-	}
 	attrs.Pod = asSeenFromHost(k.minor().WithoutLaterFields(attrs.Pod), k.os(), runtime.GOOS)
 	// The handler writes the host's OS into the labels of the node that it is
 	// given, and checks the pod against that. So it gets a stand-in, and the
@@ -75,12 +72,7 @@ func (k *kubelet) predicate(attrs lifecycle.PodAdmitAttributes, onFailure lifecy
 			return k.node, nil
 		}
 	}
-	var costed []*v1.Pod
-	if !k.Plain {
-		costed, attrs.OtherPods = attrs.OtherPods, nil
-	}
 	restore := func(info *framework.NodeInfo, _ *lifecycle.PodAdmitAttributes) error {
-		k.addCosted(info, costed)
 		info.SetNode(k.node)
 		return nil
 	}

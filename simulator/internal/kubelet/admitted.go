@@ -14,8 +14,6 @@ type admitted struct {
 	// the kubelet reads back, so it trails what the kubelet wrote.
 	latest *v1.Pod
 	uid    podID
-	// simpleCost is that of latest, or nil.
-	simpleCost *specCost
 	// allocated has the resources that the kubelet granted, and actuated those
 	// that the containers have.
 	allocated, actuated *v1.PodSpec

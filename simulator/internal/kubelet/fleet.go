@@ -1,8 +1,7 @@
 // Package kubelet simulates every node's kubelet.
 //
-// It is the judge of the plugin, so it shares no code with it: every rejection
-// comes from upstream's admit handlers, which it feeds what a real kubelet would.
-// Unless Plain is set, a pod that clearly has room skips one of them; see costs.go.
+// It is the judge of the plugin, so it shares no code with it: every pod goes
+// through upstream's admit handlers, which it feeds what a real kubelet would.
 package kubelet
 
 import (
@@ -56,8 +55,6 @@ type Config struct {
 	Recording *Recording
 	// StopsAreKnown says that Timing has the trace's own PodStop, which then covers the hooks whose length is not known.
 	StopsAreKnown bool
-	// Plain has upstream cost every pod again for each admission, and run every handler.
-	Plain bool
 }
 
 // Fleet runs a kubelet for each node, from its registration to its deletion.
@@ -67,14 +64,14 @@ type Fleet struct {
 	engine   *engine.Engine
 	api      *apiserver.Server
 	kubelets map[string]*kubelet
-	costs    map[apiserver.SpecID]*specCost
+	sizes    map[apiserver.SpecID]*reportedSize
 	minors   map[string]release.Minor
 }
 
 // Start starts the kubelets of the nodes that exist, and of all that follow.
 // Call it before any pod is created.
 func Start(ctx context.Context, e *engine.Engine, api *apiserver.Server, config Config) *Fleet {
-	f := &Fleet{Config: config, ctx: ctx, engine: e, api: api, kubelets: map[string]*kubelet{}, costs: map[apiserver.SpecID]*specCost{}, minors: map[string]release.Minor{}}
+	f := &Fleet{Config: config, ctx: ctx, engine: e, api: api, kubelets: map[string]*kubelet{}, sizes: map[apiserver.SpecID]*reportedSize{}, minors: map[string]release.Minor{}}
 	api.Pods.Observe(func(change engine.Change[*v1.Pod]) {
 		if k := f.kubelets[change.Latest().Spec.NodeName]; k != nil {
 			k.podWatch.Send(k.whileUp(func() { k.onPod(change) }))

@@ -11,7 +11,6 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/kubernetes/pkg/kubelet/lifecycle"
 	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
-	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/preadmit/preadmit/internal/cpumanagers"
 	"github.com/preadmit/preadmit/simulator/internal/apiserver"
@@ -28,9 +27,6 @@ type kubelet struct {
 	dice      engine.Dice
 	// virtual says that the node only looks as if it had a kubelet.
 	virtual bool
-	// allocatable is that of the version sized.
-	sized       *v1.Node
-	allocatable framework.Resource
 
 	podWatch, nodeWatch, statusWrites *engine.Pipe
 
@@ -181,7 +177,7 @@ func (k *kubelet) judge(pod *v1.Pod, excuse Excuse) (admitted bool) {
 
 func (k *kubelet) update(p *admitted, pod *v1.Pod) {
 	resized := pod.Generation != p.latest.Generation
-	p.latest, p.simpleCost = pod, k.simpleCostOf(pod)
+	p.latest = pod
 	if p.allocated == p.actuated && apiserver.IDOf(p.allocated) == apiserver.IDOf(&pod.Spec) {
 		p.allocated, p.actuated = &pod.Spec, &pod.Spec // which lets the last version go
 	}
@@ -260,7 +256,9 @@ func (k *kubelet) evict(p *admitted) bool {
 // allocatedPods returns the other pods as upstream's allocation manager hands
 // them to the handlers: the granted resources, with the status last seen.
 func (k *kubelet) allocatedPods(except types.UID) []*v1.Pod {
-	pods, id := make([]*v1.Pod, 0, len(k.pods)), idOf(except)
+	id := idOf(except)
+	minor := k.minor()
+	pods := make([]*v1.Pod, 0, len(k.pods))
 	for _, p := range k.pods {
 		pod := p.latest
 		if p.uid == id {
@@ -269,10 +267,10 @@ func (k *kubelet) allocatedPods(except types.UID) []*v1.Pod {
 		if p.resizeBlocked != "" {
 			pod = &v1.Pod{ObjectMeta: pod.ObjectMeta, Spec: *p.allocated, Status: pod.Status}
 		}
-		if p.simpleCost == nil {
-			pod = k.minor().WithoutLaterFields(k.minor().Restate(pod))
+		if minor != release.BuiltOn && !apiserver.CostsItsSpec(pod) {
+			pod = minor.Restate(pod)
 		}
-		pods = append(pods, pod)
+		pods = append(pods, minor.WithoutLaterFields(pod))
 	}
 	return pods
 }

@@ -51,7 +51,7 @@ func (k *kubelet) writeStatus(p *admitted) {
 				Type: v1.PodResizePending, Status: v1.ConditionTrue, Reason: p.resizeBlocked, ObservedGeneration: p.latest.Generation,
 			})
 		}
-		allocated, actuated := k.costOf(p.allocated), k.costOf(p.actuated)
+		allocated, actuated := k.reportedSizeOf(p.allocated), k.reportedSizeOf(p.actuated)
 		if status.InitContainerStatuses, status.ContainerStatuses = allocated.initContainers, allocated.containers; allocated != actuated {
 			status.InitContainerStatuses = containerStatuses(p.allocated.InitContainers, p.actuated.InitContainers)
 			status.ContainerStatuses = containerStatuses(p.allocated.Containers, p.actuated.Containers)

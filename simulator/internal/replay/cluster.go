@@ -88,7 +88,7 @@ func New(t *trace.Trace, options Options) *Cluster {
 // Start starts the actors, and schedules the steps on the engine.
 func (c *Cluster) Start(ctx context.Context, witness Witness) error {
 	c.witness = witness
-	kubelets := kubelet.Config{StaticPods: c.trace.StaticPods, Witness: c.witness, StopsAreKnown: c.trace.Timing.PodStop != nil, Plain: c.NoShortcuts}
+	kubelets := kubelet.Config{StaticPods: c.trace.StaticPods, Witness: c.witness, StopsAreKnown: c.trace.Timing.PodStop != nil}
 	if c.Recorded {
 		c.timing, kubelets.Recording = recordedTiming(c.timing), kubeletRecording(c.trace)
 	}
