@@ -47,16 +47,26 @@ func TestImportsRunOneWayBetweenTopLevelFolders(t *testing.T) {
 func TestLayersKeepApart(t *testing.T) {
 	dependencies := goList(t, `{{join .Deps " "}}`)
 	judged := []string{"pkg/admission", "pkg/internal/ledger", "pkg/podtemplate", "pkg/plugin", "pkg/gate"}
-	for path, forbidden := range map[string][]string{
+	rules := map[string][]string{
 		// The judge shares no code with what it judges, not even indirectly.
 		"simulator/internal/kubelet":   judged,
 		"simulator/internal/apiserver": judged,
 
-		"pkg/internal/ledger":       {"pkg/plugin", "pkg/gate", "pkg/internal/feed"},
-		"pkg/admission":    {"pkg/internal/ledger", "pkg/internal", "pkg/apis"},
-		"simulator/trace":  {"simulator/source", "simulator/internal"},
-		"simulator/source": {"simulator/internal", "simulator/result"},
-	} {
+		// The programs that run in a cluster hold none of the simulator.
+		"cmd/preadmit-scheduler": {"simulator"},
+		"cmd/preadmit-gate":      {"simulator"},
+
+		// Inside pkg, the order is adapters, ledger, admission.
+		"pkg/internal/ledger": {"pkg/plugin", "pkg/gate", "pkg/internal/feed"},
+		"pkg/admission":       {"pkg/internal", "pkg/apis"},
+
+		// Data runs from a source to a trace, through the engine and the journal, to a result.
+		"simulator/source":          {"simulator/internal", "simulator/result"},
+		"simulator/trace":           {"simulator/source", "simulator/internal", "simulator/result"},
+		"simulator/internal/replay": {"simulator/internal/journal", "simulator/result"},
+		"simulator/result":          {"simulator/source", "simulator/internal"},
+	}
+	for path, forbidden := range rules {
 		if _, exists := dependencies[path]; !exists {
 			t.Errorf("there is no package %s", path)
 		}

@@ -17,30 +17,49 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	schedconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
+
+	"github.com/preadmit/preadmit/pkg/leastwaste"
 )
+
+// Preadmit names our own placement, which is also a score plugin of preadmit-scheduler.
+const Preadmit = leastwaste.Name
 
 // Registry returns the built-in placements. Each plugin's name is its key.
 func Registry() frameworkruntime.Registry {
 	registry := frameworkruntime.Registry{randomName: newRandom, Preadmit: newLeastWaste}
-	for name, rule := range map[string]func(Environment) Rule{
-		"dot-product": dotProduct, "gpu-clustering": gpuClustering, "gpu-packing": gpuPacking, "best-fit": bestFit, "fgd": fgd,
-	} {
+	rules := map[string]func(Environment) Rule{
+		"dot-product":    dotProduct,
+		"gpu-clustering": gpuClustering,
+		"gpu-packing":    gpuPacking,
+		"best-fit":       bestFit,
+		"fgd":            fgd,
+	}
+	for name, rule := range rules {
 		registry[name] = New(name, rule)
 	}
-	for name, build := range map[string]stockFactory{
-		"least-allocated": fitStrategy(schedconfig.LeastAllocated), "most-allocated": fitStrategy(schedconfig.MostAllocated),
-		"requested-to-capacity-ratio": fitStrategy(schedconfig.RequestedToCapacityRatio), "balanced-allocation": balancedAllocation,
-	} {
+	stock := map[string]stockFactory{
+		"least-allocated":             fitStrategy(schedconfig.LeastAllocated),
+		"most-allocated":              fitStrategy(schedconfig.MostAllocated),
+		"requested-to-capacity-ratio": fitStrategy(schedconfig.RequestedToCapacityRatio),
+		"balanced-allocation":         balancedAllocation,
+	}
+	for name, build := range stock {
 		registry[name] = build.named(name)
 	}
 	return registry
+}
+
+func newLeastWaste(ctx context.Context, args runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
+	factory := leastwaste.NewFactory(EnvironmentOf(ctx).Workload)
+	return factory(ctx, args, handle)
 }
 
 // Find returns the factory of a placement in a registry, or of exec:COMMAND, which is a program.
 func Find(registry frameworkruntime.Registry, name string) (frameworkruntime.PluginFactory, error) {
 	if command, ok := strings.CutPrefix(name, execPrefix); ok && strings.TrimSpace(command) != "" {
 		return programFactory(command), nil
-	} else if registry[name] == nil {
+	}
+	if registry[name] == nil {
 		return nil, fmt.Errorf("no placement is called %q; choose from %s, or give %sCOMMAND", name, strings.Join(slices.Sorted(maps.Keys(registry)), ", "), execPrefix)
 	}
 	return registry[name], nil

@@ -18,21 +18,6 @@ func ExampleNode_TightestGPU() {
 	// Output: 2
 }
 
-func TestAShareMustFitOnOneGPU(t *testing.T) {
-	node := placement.Node{FreeMilliCPU: 1000, FreeGPUs: []int{400, 400, 1000}}
-	for request, want := range map[placement.Request]bool{
-		{GPUs: 1, MilliPerGPU: 400}:               true,
-		{GPUs: 1, MilliPerGPU: 1000}:              true,
-		{GPUs: 2, MilliPerGPU: 1000}:              false,
-		{MilliCPU: 1001}:                          false,
-		{GPUs: 1, MilliPerGPU: 400, Models: "T4"}: false,
-	} {
-		if node.Fits(request) != want {
-			t.Errorf("%+v fits: %t", request, !want)
-		}
-	}
-}
-
 func TestEachPackingPlacementPrefersAGPUInUse(t *testing.T) {
 	pod := st.MakePod().Req(map[v1.ResourceName]string{"cpu": "1", placement.ResourceGPU: "1"}).Obj()
 	request := placement.RequestOf(pod)

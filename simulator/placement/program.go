@@ -18,6 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	fwk "k8s.io/kube-scheduler/framework"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
+
+	"github.com/preadmit/preadmit/pkg/gpus"
 )
 
 const (
@@ -98,7 +100,7 @@ func programFactory(command string) frameworkruntime.PluginFactory {
 			return nil, err
 		}
 		hello := greeting{protocol, env.Seed, env.MostMilliCPU, env.MostMilliGPU, []wireShape{}}
-		for _, shape := range shapesOf(env.Workload) {
+		for _, shape := range gpus.SortedRequests(env.Workload) {
 			hello.Workload = append(hello.Workload, wireShape{wireRequest(shape), env.Workload[shape]})
 		}
 		answer, err := ask(ctx, p, hello)

@@ -16,8 +16,8 @@ import (
 
 	"github.com/preadmit/preadmit/internal/document"
 	"github.com/preadmit/preadmit/internal/terminal"
+	"github.com/preadmit/preadmit/pkg/leastwaste"
 	"github.com/preadmit/preadmit/pkg/plugin"
-	"github.com/preadmit/preadmit/simulator/placement"
 )
 
 // Main runs the command and returns its exit status.
@@ -27,15 +27,17 @@ func Main() int {
 		return 0
 	}
 	fmt.Fprintln(os.Stderr, "preadmit-scheduler:", terminal.Escape(err.Error()))
-	if input := (*document.Error)(nil); errors.As(err, &input) {
+	if _, isInput := errors.AsType[*document.Error](err); isInput {
 		return 2
 	}
 	return 1
 }
 
 func newCommand() *cobra.Command {
-	command := app.NewSchedulerCommand(app.WithPlugin(plugin.Name, plugin.NewFactory(plugin.WithMetrics())),
-		app.WithPlugin(placement.Preadmit, placement.Registry()[placement.Preadmit]))
+	command := app.NewSchedulerCommand(
+		app.WithPlugin(plugin.Name, plugin.NewFactory(plugin.WithMetrics())),
+		app.WithPlugin(leastwaste.Name, leastwaste.NewFactory(nil)),
+	)
 	command.Use = "preadmit-scheduler"
 	command.Long = "preadmit-scheduler is kube-scheduler with the " + plugin.Name + ` plugin registered.
 Enable the plugin under plugins.multiPoint in the file given to --config.

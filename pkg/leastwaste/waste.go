@@ -1,4 +1,4 @@
-package placement
+package leastwaste
 
 import (
 	"cmp"
@@ -6,12 +6,11 @@ import (
 	"math"
 	"slices"
 	"sort"
+
+	"github.com/preadmit/preadmit/pkg/gpus"
 )
 
-// The placement preadmit puts a pod where it adds least to the GPU capacity that
-// is expected to be left over once the node is full. FGD looks one pod ahead, and this looks to the end.
-//
-// Products are converted to float64 so that no machine fuses them with an addition.
+// Products in this file are converted to float64. That forbids a fused multiply-add, which would make scores differ between hosts.
 
 // These were tuned on the seeds 1000 and 1001 of nine openb lists. Amounts are in thousandths of a GPU.
 const (
@@ -31,24 +30,27 @@ const (
 
 // outlook is what a workload will make of the GPUs of one model.
 type outlook struct {
-	// waste is by what is free on a GPU.
-	waste       [WholeGPU + 1]float64
+	// waste[n] is what a GPU with n thousandths free is expected to have left in the end.
+	waste       [gpus.WholeGPU + 1]float64
 	cpu, memory appetite
 	// unwanted is the share of all demand that refuses the model, and tooLarge, by a node's idle GPUs, the share that needs more.
 	unwanted float64
 	tooLarge []float64
 }
 
-func outlookOf(workload map[Request]int, model string) *outlook {
-	o, gpusBySize, demand := &outlook{}, map[int]float64{}, 0.0
+func outlookOf(workload map[gpus.Request]int, model string) *outlook {
+	o := &outlook{}
+	gpusBySize := map[int]float64{}
+	demand := 0.0
 	for shape, pods := range workload {
 		demand += float64(pods * shape.MilliGPU())
 	}
-	for _, shape := range shapesOf(workload) {
+	for _, shape := range gpus.SortedRequests(workload) {
 		share := float64(workload[shape]*shape.MilliGPU()) / demand
 		if shape.MilliGPU() == 0 {
 			continue
-		} else if !shape.Accepts(model) {
+		}
+		if !shape.Accepts(model) {
 			o.unwanted += share
 			continue
 		}
@@ -68,24 +70,19 @@ func outlookOf(workload map[Request]int, model string) *outlook {
 	return o
 }
 
-// shapesOf has one order, so that sums round alike in every run.
-func shapesOf(workload map[Request]int) []Request {
-	return slices.SortedFunc(maps.Keys(workload), func(a, b Request) int {
-		return cmp.Or(cmp.Compare(a.MilliCPU, b.MilliCPU), cmp.Compare(a.MemoryBytes, b.MemoryBytes), a.MilliGPU()-b.MilliGPU(), cmp.Compare(a.Models, b.Models))
-	})
-}
-
 // expectWaste works upwards: what some room will waste is the mean of what is wasted after each pod that fits it.
 func (o *outlook) expectWaste(gpusBySize map[int]float64) {
-	sizes, all := slices.Sorted(maps.Keys(gpusBySize)), 0.0
+	sizes := slices.Sorted(maps.Keys(gpusBySize))
+	all := 0.0
 	for _, size := range sizes {
 		all += gpusBySize[size]
 	}
-	for free := 1; free <= WholeGPU; free++ {
+	for free := 1; free <= gpus.WholeGPU; free++ {
 		var sum, weights float64
 		add := func(waste, share float64) {
 			weight := float64(share * math.Exp(-waste/choosiness))
-			sum, weights = sum+float64(weight*waste), weights+weight
+			sum += float64(weight * waste)
+			weights += weight
 		}
 		add(float64(free), neverFilled)
 		for _, size := range sizes {
@@ -95,7 +92,7 @@ func (o *outlook) expectWaste(gpusBySize map[int]float64) {
 		}
 		o.waste[free] = sum / weights
 	}
-	o.waste[WholeGPU] += idleWaste
+	o.waste[gpus.WholeGPU] += idleWaste
 }
 
 // appetite is how much CPU or memory the shapes need beside their GPUs, the thriftiest first.
@@ -116,7 +113,8 @@ func (a appetite) accumulate() {
 	for i, s := range slices.Backward(a) {
 		before := math.Pow(hungrier/all, thrift)
 		hungrier += s.weight
-		if a[i].weight = math.Pow(hungrier/all, thrift); s.perGPU > 0 {
+		a[i].weight = math.Pow(hungrier/all, thrift)
+		if s.perGPU > 0 {
 			perUnit += (a[i].weight - before) / s.perGPU
 		}
 		a[i].weightPerUnit = perUnit
@@ -132,26 +130,30 @@ func (a appetite) stranded(perGPU float64) float64 {
 	return a[i].weight - float64(perGPU*a[i].weightPerUnit)
 }
 
-func (o *outlook) cost(n *Node) (cost float64) {
+// cost is the GPU capacity that the node is expected to waste, in thousandths.
+func (o *outlook) cost(n *gpus.Node) (cost float64) {
 	for _, free := range n.FreeGPUs {
 		cost += o.waste[free]
 	}
 	free := float64(n.FreeMilliGPU())
 	if usable := free - cost; usable > 0 {
-		cost += float64(strandedWeight * usable * max(o.cpu.stranded(float64(n.FreeMilliCPU)/usable), o.memory.stranded(float64(n.FreeMemoryBytes)/usable)))
+		lackingCPU := o.cpu.stranded(float64(n.FreeMilliCPU) / usable)
+		lackingMemory := o.memory.stranded(float64(n.FreeMemoryBytes) / usable)
+		cost += float64(strandedWeight * usable * max(lackingCPU, lackingMemory))
 	}
-	if idle := n.GPUsWith(WholeGPU); idle < len(o.tooLarge) {
+	if idle := n.GPUsWith(gpus.WholeGPU); idle < len(o.tooLarge) {
 		cost += float64(splitWeight * o.tooLarge[idle] * free)
 	}
 	return cost + float64(unwantedWeight*o.unwanted*free) + float64(packingWeight*math.Sqrt(free))
 }
 
 // added returns the least cost that the pod can add to a node, and for a sharing pod the GPU that gives it.
-func (o *outlook) added(r Request, n *Node) (cost float64, gpu int) {
+func (o *outlook) added(r gpus.Request, n *gpus.Node) (cost float64, gpu int) {
 	var buffer [16]int
-	after := Node{FreeMilliCPU: n.FreeMilliCPU - r.MilliCPU, FreeMemoryBytes: n.FreeMemoryBytes - r.MemoryBytes, FreeGPUs: append(buffer[:0], n.FreeGPUs...)}
-	if gpu = -1; !r.Shares() {
-		for range min(r.GPUs, n.GPUsWith(WholeGPU)) {
+	after := gpus.Node{FreeMilliCPU: n.FreeMilliCPU - r.MilliCPU, FreeMemoryBytes: n.FreeMemoryBytes - r.MemoryBytes, FreeGPUs: append(buffer[:0], n.FreeGPUs...)}
+	gpu = -1
+	if !r.Shares() {
+		for range min(r.GPUs, n.GPUsWith(gpus.WholeGPU)) {
 			after.FreeGPUs[after.TightestGPU(r)] = 0
 		}
 		return o.cost(&after) - o.cost(n), gpu
