@@ -84,7 +84,7 @@ func TestTheShortcutDecidesAsUpstreamDoes(t *testing.T) {
 }
 
 // Pods that name their node reach its kubelet whatever room it has.
-func TestTheKubeletsSumsAdmitOnlyWhatUpstreamsHandlerDoes(t *testing.T) {
+func TestTheKubeletsCacheChangesNoVerdict(t *testing.T) {
 	reasons := sets.New[string]()
 	for seed := range uint64(60) {
 		c := constrained{rand.New(rand.NewPCG(seed, 1))}

@@ -72,11 +72,36 @@ func (k *kubelet) predicate(attrs lifecycle.PodAdmitAttributes, onFailure lifecy
 			return k.node, nil
 		}
 	}
+	// The handler would make a PodInfo for each other pod at every admission, which takes
+	// most of a large replay. The hook adds the same ones, and keeps them for the next time.
+	var others []*v1.Pod
+	if !k.api.Plain {
+		others = attrs.OtherPods
+		attrs.OtherPods = nil
+	}
 	restore := func(info *framework.NodeInfo, _ *lifecycle.PodAdmitAttributes) error {
+		info.Pods = slices.Grow(info.Pods, len(others))
+		for i, other := range others {
+			info.AddPodInfo(k.podInfoOf(other, i))
+		}
 		info.SetNode(k.node)
 		return nil
 	}
 	return lifecycle.NewPredicateAdmitHandler(standIn, inFixedOrder{onFailure}, restore).Admit(k.ctx, &attrs)
+}
+
+// podInfoOf returns upstream's PodInfo, in which upstream caches the pod's requests.
+// If the pod is the latest version of k.pods[i], the PodInfo is kept until the next version.
+func (k *kubelet) podInfoOf(pod *v1.Pod, i int) *framework.PodInfo {
+	isLatest := i < len(k.pods) && k.pods[i].latest == pod
+	if isLatest && k.pods[i].info != nil {
+		return k.pods[i].info
+	}
+	info, _ := framework.NewPodInfo(pod) // upstream's handler ignores a bad affinity term too
+	if isLatest {
+		k.pods[i].info = info
+	}
+	return info
 }
 
 // asSeenFromHost restates a pod's OS so that upstream, which compares it with

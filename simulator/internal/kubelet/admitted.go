@@ -4,6 +4,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/preadmit/preadmit/simulator/trace"
 )
@@ -14,6 +15,8 @@ type admitted struct {
 	// the kubelet reads back, so it trails what the kubelet wrote.
 	latest *v1.Pod
 	uid    podID
+	// info is upstream's PodInfo for latest, or nil until an admission needs it.
+	info *framework.PodInfo
 	// allocated has the resources that the kubelet granted, and actuated those
 	// that the containers have.
 	allocated, actuated *v1.PodSpec

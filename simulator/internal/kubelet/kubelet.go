@@ -178,6 +178,7 @@ func (k *kubelet) judge(pod *v1.Pod, excuse Excuse) (admitted bool) {
 func (k *kubelet) update(p *admitted, pod *v1.Pod) {
 	resized := pod.Generation != p.latest.Generation
 	p.latest = pod
+	p.info = nil
 	if p.allocated == p.actuated && apiserver.IDOf(p.allocated) == apiserver.IDOf(&pod.Spec) {
 		p.allocated, p.actuated = &pod.Spec, &pod.Spec // which lets the last version go
 	}
