@@ -134,6 +134,9 @@ func (y *cycle) diagnose(subset *fwk.PreFilterResult, status *fwk.Status, unsche
 		return d
 	}
 	if !subset.AllNodes() {
+		if y.nominated != nil {
+			d.AddPluginStatus(y.failures[0].status) // upstream names the plugin that refused that node too
+		}
 		d.NodeToStatus.SetAbsentNodesStatus(fwk.NewStatus(fwk.UnschedulableAndUnresolvable, fmt.Sprintf("node(s) didn't satisfy plugin(s) %v", sets.List(unschedulablePlugins))))
 	}
 	for _, id := range y.census.order {
