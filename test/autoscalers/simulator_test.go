@@ -3,6 +3,7 @@
 package autoscalers_test
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -31,14 +32,26 @@ type app struct {
 }
 
 func newWorkload(name string, machines []machine, zones, others string, apps ...app) workload {
-	return workload{pool{name: name, machines: machines, zones: strings.Fields(zones)}, func(later bool) (yaml string, pods int) {
+	manifests := func(later bool) (yaml string, pods int) {
+		yaml = others
 		for i, a := range apps {
-			replicas, own := map[bool]int{false: a.first, true: a.later}[later], fmt.Sprint(name, "-", i)
-			yaml, pods = yaml+deployment(own, name, replicas, a.requests, strings.ReplaceAll(a.extra, "SELF", "{matchLabels: {app: "+own+"}}")), pods+replicas
+			replicas := a.first
+			if later {
+				replicas = a.later
+			}
+			own := fmt.Sprint(name, "-", i)
+			extra := strings.ReplaceAll(a.extra, "SELF", "{matchLabels: {app: "+own+"}}")
+			yaml += deployment(own, name, replicas, a.requests, extra)
+			pods += replicas
 		}
-		return others + yaml, pods
-	}}
+		return yaml, pods
+	}
+	return workload{pool{name: name, machines: machines, zones: strings.Fields(zones)}, manifests}
 }
+
+// packedByLuck names the workload with three sizes of pod. How the real scheduler happens to
+// mix them decides which nodes are needed, so it differs between two real runs.
+const packedByLuck = "sizes"
 
 func workloads() []workload {
 	const (
@@ -51,7 +64,7 @@ func workloads() []workload {
 		newWorkload("uniform", general[2:3], "a", "", app{40, 40, "cpu: 1500m, memory: 1Gi", ""}),
 		newWorkload("types", general, "a", "", app{23, 23, "cpu: 1700m, memory: 2Gi", ""}),
 		newWorkload("memory", mixed, "a", "", app{14, 14, "cpu: 500m, memory: 12Gi", ""}),
-		newWorkload("sizes", general[1:3], "a", "", app{5, 5, "cpu: 3, memory: 4Gi", ""}, app{9, 9, "cpu: 1200m, memory: 1Gi", ""}, app{20, 20, "cpu: 250m, memory: 512Mi", ""}),
+		newWorkload(packedByLuck, general[1:3], "a", "", app{5, 5, "cpu: 3, memory: 4Gi", ""}, app{9, 9, "cpu: 1200m, memory: 1Gi", ""}, app{20, 20, "cpu: 250m, memory: 512Mi", ""}),
 		newWorkload("agents", general[:3], "a", daemonSet("agents", "900m"), app{16, 16, "cpu: 1400m, memory: 1Gi", ""}),
 		newWorkload("apart", general, "a", "", app{6, 6, "cpu: 500m, memory: 1Gi", apart}),
 		newWorkload("spread", general[1:3], "a b c", "", app{18, 18, "cpu: 1200m, memory: 2Gi", spread}),
@@ -88,9 +101,8 @@ func TestTheSimulatorBuysWhatTheRealOnesDo(t *testing.T) {
 					c.finishConsolidating(running)
 				}
 			}
-			// With mixed sizes, the real scheduler's luck changes what is consolidated, so one workload may differ.
-			if differing := slices.DeleteFunc(workloads(), func(w workload) bool { return c.agrees(autoscaler, w) }); len(differing) > 1 {
-				t.Errorf("%d workloads differ", len(differing))
+			for _, w := range workloads() {
+				c.expectTheSimulatorToAgree(autoscaler, w)
 			}
 		})
 	}
@@ -107,7 +119,9 @@ func (c *cloud) finishConsolidating(running int) {
 	}
 }
 
-func (c *cloud) agrees(autoscaler string, w workload) bool {
+// expectTheSimulatorToAgree wants the same number of nodes and, from Karpenter, the same cost.
+// The workload that is packed by luck may differ by one machine of its largest type, and no more.
+func (c *cloud) expectTheSimulatorToAgree(autoscaler string, w workload) {
 	var cost float64
 	nodes := c.nodesOf(w.name)
 	for _, node := range nodes {
@@ -115,7 +129,26 @@ func (c *cloud) agrees(autoscaler string, w workload) bool {
 	}
 	simulatedNodes, simulatedCost := c.simulate(autoscaler, w)
 	c.Logf("%s: %d nodes at %.2f an hour; simulated, %d at %.2f", w.name, len(nodes), cost, simulatedNodes, simulatedCost)
-	return math.Abs(float64(simulatedNodes-len(nodes))) <= max(1, 0.05*float64(len(nodes))) && (autoscaler != karpenter || math.Abs(simulatedCost-cost) <= 0.1*cost)
+
+	const rounding = 0.005
+	nodesApart := math.Abs(float64(simulatedNodes - len(nodes)))
+	costApart := math.Abs(simulatedCost - cost)
+	var agrees bool
+	switch {
+	case w.name == packedByLuck && autoscaler == karpenter:
+		// Two small nodes can stand for a large one, so only the cost says how far apart the two are.
+		dearest := slices.MaxFunc(w.machines, func(a, b machine) int { return cmp.Compare(a.price, b.price) })
+		agrees = costApart <= dearest.price+rounding
+	case w.name == packedByLuck:
+		agrees = nodesApart <= 1
+	case autoscaler == karpenter:
+		agrees = nodesApart == 0 && costApart <= rounding
+	default:
+		agrees = nodesApart == 0
+	}
+	if !agrees {
+		c.Errorf("%s: the simulator and the real autoscaler differ", w.name)
+	}
 }
 
 // simulate takes the hourly cost at the end from two runs that differ by an hour.
@@ -125,9 +158,11 @@ func (c *cloud) simulate(autoscaler string, w workload) (nodes int, cost float64
 	for manifest := range strings.SplitSeq(strings.TrimSuffix(later, "---\n"), "---\n") {
 		trace += "{at: 20m, apply: " + manifest + "}\n---\n"
 	}
-	types, prices := "name,service,arch,cpus,memory_gib,gpus,max_pods\n", ""
+	types := "name,service,arch,cpus,memory_gib,gpus,max_pods\n"
+	prices := ""
 	for _, m := range w.machines {
-		types, prices = types+fmt.Sprintf("%s,none,amd64,%v,%d,0,110\n", m.name, float64(m.milliCPU)/1000, m.gibis), prices+fmt.Sprintf("%s,%v\n", m.name, m.price)
+		types += fmt.Sprintf("%s,none,amd64,%v,%d,0,110\n", m.name, float64(m.milliCPU)/1000, m.gibis)
+		prices += fmt.Sprintf("%s,%v\n", m.name, m.price)
 		if autoscaler == clusterAutoscaler {
 			trace += fmt.Sprintf(`{apiVersion: preadmit.io/v1, kind: NodePool, metadata: {name: %s}, max: 200, bootDelay: 0s, zones: [%s],
   template: {labels: {pool: %s}, allocatable: {cpu: %dm, memory: %dGi}}}`+"\n---\n", m.name, strings.Join(w.zones, ", "), w.name, m.milliCPU, m.gibis)
@@ -135,7 +170,8 @@ func (c *cloud) simulate(autoscaler string, w workload) (nodes int, cost float64
 	}
 	args := []string{"--policy", "stock", "--seeds", "1"}
 	if autoscaler == karpenter {
-		trace, args = trace+w.nodePool(), append(args, "--instance-file", c.Write("types.csv", types), "--prices", c.Write("prices.csv", prices))
+		trace += w.nodePool()
+		args = append(args, "--instance-file", c.Write("types.csv", types), "--prices", c.Write("prices.csv", prices))
 	}
 	args = append(args, c.Write(w.name+".yaml", trace))
 	runs := slices.Concat(c.Replay(append(args, "--duration=2h")...), c.Replay(append(args, "--duration=3h")...))
