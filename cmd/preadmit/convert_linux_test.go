@@ -68,7 +68,8 @@ func BenchmarkConvert(b *testing.B) {
 				b.Fatalf("the trace has %d of %d bindings", kept, bindings)
 			}
 			each := b.Elapsed() / time.Duration(b.N)
-			if b.ReportMetric(float64(peakKiB)/1024, "peak-MiB"); small > 0 {
+			b.ReportMetric(float64(peakKiB)/1024, "peak-MiB")
+			if small > 0 {
 				b.ReportMetric(float64(each)/float64(small), "times-as-long")
 			}
 			small = each

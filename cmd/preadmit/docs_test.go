@@ -37,7 +37,8 @@ func runIn(t *testing.T, folder, program string, args ...string) string {
 	t.Helper()
 	var stderr strings.Builder
 	command := exec.CommandContext(t.Context(), program, args...)
-	command.Dir, command.Stderr = folder, &stderr
+	command.Dir = folder
+	command.Stderr = &stderr
 	output, err := command.Output()
 	if err != nil {
 		t.Fatalf("%v: %v\n%s", command, err, &stderr)
@@ -63,7 +64,9 @@ func TestThePlannersWalkThrough(t *testing.T) {
 // smallOpenB returns a folder with made-up lists under the public ones' names.
 func smallOpenB(t *testing.T) string {
 	t.Helper()
-	folder, nodes, pods := t.TempDir(), "sn,cpu_milli,memory_mib,gpu,model\n", "name,cpu_milli,memory_mib,num_gpu,gpu_milli\n"
+	folder := t.TempDir()
+	nodes := "sn,cpu_milli,memory_mib,gpu,model\n"
+	pods := "name,cpu_milli,memory_mib,num_gpu,gpu_milli\n"
 	for i := range 12 {
 		nodes += fmt.Sprintf("node-%d,64000,262144,%d,T4\n", i, 2+i%3*2)
 		pods += fmt.Sprintf("pod-%d,4000,8192,1,%d\n", i, 250+i%4*250)
@@ -86,7 +89,8 @@ func TestAPythonPlacementIsComparedOnBothTraces(t *testing.T) {
 	if _, err := exec.LookPath("python3"); err != nil {
 		t.Skip("needs python3")
 	}
-	folder, instances := smallOpenB(t), "instance_sn,app_name,cpu_request,gpu_request,memory_request,max_instance_per_node,creation_time,scheduled_time,deletion_time\n"
+	folder := smallOpenB(t)
+	instances := "instance_sn,app_name,cpu_request,gpu_request,memory_request,max_instance_per_node,creation_time,scheduled_time,deletion_time\n"
 	for i := range 40 {
 		instances += fmt.Sprintf("i%d,app%d,32,%d,120.0,4,%d,%[4]d,%d\n", i, i%3, i%2, 10*i, 10*i+200)
 	}
@@ -131,12 +135,17 @@ func TestTheShippedJobsShardsMergeToOneSweep(t *testing.T) {
 	if err := yaml.UnmarshalStrict([]byte(read(t, checkout, "manifests/sweep-job.yaml")), &job); err != nil {
 		t.Fatal(err)
 	}
-	input, logs, args := filepath.Join(checkout, "examples/planning"), t.TempDir(), job.Spec.Template.Spec.Containers[0].Args
-	whole, shard := args[:len(args)-1:len(args)-1], args[len(args)-1]
+	input := filepath.Join(checkout, "examples/planning")
+	logs := t.TempDir()
+	args := job.Spec.Template.Spec.Containers[0].Args
+	whole := args[: len(args)-1 : len(args)-1]
+	shard := args[len(args)-1]
 	for i := range *job.Spec.Completions {
 		write(t, logs, fmt.Sprint(i, ".log"), runIn(t, input, "preadmit", append(whole, strings.ReplaceAll(shard, "$(JOB_COMPLETION_INDEX)", fmt.Sprint(i)))...))
 	}
-	if merged, single := runIn(t, logs, "preadmit", "merge", ".", "-o", "json"), runIn(t, input, "preadmit", append(whole, "-o", "json")...); merged != single {
+	merged := runIn(t, logs, "preadmit", "merge", ".", "-o", "json")
+	single := runIn(t, input, "preadmit", append(whole, "-o", "json")...)
+	if merged != single {
 		t.Errorf("merged:\n%s\nin one run:\n%s", merged, single)
 	}
 }

@@ -36,7 +36,8 @@ func atTwoSizes(b *testing.B, name string, policy simulator.Policy, mix func(gen
 				}
 			}
 			each := b.Elapsed() / time.Duration(b.N)
-			if b.ReportMetric(float64(30*nodes)/each.Seconds(), "pods/s"); small > 0 {
+			b.ReportMetric(float64(30*nodes)/each.Seconds(), "pods/s")
+			if small > 0 {
 				b.ReportMetric(float64(each)/float64(small), "times-as-long")
 			}
 			small = each

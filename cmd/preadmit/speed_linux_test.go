@@ -30,10 +30,11 @@ func generateFile(b *testing.B, mix string, nodes int) replayed {
 	return r
 }
 
-// by times the whole command, reading included.
+// by replays the trace with a program, and measures the whole command, reading included.
 func (r replayed) by(b *testing.B, program string) (seconds, peakGiB float64) {
 	b.Helper()
-	command, start := exec.CommandContext(b.Context(), program, "replay", r.file, "--policy", "plugin", "-o", "json"), time.Now()
+	command := exec.CommandContext(b.Context(), program, "replay", r.file, "--policy", "plugin", "-o", "json")
+	start := time.Now()
 	output, err := command.Output()
 	seconds = time.Since(start).Seconds()
 	var result simulator.Result
@@ -50,7 +51,9 @@ func BenchmarkBesideTheRelease(b *testing.B) {
 	if released == "" {
 		b.Skip("run make bench-replay")
 	}
-	plain, production, small := generateFile(b, "plain", 5000), generateFile(b, "production", 5000), generateFile(b, "plain", 500)
+	plain := generateFile(b, "plain", 5000)
+	production := generateFile(b, "production", 5000)
+	small := generateFile(b, "plain", 500)
 	rounds := map[string][]float64{}
 	for b.Loop() {
 		before, beforeGiB := plain.by(b, released)

@@ -21,7 +21,7 @@ import (
 
 // Config describes a machine and its kubelet.
 type Config struct {
-	// Each of Zones has Cores, and each of those Threads.
+	// Zones is the number of NUMA nodes. Cores is for each zone, and Threads for each core.
 	Zones, Cores, Threads int
 	ReservedCPUs          int
 	FullPCPUsOnly         bool
@@ -31,7 +31,7 @@ type Config struct {
 	Shared v1.ResourceList
 }
 
-// Managers is all of them, with their state in memory.
+// Managers is the topology, CPU, memory and device managers of one machine, with their state in memory.
 type Managers struct {
 	lifecycle.PodAdmitHandler
 	cpus        cpuProvider
@@ -43,7 +43,8 @@ type Managers struct {
 
 // New returns the managers of an empty machine.
 func New(config Config) (*Managers, error) {
-	logger, machine := logr.Discard(), machineOf(config)
+	logger := logr.Discard()
+	machine := machineOf(config)
 	policy := topologymanager.PolicySingleNumaNode
 	if config.Scope == "" {
 		policy = topologymanager.PolicyNone
@@ -53,18 +54,21 @@ func New(config Config) (*Managers, error) {
 		return nil, err
 	}
 	m := &Managers{PodAdmitHandler: aligner, cpus: cpuProvider{state: state.NewMemoryState(logger)}}
-	if m.topology, err = topology.Discover(logger, machine); err != nil {
+	m.topology, err = topology.Discover(logger, machine)
+	if err != nil {
 		return nil, err
 	}
 	options := map[string]string{cpumanager.FullPCPUsOnlyOption: fmt.Sprint(config.FullPCPUsOnly)}
-	if m.cpus.policy, err = cpumanager.NewStaticPolicy(logger, m.topology, config.ReservedCPUs, cpuset.New(), aligner, options); err != nil {
+	m.cpus.policy, err = cpumanager.NewStaticPolicy(logger, m.topology, config.ReservedCPUs, cpuset.New(), aligner, options)
+	if err != nil {
 		return nil, err
 	}
 	m.devices = newDeviceProvider(config, aligner)
 	aligner.AddHintProvider(logger, m.devices)
 	aligner.AddHintProvider(logger, m.cpus)
 	if !config.Shared.Memory().IsZero() {
-		if m.memory, err = newMemoryProvider(config, machine, aligner); err != nil {
+		m.memory, err = newMemoryProvider(config, machine, aligner)
+		if err != nil {
 			return nil, err
 		}
 		aligner.AddHintProvider(logger, m.memory)
@@ -93,7 +97,8 @@ func machineOf(config Config) *cadvisorapi.MachineInfo {
 
 // Release frees whatever the pod holds, as the kubelet does once it has ended or been rejected.
 func (m *Managers) Release(pod *v1.Pod) {
-	if m.devices.release(pod); m.memory != nil {
+	m.devices.release(pod)
+	if m.memory != nil {
 		m.memory.release(pod)
 	}
 	for container := range m.cpus.state.GetCPUAssignments()[string(pod.UID)] {
@@ -107,12 +112,13 @@ type Zone map[v1.ResourceName]Stock
 // Stock is a zone's share of one resource.
 type Stock struct{ Allocatable, Available int64 }
 
-// Zones returns them in order.
+// Zones returns the state of each NUMA node, in order.
 func (m *Managers) Zones() (zones []Zone) {
 	for id := range m.topology.NumNUMANodes {
 		own := m.topology.CPUDetails.CPUsInNUMANodes(id).Intersection(m.allocatable)
 		zone := Zone{v1.ResourceCPU: {int64(own.Size()), int64(own.Intersection(m.cpus.state.GetDefaultCPUSet()).Size())}}
-		if m.devices.report(id, zone); m.memory != nil {
+		m.devices.report(id, zone)
+		if m.memory != nil {
 			m.memory.report(id, zone)
 		}
 		zones = append(zones, zone)

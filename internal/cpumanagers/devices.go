@@ -23,16 +23,19 @@ type deviceProvider struct {
 	held   map[types.UID]map[v1.ResourceName]*holding
 }
 
-// holding is a pod's devices of one kind, by zone. Those that are spare were an init container's, and are used again.
+// holding counts a pod's devices of one kind in each zone. spare ones belonged to an init container, and later
+// containers reuse them.
 type holding struct{ taken, spare []int64 }
 
 func newDeviceProvider(config Config, affinity topologymanager.Store) *deviceProvider {
 	p := &deviceProvider{affinity, map[v1.ResourceName][]Stock{}, map[types.UID]map[v1.ResourceName]*holding{}}
 	for name, amount := range config.Shared {
 		if v1helper.IsExtendedResourceName(name) {
-			for zones, left := int64(config.Zones), amount.Value(); zones > 0; zones-- {
+			left := amount.Value()
+			for zones := int64(config.Zones); zones > 0; zones-- {
 				share := (left + zones - 1) / zones
-				p.stocks[name], left = append(p.stocks[name], Stock{share, share}), left-share
+				p.stocks[name] = append(p.stocks[name], Stock{share, share})
+				left -= share
 			}
 		}
 	}
@@ -72,7 +75,7 @@ func (p *deviceProvider) GetPodTopologyHints(_ klog.Logger, pod *v1.Pod, _ lifec
 	return p.hints(pod, resourcehelper.PodLimits(pod, resourcehelper.PodResourcesOptions{ExcludeOverhead: true}))
 }
 
-// hints lists the single zones that will do, which is all that single-numa-node looks at.
+// hints lists each single zone that has enough devices. The policy single-numa-node looks at no other hints.
 func (p *deviceProvider) hints(pod *v1.Pod, limits v1.ResourceList) map[string][]topologymanager.TopologyHint {
 	hints := map[string][]topologymanager.TopologyHint{}
 	for name, stocks := range p.stocks {
@@ -97,15 +100,19 @@ func (p *deviceProvider) Allocate(ctx context.Context, pod *v1.Pod, container *v
 	chosen := p.affinity.GetAffinity(klog.FromContext(ctx), string(pod.UID), container.Name).NUMANodeAffinity
 	exits := container.RestartPolicy == nil && slices.ContainsFunc(pod.Spec.InitContainers, func(c v1.Container) bool { return c.Name == container.Name })
 	for name, stocks := range p.stocks {
-		wanted, h := container.Resources.Limits.Name(name, "").Value(), p.holdingOf(pod, name)
+		wanted := container.Resources.Limits.Name(name, "").Value()
+		h := p.holdingOf(pod, name)
 		for zone := range stocks {
 			if chosen != nil && !chosen.IsSet(zone) {
 				continue
 			}
 			reused := min(wanted, h.spare[zone])
 			fresh := min(wanted-reused, stocks[zone].Available)
-			stocks[zone].Available, h.taken[zone], wanted = stocks[zone].Available-fresh, h.taken[zone]+fresh, wanted-reused-fresh
-			if h.spare[zone] -= reused; exits {
+			stocks[zone].Available -= fresh
+			h.taken[zone] += fresh
+			wanted -= reused + fresh
+			h.spare[zone] -= reused
+			if exits {
 				h.spare[zone] += reused + fresh
 			}
 		}

@@ -23,7 +23,7 @@ const (
 	MaxNesting  = 100
 )
 
-// StartSize is how much of a file tells its format.
+// StartSize is how much of a file is read to recognise its format.
 const StartSize = 1 << 20
 
 var (
@@ -36,11 +36,12 @@ var (
 // together with its place in the file.
 type Document struct {
 	file string
-	// node is the parse tree of YAML. JSON has only its first line, until a fault needs more.
+	// node is the parse tree of a YAML document. For JSON only the first line's number is kept, until a fault has to
+	// be located.
 	node *yaml.Node
 	line int
 	JSON json.RawMessage
-	// ListKind is that of the list that held the document, whose items may not say their own.
+	// ListKind is the kind of the list that held the document. Items of a list may leave out their own kind.
 	ListKind string
 }
 
@@ -59,7 +60,7 @@ func Each(file string, r io.Reader, visit func(Document) error) error {
 
 var (
 	jsonStart = regexp.MustCompile(`^\s*(\[\s*)?\{\s*"`)
-	// yamlLine cannot be in JSON, whose strings hold no line breaks.
+	// yamlLine matches a line that cannot be part of JSON, because JSON's strings hold no line breaks.
 	yamlLine = regexp.MustCompile(`\n(---|[ \t]*#)`)
 )
 
@@ -92,7 +93,8 @@ func eachYAML(file string, r io.Reader, visit func(Document) error) error {
 	if len(data) > MaxFileSize {
 		return Position{File: file}.Errorf("%w for YAML; JSON has none", errTooLarge)
 	}
-	decoder, room := yaml.NewDecoder(bytes.NewReader(data)), MaxFileSize-len(data)
+	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	room := MaxFileSize - len(data)
 	for {
 		var root yaml.Node
 		if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
@@ -108,7 +110,8 @@ func eachYAML(file string, r io.Reader, visit func(Document) error) error {
 		if nodes[0].Kind == yaml.SequenceNode {
 			nodes = nodes[0].Content
 		}
-		if room -= aliased(&root, map[*yaml.Node]int{}); room < 0 {
+		room -= aliased(&root, map[*yaml.Node]int{})
+		if room < 0 {
 			return Position{file, root.Content[0].Line}.Errorf("with its aliases written out, the file is %w", errTooLarge)
 		}
 		for _, node := range nodes {
@@ -136,7 +139,8 @@ func aliased(node *yaml.Node, sizes map[*yaml.Node]int) (bytes int) {
 
 func sizeOf(node *yaml.Node, sizes map[*yaml.Node]int) int {
 	const perNode = 16 // a decoded value costs far more than its text
-	if node = cmp.Or(node.Alias, node); sizes[node] == 0 {
+	node = cmp.Or(node.Alias, node)
+	if sizes[node] == 0 {
 		sizes[node] = MaxFileSize + 1 // for an anchor that holds itself
 		size := perNode + len(node.Value)
 		for _, child := range node.Content {
@@ -173,7 +177,9 @@ func checkTree(file string, node *yaml.Node, depth int) error {
 		return Position{file, node.Line}.Errorf("%w", errTooDeep)
 	}
 	// Comments only get in the way of encoding the tree again.
-	node.HeadComment, node.LineComment, node.FootComment = "", "", ""
+	node.HeadComment = ""
+	node.LineComment = ""
+	node.FootComment = ""
 	keys := map[string]int{}
 	for i, child := range node.Content {
 		if node.Kind == yaml.MappingNode && i%2 == 0 {
@@ -192,7 +198,8 @@ func checkTree(file string, node *yaml.Node, depth int) error {
 var syntaxLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 
 func syntaxError(file string, err error) error {
-	at, message := Position{File: file, Line: 1}, err.Error()
+	at := Position{File: file, Line: 1}
+	message := err.Error()
 	if match := syntaxLine.FindStringSubmatch(message); match != nil {
 		if line, err := strconv.Atoi(match[1]); err == nil {
 			at.Line = line

@@ -46,7 +46,7 @@ type jsonStream struct {
 	visit    func(Document) error
 }
 
-// object follows an opening brace.
+// object reads the rest of an object whose opening brace has been read.
 func (s *jsonStream) object() error {
 	s.window.cut(s.decoder.InputOffset() - 1)
 	var kind string
@@ -57,7 +57,8 @@ func (s *jsonStream) object() error {
 			return s.fault(err)
 		}
 		if name, _ := key.(string); slices.Contains(s.listKeys, name) && (kind == "" || strings.HasSuffix(kind, "List")) {
-			if listed, err = s.list(kind); err != nil {
+			listed, err = s.list(kind)
+			if err != nil {
 				return err
 			}
 			continue
@@ -81,7 +82,8 @@ func (s *jsonStream) object() error {
 }
 
 func (s *jsonStream) list(kind string) (listed bool, _ error) {
-	switch token, err := s.decoder.Token(); {
+	token, err := s.decoder.Token()
+	switch {
 	case err != nil:
 		return false, s.fault(err)
 	case token == json.Delim('{'):
@@ -93,7 +95,7 @@ func (s *jsonStream) list(kind string) (listed bool, _ error) {
 	}
 }
 
-// elements follows an opening bracket.
+// elements reads the rest of an array whose opening bracket has been read.
 func (s *jsonStream) elements(listKind string) error {
 	for s.decoder.More() {
 		var element json.RawMessage
@@ -143,16 +145,19 @@ func (s *jsonStream) fault(err error) error {
 
 // CheckNesting refuses JSON that is nested deeper than MaxNesting.
 func CheckNesting(text []byte) error {
-	depth, quoted := 0, false
+	depth := 0
+	quoted := false
 	for i := 0; i < len(text); i++ {
-		switch c := text[i]; {
+		c := text[i]
+		switch {
 		case c == '\\':
 			i++
 		case c == '"':
 			quoted = !quoted
 		case quoted:
 		case c == '{' || c == '[':
-			if depth++; depth > MaxNesting {
+			depth++
+			if depth > MaxNesting {
 				return errTooDeep
 			}
 		case c == '}' || c == ']':
@@ -162,7 +167,7 @@ func CheckNesting(text []byte) error {
 	return nil
 }
 
-// window keeps what a decoder has read and its caller has yet to cut off, and counts lines.
+// window passes input to a decoder. It keeps the bytes that the caller has not yet cut off, and counts lines.
 type window struct {
 	source io.Reader
 	kept   []byte
@@ -181,6 +186,8 @@ func (w *window) Read(p []byte) (int, error) {
 
 func (w *window) cut(offset int64) []byte {
 	text := w.kept[:offset-w.start]
-	w.kept, w.start, w.line = w.kept[len(text):], offset, w.line+bytes.Count(text, []byte("\n"))
+	w.kept = w.kept[len(text):]
+	w.start = offset
+	w.line += bytes.Count(text, []byte("\n"))
 	return text
 }

@@ -38,7 +38,8 @@ var listIndex = regexp.MustCompile(`^\[(\d{1,9})\]`)
 
 // find follows a path such as spec.containers[0].resources.limits[cpu] as far as it exists.
 func (d Document) find(path string) (node *yaml.Node, line int) {
-	if node = d.node; node == nil {
+	node = d.node
+	if node == nil {
 		var root yaml.Node
 		if yaml.Unmarshal(d.JSON, &root) != nil {
 			return nil, 1
@@ -48,11 +49,14 @@ func (d Document) find(path string) (node *yaml.Node, line int) {
 	line = node.Line
 	for path != "" {
 		path = strings.TrimPrefix(path, ".")
-		best, next := "", 0
+		best := ""
+		next := 0
 		// A list can be long, and each of its items is looked up.
 		if index := listIndex.FindStringSubmatch(path); index != nil && node.Kind == yaml.SequenceNode {
 			if i, _ := strconv.Atoi(index[1]); i < len(node.Content) {
-				path, node, line = path[len(index[0]):], node.Content[i], node.Content[i].Line
+				path = path[len(index[0]):]
+				node = node.Content[i]
+				line = node.Line
 				continue
 			}
 		}
@@ -63,14 +67,16 @@ func (d Document) find(path string) (node *yaml.Node, line int) {
 			for _, s := range []string{child.Value, "[" + child.Value + "]"} {
 				// Keys may hold dots, so take the longest that fits.
 				if rest, ok := strings.CutPrefix(path, s); ok && len(s) > len(best) && (rest == "" || rest[0] == '.' || rest[0] == '[') {
-					best, next = s, i
+					best = s
+					next = i
 				}
 			}
 		}
 		if best == "" {
 			break
 		}
-		path, line = path[len(best):], node.Content[next].Line
+		path = path[len(best):]
+		line = node.Content[next].Line
 		node = node.Content[next+1]
 	}
 	return node, line

@@ -27,7 +27,8 @@ type File struct {
 func Parse(doc document.Document) (*File, error) {
 	f := &File{Document: doc}
 	stray, err := strictjson.Lenient(doc.JSON, &f.KubeSchedulerConfiguration)
-	switch version := configv1.SchemeGroupVersion.String(); {
+	version := configv1.SchemeGroupVersion.String()
+	switch {
 	case err != nil:
 		return nil, doc.Locate(err)
 	case f.Kind != "KubeSchedulerConfiguration":
@@ -40,11 +41,11 @@ func Parse(doc document.Document) (*File, error) {
 	return f, nil
 }
 
-// scorer is placement.Preadmit, which this package may not import.
+// scorer is leastwaste.Name, which this package may not import.
 const scorer = "preadmit"
 
-// Complete returns the configuration defaulted and validated. Beside the stock
-// plugins it allows our scorer, and one called ours, whose arguments must pass decode.
+// Complete returns the configuration defaulted and validated. Beside the stock plugins it allows two more: our
+// score plugin, and the plugin that ours names, whose arguments must pass decode.
 func Complete[Args any](f *File, ours string, decode func([]byte) (Args, error)) (*schedconfig.KubeSchedulerConfiguration, error) {
 	for i, profile := range f.Profiles {
 		if err := checkProfile(f.Document.Child(fmt.Sprintf("profiles[%d]", i), nil), profile, ours, decode); err != nil {

@@ -8,7 +8,8 @@ import (
 
 // Without returns JSON with null in place of the field of a FieldError.
 func Without(data json.RawMessage, path string) json.RawMessage {
-	if path = strings.TrimPrefix(path, "."); path == "" {
+	path = strings.TrimPrefix(path, ".")
+	if path == "" {
 		return json.RawMessage("null")
 	}
 	var object map[string]json.RawMessage

@@ -54,7 +54,7 @@ func isNumber(cell string) bool {
 	return err == nil && strings.Trim(cell, "-.0123456789") == ""
 }
 
-// Number has two decimals at most, but never shows a rare event as none.
+// Number formats a value with at most two decimals, but never rounds a rare event to 0.
 func Number(value float64) string {
 	if value > 0 && value < 0.005 {
 		return "<0.01"

@@ -40,7 +40,8 @@ func Run(t *testing.T, checkout, page, folder string, env ...string) string {
 		}
 		var stderr strings.Builder
 		command := exec.CommandContext(t.Context(), "sh", "-ec", match[2])
-		command.Dir, command.Stderr = folder, &stderr
+		command.Dir = folder
+		command.Stderr = &stderr
 		command.Env = append([]string{"HOME=" + folder, "PATH=" + os.Getenv("PATH")}, env...)
 		output, err := command.Output()
 		if err != nil {

@@ -46,7 +46,8 @@ func topologyClient(config *rest.Config) (*rest.RESTClient, error) {
 		return nil, err
 	}
 	config = rest.CopyConfig(config)
-	config.APIPath, config.ContentConfig = "/apis", rest.ContentConfig{
+	config.APIPath = "/apis"
+	config.ContentConfig = rest.ContentConfig{
 		GroupVersion: &topologyv1alpha2.SchemeGroupVersion, NegotiatedSerializer: serializer.NewCodecFactory(scheme).WithoutConversion(),
 	}
 	return rest.RESTClientFor(config)
@@ -58,13 +59,15 @@ type optionalSource struct {
 	absent, warned bool
 }
 
-// IsWatchListSemanticsUnSupported makes the informer list first, which is what tells absence.
+// IsWatchListSemanticsUnSupported makes the informer list before it watches. Only a list shows that the resource
+// is absent.
 func (*optionalSource) IsWatchListSemanticsUnSupported() bool { return true }
 
 func (s *optionalSource) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 	if s.real != nil {
 		list, err := s.real.ListWithContext(ctx, options)
-		if s.absent = apierrors.IsNotFound(err) || apierrors.IsForbidden(err); !s.absent {
+		s.absent = apierrors.IsNotFound(err) || apierrors.IsForbidden(err)
+		if !s.absent {
 			return list, err
 		}
 		if apierrors.IsForbidden(err) && !s.warned {

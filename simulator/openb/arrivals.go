@@ -25,7 +25,8 @@ func (g gauge) demand(pod Pod) int {
 	return int(pod.MilliCPU)
 }
 
-// leastDemand is of one GPU, as in the published test, so the last pod may overshoot.
+// leastDemand is the pod's demand for one of its GPUs. The published method compares that with the target, so
+// the last pod may overshoot.
 func (g gauge) leastDemand(pod Pod) int { return g.demand(pod) / max(pod.GPUs, 1) }
 
 func (g gauge) capacity(nodes []placement.Node) (sum int) {
@@ -65,7 +66,8 @@ func (t *Trace) arrivals(dice *rand.Rand, g gauge, target int) ([]Pod, error) {
 		if demand+g.leastDemand(pod) > target {
 			return pods, nil
 		}
-		demand, pods = demand+g.demand(pod), append(pods, pod)
+		demand += g.demand(pod)
+		pods = append(pods, pod)
 	}
 	return nil, document.Position{}.Errorf("these pods ask for so little that more than %d would have to arrive", mostArrivals)
 }

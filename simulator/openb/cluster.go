@@ -30,7 +30,7 @@ type cluster struct {
 	nodes []*node
 }
 
-// node is a placement.Tracked.
+// node is a gpus.Tracked: a NodeInfo that knows what is left on each GPU.
 type node struct {
 	*framework.NodeInfo
 	devices placement.Node
@@ -107,7 +107,8 @@ func (n *node) take(r placement.Request, pod *v1.Pod, chooseGPU func(placement.R
 		d.FreeGPUs[gpu] -= r.MilliPerGPU
 		gpus = append(gpus, gpu)
 	}
-	d.FreeMilliCPU, d.FreeMemoryBytes = d.FreeMilliCPU-r.MilliCPU, d.FreeMemoryBytes-r.MemoryBytes
+	d.FreeMilliCPU -= r.MilliCPU
+	d.FreeMemoryBytes -= r.MemoryBytes
 	if r.GPUs > 0 {
 		d.GPUPods = append(d.GPUPods, r)
 	}
@@ -122,7 +123,8 @@ func (n *node) release(r placement.Request, pod *v1.Pod, gpus []int) error {
 	for _, gpu := range gpus {
 		d.FreeGPUs[gpu] += r.MilliPerGPU
 	}
-	d.FreeMilliCPU, d.FreeMemoryBytes = d.FreeMilliCPU+r.MilliCPU, d.FreeMemoryBytes+r.MemoryBytes
+	d.FreeMilliCPU += r.MilliCPU
+	d.FreeMemoryBytes += r.MemoryBytes
 	if i := slices.Index(d.GPUPods, r); i >= 0 {
 		d.GPUPods = slices.Delete(d.GPUPods, i, i+1)
 	}
@@ -148,10 +150,13 @@ func (c *cluster) usage() (u Usage) {
 			{n.Allocatable.MilliCPU, n.Requested.MilliCPU}, {n.Allocatable.Memory, n.Requested.Memory},
 			{n.Allocatable.ScalarResources[placement.ResourceMilliGPU], n.Requested.ScalarResources[placement.ResourceMilliGPU]},
 		} {
-			has[i], used[i] = has[i]+float64(r.has), used[i]+float64(r.used)
+			has[i] += float64(r.has)
+			used[i] += float64(r.used)
 		}
 		u.Nodes += float64(min(len(n.Pods), 1))
 	}
-	u.CPUPercent, u.MemoryPercent, u.GPUPercent = 100*used[0]/max(has[0], 1), 100*used[1]/max(has[1], 1), 100*used[2]/max(has[2], 1)
+	u.CPUPercent = 100 * used[0] / max(has[0], 1)
+	u.MemoryPercent = 100 * used[1] / max(has[1], 1)
+	u.GPUPercent = 100 * used[2] / max(has[2], 1)
 	return u
 }

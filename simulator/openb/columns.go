@@ -34,11 +34,13 @@ func ParseColumns(mapping string) (Columns, error) {
 	for entry := range strings.SplitSeq(mapping, ",") {
 		field, column, _ := strings.Cut(entry, "=")
 		name, factor, scaled := strings.Cut(column, "*")
-		c, err := Column{strings.ToLower(strings.TrimSpace(name)), 1}, error(nil)
+		c := Column{strings.ToLower(strings.TrimSpace(name)), 1}
+		err := error(nil)
 		if scaled {
 			c.Factor, err = strconv.ParseFloat(strings.TrimSpace(factor), 64)
 		}
-		if field = strings.TrimSpace(field); !slices.Contains(fields, field) || c.Name == "" || err != nil || c.Factor <= 0 || math.IsNaN(c.Factor) {
+		field = strings.TrimSpace(field)
+		if !slices.Contains(fields, field) || c.Name == "" || err != nil || c.Factor <= 0 || math.IsNaN(c.Factor) {
 			return nil, fmt.Errorf("%q: want FIELD=COLUMN or FIELD=COLUMN*FACTOR, where a field is one of %s", entry, strings.Join(fields, ", "))
 		}
 		columns[field] = c
@@ -65,37 +67,43 @@ func (t *Trace) readMapped(f files.File, columns Columns) error {
 		thousandths := func(field string, most float64) float64 { return math.Round(1000 * r.amount(columns[field], 0, most)) }
 		milliGPU := int(thousandths("gpu", mostGPUs))
 		pod.Request = placement.Request{
-			MilliCPU: int64(thousandths("cpu", mostAmount/1000)), MemoryBytes: int64(r.amount(columns["memory"], 0, mostAmount/1024) * (1 << 30)),
-			GPUs: (milliGPU + placement.WholeGPU - 1) / placement.WholeGPU, MilliPerGPU: min(milliGPU, placement.WholeGPU), Models: r.models(columns["models"].Name),
+			MilliCPU:    int64(thousandths("cpu", mostAmount/1000)),
+			MemoryBytes: int64(r.amount(columns["memory"], 0, mostAmount/1024) * (1 << 30)),
+			GPUs:        (milliGPU + placement.WholeGPU - 1) / placement.WholeGPU,
+			MilliPerGPU: min(milliGPU, placement.WholeGPU),
+			Models:      r.models(columns["models"].Name),
 		}
 		if pod.MilliGPU() != milliGPU {
 			r.fail(columns["gpu"].Name, "want a part of one GPU, or a whole number of them")
 		} else if r.text(columns["cpu"].Name) == "" {
 			r.fail(columns["cpu"].Name, "want a number")
 		}
-		t.Pods, t.lives[pod.Name] = append(t.Pods, pod), r.life(columns)
+		t.Pods = append(t.Pods, pod)
+		t.lives[pod.Name] = r.life(columns)
 	})
 }
 
-// amount returns missing for a cell that is empty.
+// amount returns a cell's value times the column's factor. An empty cell gives the value of missing.
 func (r *row) amount(c Column, missing, most float64) float64 {
 	if c.Name == "" || r.text(c.Name) == "" {
 		return missing
 	}
 	value, err := strconv.ParseFloat(r.text(c.Name), 64)
-	if value *= c.Factor; err != nil || math.IsNaN(value) || value < 0 || value > most {
+	value *= c.Factor
+	if err != nil || math.IsNaN(value) || value < 0 || value > most {
 		r.fail(c.Name, fmt.Sprintf("want a number from 0 to %g", most/c.Factor))
 		return 0
 	}
 	return value
 }
 
-// life takes a time that is missing to lie outside the trace.
+// life reads when a pod arrives and how long it runs. A missing time is taken to lie outside the trace.
 func (r *row) life(columns Columns) life {
 	const latest = 1e12
 	l := life{arrives: r.amount(columns["arrives"], 0, latest), app: r.text(columns["app"].Name)}
 	ends := r.amount(columns["ends"], math.Inf(1), latest)
-	if l.lasts = max(ends-r.amount(columns["starts"], l.arrives, latest), 0); ends < l.arrives {
+	l.lasts = max(ends-r.amount(columns["starts"], l.arrives, latest), 0)
+	if ends < l.arrives {
 		r.fail(columns["ends"].Name, "the pod ends before it arrives")
 	}
 	if limit := columns["max-per-node"]; !strings.HasPrefix(r.text(limit.Name), "-") {
@@ -104,7 +112,8 @@ func (r *row) life(columns Columns) life {
 	return l
 }
 
-// assumeNodes makes two kinds, each with a tenth more than its pods need at their peak.
+// assumeNodes makes up nodes for a trace that lists none. There are two kinds, each with a tenth more capacity
+// than its pods need at their peak.
 func (t *Trace) assumeNodes() {
 	const spare = 1.1
 	for _, kind := range []placement.Node{

@@ -92,7 +92,8 @@ func (f figure) difference(runs, baseline []Run) Difference {
 	for i := range runs {
 		gaps = append(gaps, f.of(runs[i])-f.of(baseline[i]))
 	}
-	d, n := Difference{Figure: f.name, Mean: stat.Mean(gaps, nil)}, float64(len(gaps))
+	d := Difference{Figure: f.name, Mean: stat.Mean(gaps, nil)}
+	n := float64(len(gaps))
 	if n > 1 {
 		d.Margin = new(distuv.StudentsT{Sigma: 1, Nu: n - 1}.Quantile(0.975) * stat.StdDev(gaps, nil) / math.Sqrt(n))
 	}

@@ -29,7 +29,7 @@ type Options struct {
 	Seeds      []int64
 	// DemandPercent is how much arrives, of the cluster's capacity. It defaults to the published 130.
 	DemandPercent int
-	// Timed has pods arrive and leave at the trace's times instead, LoadFactor times as fast. That defaults to 1.
+	// Timed makes pods arrive and leave at the trace's times. LoadFactor speeds up their arrivals, and defaults to 1.
 	Timed      bool
 	LoadFactor float64
 	// ClusterFactor is the share of the nodes that is kept. It defaults to 1.
@@ -105,7 +105,7 @@ type Outcome struct {
 	Node                             string
 	Devices                          []int
 	ArrivedPercent, AllocatedPercent float64
-	// WaitSeconds takes the place of those two in the timed mode.
+	// WaitSeconds is set in the timed mode, in place of the two percentages.
 	WaitSeconds float64
 }
 
@@ -117,18 +117,27 @@ func Compare(ctx context.Context, t *Trace, options Options) (*Comparison, error
 	if len(options.Seeds) == 0 {
 		options.Seeds = []int64{FirstSeed}
 	}
-	options.DemandPercent, options.LoadFactor, options.ClusterFactor = cmp.Or(options.DemandPercent, publishedDemand), cmp.Or(options.LoadFactor, 1), cmp.Or(options.ClusterFactor, 1)
+	options.DemandPercent = cmp.Or(options.DemandPercent, publishedDemand)
+	options.LoadFactor = cmp.Or(options.LoadFactor, 1)
+	options.ClusterFactor = cmp.Or(options.ClusterFactor, 1)
 	if inRange := options.DemandPercent > 0 && options.DemandPercent <= 1000 && options.LoadFactor >= 1e-6 && options.LoadFactor <= 1e6 && options.ClusterFactor > 0 && options.ClusterFactor <= 1; !inRange {
 		return nil, document.Position{}.Errorf("the demand must be from 1 to 1000 percent, the load factor from a millionth to a million, and the cluster factor above 0 and at most 1")
 	}
 	factories := make([]frameworkruntime.PluginFactory, len(options.Placements))
 	for i, name := range options.Placements {
 		var err error
-		if factories[i], err = placement.Find(options.Registry, name); err != nil {
+		factories[i], err = placement.Find(options.Registry, name)
+		if err != nil {
 			return nil, document.Position{}.Errorf("%w", err)
 		}
 	}
-	comparison := &Comparison{Results: make([]Result, len(options.Placements)), Notes: t.Notes, Timed: options.Timed, Resource: "cpu", Provenance: Provenance{Inputs: t.sources}}
+	comparison := &Comparison{
+		Results:    make([]Result, len(options.Placements)),
+		Notes:      t.Notes,
+		Timed:      options.Timed,
+		Resource:   "cpu",
+		Provenance: Provenance{Inputs: t.sources},
+	}
 	if t.usesGPUs() {
 		comparison.Resource = "gpu"
 	}
@@ -139,7 +148,8 @@ func Compare(ctx context.Context, t *Trace, options Options) (*Comparison, error
 		comparison.Results[i] = Result{Placement: name, Runs: runs}
 		for j, seed := range options.Seeds {
 			group.Go(func() (err error) {
-				if runs[j], err = t.run(ctx, factories[i], seed, options); err != nil {
+				runs[j], err = t.run(ctx, factories[i], seed, options)
+				if err != nil {
 					return fmt.Errorf("%s, seed %d: %w", name, seed, err)
 				}
 				if options.Progress != nil {
@@ -155,7 +165,8 @@ func Compare(ctx context.Context, t *Trace, options Options) (*Comparison, error
 	base := max(slices.Index(options.Placements, "fgd"), 0)
 	for i := range comparison.Results {
 		r := &comparison.Results[i]
-		if r.summarise(); i == base {
+		r.summarise()
+		if i == base {
 			comparison.Baseline = r.Placement
 			continue
 		}
@@ -175,7 +186,8 @@ func (r *Result) summarise() {
 			byPercent.add(point.ArrivedPercent, point.AllocatedPercent)
 		}
 	}
-	r.Curve, r.GPUAllocationPercent.Mean = byPercent.curve(), stat.Mean(finals, nil)
+	r.Curve = byPercent.curve()
+	r.GPUAllocationPercent.Mean = stat.Mean(finals, nil)
 	overSeeds := func(sample func(Run) Sample) Sample {
 		var all []Sample
 		for _, run := range r.Runs {
@@ -184,7 +196,8 @@ func (r *Result) summarise() {
 		return meanOf(all)
 	}
 	mean := overSeeds(func(run Run) Sample { return Sample{Usage: run.Usage, Fragmentation: run.Fragmentation} })
-	r.Usage, r.Fragmentation = mean.Usage, mean.Fragmentation
+	r.Usage = mean.Usage
+	r.Fragmentation = mean.Fragmentation
 	for i := range r.Runs[0].Timeline {
 		r.Timeline = append(r.Timeline, overSeeds(func(run Run) Sample { return run.Timeline[i] }))
 	}

@@ -53,7 +53,8 @@ func compare(t *testing.T, trace *openb.Trace, options openb.Options) *openb.Com
 func TestEveryPlacementIsRepeatableAndRespectsEachGPU(t *testing.T) {
 	trace := mustLoad(t, podList)
 	options := openb.Options{Placements: slices.Sorted(maps.Keys(placement.Registry())), Seeds: []int64{1, 2, 3}, KeepPods: true}
-	comparison, models := compare(t, trace, options), map[string]string{"a": "T4", "b": "V100", "c": "A10"}
+	comparison := compare(t, trace, options)
+	models := map[string]string{"a": "T4", "b": "V100", "c": "A10"}
 	if diff := cmp.Diff(comparison, compare(t, trace, options), cmpopts.IgnoreUnexported(openb.Run{})); diff != "" {
 		t.Error(diff)
 	}
@@ -63,7 +64,8 @@ func TestEveryPlacementIsRepeatableAndRespectsEachGPU(t *testing.T) {
 			for _, pod := range run.Pods {
 				for _, device := range pod.Devices {
 					gpu := fmt.Sprint(pod.Node, device)
-					if used[gpu] += pod.MilliPerGPU; used[gpu] > placement.WholeGPU || len(pod.Devices) != pod.GPUs || !pod.Accepts(models[pod.Node]) {
+					used[gpu] += pod.MilliPerGPU
+					if used[gpu] > placement.WholeGPU || len(pod.Devices) != pod.GPUs || !pod.Accepts(models[pod.Node]) {
 						t.Errorf("%s placed %+v, and that GPU holds %d", result.Placement, pod, used[gpu])
 					}
 				}
@@ -147,7 +149,9 @@ func TestTenSeedsMatchThePublishedTable(t *testing.T) {
 	}
 	options := openb.Options{Placements: slices.Sorted(maps.Keys(published)), Seeds: []int64{42, 43, 44, 45, 46, 47, 48, 49, 50, 51}}
 	for _, result := range compare(t, trace, options).Results {
-		if got, want := result.GPUAllocationPercent.Mean, published[result.Placement]; math.Abs(got-want) > 0.5 {
+		got := result.GPUAllocationPercent.Mean
+		want := published[result.Placement]
+		if math.Abs(got-want) > 0.5 {
 			t.Errorf("%s allocates %.2f%%, want %.2f%%", result.Placement, got, want)
 		}
 	}

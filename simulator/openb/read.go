@@ -32,7 +32,7 @@ type Pod struct {
 
 // Trace is the nodes and the pods of a benchmark.
 type Trace struct {
-	// Nodes are empty.
+	// Nodes have no pods on them.
 	Nodes []placement.Node
 	Pods  []Pod
 	// Notes say what was left out.
@@ -44,7 +44,8 @@ type Trace struct {
 	sources   []Source
 }
 
-// life is when a pod comes and how long it runs, in seconds. Its app may have so many pods on a node, or any number if that is 0.
+// life is when a pod arrives and how long it runs, in seconds. It also has the most pods of the same app that
+// one node may run, where 0 means no limit.
 type life struct {
 	arrives, lasts float64
 	app            string
@@ -70,7 +71,8 @@ func Load(nodes, pods string, stdin io.Reader) (*Trace, error) {
 
 // Read is Load for any list of pods. If no pod asks for a GPU, every node is kept.
 func Read(in Input) (*Trace, error) {
-	t, sums := &Trace{lives: map[string]life{}}, map[string]hash.Hash{}
+	t := &Trace{lives: map[string]life{}}
+	sums := map[string]hash.Hash{}
 	walker := files.Walker{Stdin: in.Stdin, Watch: func(name string, _ int64, r io.Reader) io.Reader {
 		sums[name] = sha256.New()
 		return io.TeeReader(r, sums[name])
@@ -104,13 +106,15 @@ func (t *Trace) usesGPUs() bool {
 
 func (t *Trace) chooseNodes(in Input) error {
 	withGPUs := slices.DeleteFunc(slices.Clone(t.Nodes), func(n placement.Node) bool { return len(n.FreeGPUs) == 0 })
-	switch skipped := len(t.Nodes) - len(withGPUs); {
+	skipped := len(t.Nodes) - len(withGPUs)
+	switch {
 	case t.usesGPUs() && len(withGPUs) == 0:
 		return document.Position{File: in.Nodes}.Errorf("no node has a GPU")
 	case len(t.Nodes) == 0:
 		return document.Position{File: in.Nodes}.Errorf("it lists no node")
 	case t.usesGPUs() && skipped > 0 && !in.KeepAllNodes:
-		t.Nodes, t.Notes = withGPUs, append(t.Notes, in.Nodes+": left out "+strconv.Itoa(skipped)+" nodes without GPUs, as the published method does")
+		t.Nodes = withGPUs
+		t.Notes = append(t.Notes, in.Nodes+": left out "+strconv.Itoa(skipped)+" nodes without GPUs, as the published method does")
 	}
 	return nil
 }
@@ -118,9 +122,11 @@ func (t *Trace) chooseNodes(in Input) error {
 func (t *Trace) readNodes(f files.File) error {
 	return eachRow(f, "an openb node list", []string{"sn", "cpu_milli", "memory_mib", "gpu"}, func(r *row) {
 		t.Nodes = append(t.Nodes, placement.Node{
-			Name: r.name("sn"), Model: r.text("model"),
-			FreeMilliCPU: r.count("cpu_milli", mostAmount), FreeMemoryBytes: r.count("memory_mib", mostAmount) << 20,
-			FreeGPUs: slices.Repeat([]int{placement.WholeGPU}, int(r.count("gpu", mostGPUs))),
+			Name:            r.name("sn"),
+			Model:           r.text("model"),
+			FreeMilliCPU:    r.count("cpu_milli", mostAmount),
+			FreeMemoryBytes: r.count("memory_mib", mostAmount) << 20,
+			FreeGPUs:        slices.Repeat([]int{placement.WholeGPU}, int(r.count("gpu", mostGPUs))),
 		})
 	})
 }
@@ -128,18 +134,23 @@ func (t *Trace) readNodes(f files.File) error {
 func (t *Trace) readPods(f files.File) error {
 	return eachRow(f, "an openb pod list", []string{"name", "cpu_milli", "memory_mib", "num_gpu", "gpu_milli"}, func(r *row) {
 		pod := Pod{r.name("name"), placement.Request{
-			MilliCPU: r.count("cpu_milli", mostAmount), MemoryBytes: r.count("memory_mib", mostAmount) << 20, GPUs: int(r.count("num_gpu", mostGPUs)),
+			MilliCPU:    r.count("cpu_milli", mostAmount),
+			MemoryBytes: r.count("memory_mib", mostAmount) << 20,
+			GPUs:        int(r.count("num_gpu", mostGPUs)),
 		}}
 		if pod.GPUs > 0 {
-			pod.MilliPerGPU, pod.Models = int(r.count("gpu_milli", placement.WholeGPU)), r.models("gpu_spec")
+			pod.MilliPerGPU = int(r.count("gpu_milli", placement.WholeGPU))
+			pod.Models = r.models("gpu_spec")
 		}
 		if pod.GPUs > 0 && pod.MilliPerGPU == 0 || pod.GPUs > 1 && pod.MilliPerGPU < placement.WholeGPU {
 			r.fail("gpu_milli", "want 1 to 1000 for one GPU, and 1000 for several")
 		}
-		// Only the timed mode needs the times, so a fault in them waits for it.
-		if t.Pods = append(t.Pods, pod); slices.Contains(r.columns, "creation_time") && r.err == nil {
+		t.Pods = append(t.Pods, pod)
+		// Only the timed mode needs the times, so a fault in them is kept and reported only in that mode.
+		if slices.Contains(r.columns, "creation_time") && r.err == nil {
 			t.lives[pod.Name] = r.life(Columns{"arrives": {"creation_time", 1}, "starts": {"scheduled_time", 1}, "ends": {"deletion_time", 1}})
-			t.timeFault, r.err = cmp.Or(t.timeFault, r.err), nil
+			t.timeFault = cmp.Or(t.timeFault, r.err)
+			r.err = nil
 		}
 	})
 }

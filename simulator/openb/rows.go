@@ -14,7 +14,7 @@ import (
 	"github.com/preadmit/preadmit/simulator/source/files"
 )
 
-// row keeps its first fault, so that reading one takes no error handling.
+// row is one line of a CSV file. It keeps its first fault, so that reading a cell needs no error handling.
 type row struct {
 	at             document.Position
 	columns, cells []string
@@ -48,7 +48,8 @@ func eachRow(f files.File, noun string, required []string, read func(*row)) erro
 		for i := range cells {
 			cells[i] = strings.TrimSpace(cells[i])
 		}
-		switch r.cells = cells; {
+		r.cells = cells
+		switch {
 		case strings.Join(cells, "") == "":
 		case r.columns == nil:
 			for _, cell := range cells {
@@ -72,7 +73,7 @@ func (r *row) fail(column, cause string) {
 	}
 }
 
-// text is empty for a column that is absent, or that pandas wrote as missing.
+// text returns a cell. It returns "" for a column that is absent, and for what pandas writes for a missing value.
 func (r *row) text(column string) string {
 	if i := slices.Index(r.columns, column); i >= 0 && !strings.EqualFold(r.cells[i], "nan") {
 		return r.cells[i]
@@ -89,7 +90,7 @@ func (r *row) name(column string) string {
 	return name
 }
 
-// count takes 8.0 too, which is how pandas writes a column with gaps.
+// count returns a cell as a whole number. It accepts 8.0, which is how pandas writes a column with gaps.
 func (r *row) count(column string, most int64) int64 {
 	value, err := strconv.ParseFloat(r.text(column), 64)
 	if err != nil || value != math.Trunc(value) || value < 0 || value > float64(most) {

@@ -28,10 +28,13 @@ type bench struct {
 }
 
 func (t *Trace) run(ctx context.Context, factory frameworkruntime.PluginFactory, seed int64, options Options) (run Run, err error) {
-	dice, nodes, g := rand.New(rand.NewSource(seed)), t.someNodes(options.ClusterFactor), gauge{t.usesGPUs()}
+	dice := rand.New(rand.NewSource(seed))
+	nodes := t.someNodes(options.ClusterFactor)
+	g := gauge{t.usesGPUs()}
 	var pods []Pod
 	if !options.Timed {
-		if pods, err = t.arrivals(dice, g, g.capacity(nodes)*options.DemandPercent/100); err != nil {
+		pods, err = t.arrivals(dice, g, g.capacity(nodes)*options.DemandPercent/100)
+		if err != nil {
 			return Run{}, err
 		}
 	}
@@ -39,7 +42,8 @@ func (t *Trace) run(ctx context.Context, factory frameworkruntime.PluginFactory,
 	b := &bench{cluster: newCluster(nodes, dice.Perm(len(nodes))), Trace: t, measure: placement.FragmentationMeter(env.Workload)}
 	ctx, stop := context.WithCancel(placement.WithEnvironment(ctx, env))
 	defer stop()
-	if b.plugin, err = b.start(ctx, factory); err != nil {
+	b.plugin, err = b.start(ctx, factory)
+	if err != nil {
 		return Run{}, err
 	}
 	if options.Timed {
@@ -47,7 +51,8 @@ func (t *Trace) run(ctx context.Context, factory frameworkruntime.PluginFactory,
 	} else {
 		run, err = b.fill(ctx, pods, g, g.capacity(nodes))
 	}
-	if run.Seed = seed; !options.KeepPods {
+	run.Seed = seed
+	if !options.KeepPods {
 		run.Pods = nil
 	}
 	return run, err
@@ -68,24 +73,32 @@ func (t *Trace) someNodes(share float64) (kept []placement.Node) {
 	return kept
 }
 
-// fill has pods arrive one at a time, and never leave.
+// fill runs the published method, in which pods arrive one at a time and never leave.
 func (b *bench) fill(ctx context.Context, pods []Pod, g gauge, capacity int) (run Run, _ error) {
-	byPercent, arrived, allocated := samples{}, 0, 0
+	byPercent := samples{}
+	arrived := 0
+	allocated := 0
 	for i, pod := range pods {
 		outcome, _, err := b.place(ctx, pod, objectOf(pod, i))
 		if err != nil {
 			return Run{}, fmt.Errorf("pod %s: %w", pod.Name, err)
 		}
-		if arrived += g.demand(pod); outcome.Node == "" {
+		arrived += g.demand(pod)
+		if outcome.Node == "" {
 			run.Dropped++
 		} else {
-			run.Placed, allocated = run.Placed+1, allocated+g.demand(pod)
+			run.Placed++
+			allocated += g.demand(pod)
 		}
-		outcome.ArrivedPercent, outcome.AllocatedPercent = 100*float64(arrived)/float64(capacity), 100*float64(allocated)/float64(capacity)
+		outcome.ArrivedPercent = 100 * float64(arrived) / float64(capacity)
+		outcome.AllocatedPercent = 100 * float64(allocated) / float64(capacity)
 		byPercent.add(int(math.Round(outcome.ArrivedPercent)), outcome.AllocatedPercent)
 		run.Pods = append(run.Pods, outcome)
 	}
-	if run.curve, run.Usage, run.Fragmentation = byPercent.curve(), b.usage(), b.measure(b.devices); g.gpus && len(run.curve) > 0 {
+	run.curve = byPercent.curve()
+	run.Usage = b.usage()
+	run.Fragmentation = b.measure(b.devices)
+	if g.gpus && len(run.curve) > 0 {
 		run.GPUAllocationPercent = run.curve[len(run.curve)-1].AllocatedPercent
 	}
 	return run, nil
@@ -97,12 +110,13 @@ func (t *Trace) environment(seed int64) placement.Environment {
 		env.Workload[pod.Request]++
 	}
 	for _, node := range t.Nodes {
-		env.MostMilliCPU, env.MostMilliGPU = max(env.MostMilliCPU, node.FreeMilliCPU), max(env.MostMilliGPU, node.FreeMilliGPU())
+		env.MostMilliCPU = max(env.MostMilliCPU, node.FreeMilliCPU)
+		env.MostMilliGPU = max(env.MostMilliGPU, node.FreeMilliGPU())
 	}
 	return env
 }
 
-// place returns no node for a pod that fits nowhere.
+// place puts a pod on the node that the plugin chooses. The node is nil for a pod that fits nowhere.
 func (b *bench) place(ctx context.Context, pod Pod, object *v1.Pod) (Outcome, *node, error) {
 	l := b.lives[pod.Name]
 	b.feasible = b.feasible[:0]

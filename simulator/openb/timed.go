@@ -37,7 +37,9 @@ func (t *Trace) visits(load float64) (all []*visit, end float64, _ error) {
 	for i, pod := range t.Pods {
 		l := t.lives[pod.Name]
 		l.arrives /= load
-		if all, end = append(all, &visit{Outcome: Outcome{Pod: pod}, life: l, object: objectOf(pod, i)}), max(end, l.arrives); load == 1 && !math.IsInf(l.lasts, 1) {
+		all = append(all, &visit{Outcome: Outcome{Pod: pod}, life: l, object: objectOf(pod, i)})
+		end = max(end, l.arrives)
+		if load == 1 && !math.IsInf(l.lasts, 1) {
 			end = max(end, l.arrives+l.lasts)
 		}
 	}
@@ -50,11 +52,17 @@ func (t *Trace) visits(load float64) (all []*visit, end float64, _ error) {
 
 func (b *bench) follow(ctx context.Context, load float64) (run Run, _ error) {
 	all, end, err := b.visits(load)
-	t, coming := &timeline{bench: b}, all
+	t := &timeline{bench: b}
+	coming := all
 	for i := 1; i <= sampleCount && err == nil; i++ {
 		until := end * (float64(i) / sampleCount)
 		coming, err = t.advance(ctx, coming, until)
-		run.Timeline = append(run.Timeline, Sample{Seconds: until, Usage: b.usage(), Waiting: float64(len(t.waiting)), Fragmentation: b.measure(b.devices)})
+		run.Timeline = append(run.Timeline, Sample{
+			Seconds:       until,
+			Usage:         b.usage(),
+			Waiting:       float64(len(t.waiting)),
+			Fragmentation: b.measure(b.devices),
+		})
 	}
 	if err != nil {
 		return Run{}, err
@@ -64,20 +72,26 @@ func (b *bench) follow(ctx context.Context, load float64) (run Run, _ error) {
 		if v.node == nil {
 			v.WaitSeconds = end - v.arrives
 		}
-		run.Pods, waits = append(run.Pods, v.Outcome), append(waits, v.WaitSeconds)
+		run.Pods = append(run.Pods, v.Outcome)
+		waits = append(waits, v.WaitSeconds)
 	}
 	slices.Sort(waits)
 	run.Waits = &Waits{stat.Quantile(0.5, stat.Empirical, waits, nil), stat.Quantile(0.99, stat.Empirical, waits, nil)}
 	mean := meanOf(run.Timeline)
-	run.Placed, run.Dropped = len(all)-len(t.waiting), len(t.waiting)
-	run.Usage, run.Fragmentation, run.GPUAllocationPercent = mean.Usage, mean.Fragmentation, mean.GPUPercent
+	run.Placed = len(all) - len(t.waiting)
+	run.Dropped = len(t.waiting)
+	run.Usage = mean.Usage
+	run.Fragmentation = mean.Fragmentation
+	run.GPUAllocationPercent = mean.GPUPercent
 	return run, nil
 }
 
-// advance returns the pods that have yet to arrive. At one moment, departures come first.
+// advance plays arrivals and departures up to a time, and returns the pods that have yet to arrive. At any one
+// moment, departures come first.
 func (t *timeline) advance(ctx context.Context, coming []*visit, until float64) (_ []*visit, err error) {
 	for err == nil {
-		switch arrives := len(coming) > 0 && coming[0].arrives <= until; {
+		arrives := len(coming) > 0 && coming[0].arrives <= until
+		switch {
 		case len(t.running) > 0 && t.running[0].leaves <= until && (!arrives || t.running[0].leaves <= coming[0].arrives):
 			err = t.depart(ctx)
 		case arrives:
@@ -93,10 +107,12 @@ func (t *timeline) advance(ctx context.Context, coming []*visit, until float64) 
 	return nil, err
 }
 
-// depart offers the room to the waiting pods, oldest first. One that does not fit holds up no other.
+// depart removes the next pod to leave, and offers its room to the waiting pods, oldest first. One that does not
+// fit holds up no other.
 func (t *timeline) depart(ctx context.Context) error {
 	gone := t.running[0]
-	t.running, t.now = t.running[1:], gone.leaves
+	t.running = t.running[1:]
+	t.now = gone.leaves
 	gone.node.apps[gone.app]--
 	err := gone.node.release(gone.Request, gone.object, gone.Devices)
 	for _, v := range t.waiting {
@@ -110,10 +126,12 @@ func (t *timeline) depart(ctx context.Context) error {
 
 func (t *timeline) try(ctx context.Context, v *visit) (err error) {
 	name := v.Name
-	if v.Outcome, v.node, err = t.place(ctx, v.Pod, v.object); err != nil {
+	v.Outcome, v.node, err = t.place(ctx, v.Pod, v.object)
+	if err != nil {
 		return fmt.Errorf("pod %s: %w", name, err)
 	} else if v.node != nil {
-		v.WaitSeconds, v.leaves = t.now-v.arrives, t.now+v.lasts
+		v.WaitSeconds = t.now - v.arrives
+		v.leaves = t.now + v.lasts
 		t.running = slices.Insert(t.running, sort.Search(len(t.running), func(i int) bool { return t.running[i].leaves > v.leaves }), v)
 	}
 	return nil

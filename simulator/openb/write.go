@@ -39,7 +39,8 @@ func (c *Comparison) String() string {
 			row = append(row, fmt.Sprintf("%.1f", r.Usage.Nodes), fmt.Sprintf("%.0fs", r.Waits.P50Seconds), fmt.Sprintf("%.0fs", r.Waits.P99Seconds), fmt.Sprintf("%.4g", float64(dropped)/float64(len(r.Runs))))
 		}
 		for _, d := range r.Differences {
-			if row = append(row, fmt.Sprintf("%+.2f", d.Mean)); d.Margin != nil {
+			row = append(row, fmt.Sprintf("%+.2f", d.Mean))
+			if d.Margin != nil {
 				row[len(row)-1] += fmt.Sprintf(" ± %.2f", *d.Margin)
 			}
 		}
@@ -62,7 +63,8 @@ func (c *Comparison) WriteSeeds(w io.Writer) error {
 					percent(run.Usage.CPUPercent), percent(run.Usage.MemoryPercent), percent(run.Usage.Nodes), "", "",
 				}
 				if run.Waits != nil {
-					row[8], row[9] = percent(run.Waits.P50Seconds), percent(run.Waits.P99Seconds)
+					row[8] = percent(run.Waits.P50Seconds)
+					row[9] = percent(run.Waits.P99Seconds)
 				}
 				if !yield(row[:len(heading)]) {
 					return

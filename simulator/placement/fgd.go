@@ -38,7 +38,8 @@ func fgd(env Environment) Rule {
 }
 
 func typicalOf(workload map[Request]int) (t typical) {
-	counts, all := map[Request]int{}, 0
+	counts := map[Request]int{}
+	all := 0
 	for shape, pods := range workload {
 		shape.MemoryBytes = 0
 		counts[shape] += pods
@@ -50,7 +51,8 @@ func typicalOf(workload map[Request]int) (t typical) {
 		if float64(t.total) >= typicalShare*float64(all) {
 			break
 		}
-		t.shapes, t.total = append(t.shapes, popularShape{shape, counts[shape]}), t.total+counts[shape]
+		t.shapes = append(t.shapes, popularShape{shape, counts[shape]})
+		t.total += counts[shape]
 	}
 	return t
 }
@@ -77,7 +79,8 @@ func (t typical) descend(r Request, n *Node) (score int64, gpu int) {
 		}
 		after.FreeGPUs[i] -= r.MilliPerGPU
 		if s := gain(); gpu < 0 || s > score {
-			score, gpu = s, i
+			score = s
+			gpu = i
 		}
 		after.FreeGPUs[i] = free
 	}
@@ -88,9 +91,11 @@ func (t typical) descend(r Request, n *Node) (score int64, gpu int) {
 func (t typical) fragmentation(n *Node) (sum int) {
 	all := n.FreeMilliGPU()
 	for i := range t.shapes {
-		shape, unusable := &t.shapes[i], all
+		shape := &t.shapes[i]
+		unusable := all
 		if shape.GPUs > 0 && shape.MilliCPU <= n.FreeMilliCPU && shape.Accepts(n.Model) {
-			large, crumbs := 0, 0
+			large := 0
+			crumbs := 0
 			for _, free := range n.FreeGPUs {
 				if free >= shape.MilliPerGPU {
 					large++

@@ -20,7 +20,8 @@ func FragmentationMeter(workload map[Request]int) func(iter.Seq[*Node]) Fragment
 		var free, all, stranded, nonGPU int
 		for n := range nodes {
 			left := n.FreeMilliGPU()
-			free, all = free+left, all+t.fragmentation(n)
+			free += left
+			all += t.fragmentation(n)
 			for _, shape := range t.shapes {
 				if shape.GPUs == 0 {
 					nonGPU += shape.pods * left

@@ -21,12 +21,10 @@ type (
 	Request = gpus.Request
 	// Node is what a node has left, device by device.
 	Node = gpus.Node
-	// Tracked is a NodeInfo that knows its devices.
-	Tracked = gpus.Tracked
 )
 
 // RequestOf reads a pod.
 func RequestOf(pod *v1.Pod) Request { return gpus.RequestOf(pod) }
 
-// NodeOf returns a node's state. Unless it is Tracked, its GPUs are each free or taken whole.
+// NodeOf returns a node's state. In a replay, its GPUs are each free or taken whole.
 func NodeOf(info fwk.NodeInfo) *Node { return gpus.NodeOf(info) }

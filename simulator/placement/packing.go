@@ -31,7 +31,8 @@ func gpuPacking(Environment) Rule {
 	const idleNode, idleGPU = 33, 50
 	return Rule{Score: func(r Request, n *Node) int64 {
 		gpu := n.TightestGPU(r)
-		switch idle := n.GPUsWith(WholeGPU); {
+		idle := n.GPUsWith(WholeGPU)
+		switch {
 		case r.GPUs == 0 || gpu < 0:
 			return 0
 		case idle == len(n.FreeGPUs):

@@ -35,7 +35,9 @@ func TestEachPackingPlacementPrefersAGPUInUse(t *testing.T) {
 			value, _ := scorer.(fwk.ScorePlugin).Score(ctx, state, pod, info)
 			return value
 		}
-		if used, idle := score(pod, pod), score(); used <= idle {
+		used := score(pod, pod)
+		idle := score()
+		if used <= idle {
 			t.Errorf("%s scores a node in use %d, and an idle one %d", name, used, idle)
 		}
 	}

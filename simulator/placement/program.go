@@ -122,7 +122,8 @@ func (p *program) start(ctx context.Context) error {
 	if err := cmp.Or(inErr, outErr, process.Start()); err != nil {
 		return err
 	}
-	p.in, p.out = in, bufio.NewScanner(out)
+	p.in = in
+	p.out = bufio.NewScanner(out)
 	// The end of its input tells a program to finish. One that does not is killed.
 	p.stop = sync.OnceValue(func() error {
 		_ = in.Close() // it may have ended already
@@ -175,14 +176,16 @@ func (p *program) choose(ctx context.Context, pod *v1.Pod, nodes []fwk.NodeInfo)
 		if !known {
 			sent.id = len(p.sent)
 		}
-		if q.Fitting[i] = sent.id; !known || sent.generation != info.GetGeneration() {
+		q.Fitting[i] = sent.id
+		if !known || sent.generation != info.GetGeneration() {
 			n := NodeOf(info)
 			p.sent[n.Name] = sentNode{sent.id, info.GetGeneration()}
 			q.Changed = append(q.Changed, wireNode{sent.id, n.Name, n.Model, n.FreeMilliCPU, n.FreeMemoryBytes, append([]int{}, n.FreeGPUs...)})
 		}
 	}
 	answer, err := ask(ctx, p, q)
-	switch p.gpu = answer.GPU; {
+	p.gpu = answer.GPU
+	switch {
 	case err != nil:
 		return "", err
 	case answer.Node == nil:

@@ -74,7 +74,8 @@ func chartsOf(policies []policyRuns) charts {
 	var shown []simulator.Run
 	for _, runs := range policies {
 		if run := runs[0]; run.Detail != nil {
-			shown, c.Seconds = append(shown, run), max(c.Seconds, 1.05*lastChange(run.Detail))
+			shown = append(shown, run)
+			c.Seconds = max(c.Seconds, 1.05*lastChange(run.Detail))
 		}
 	}
 	for _, run := range shown {
@@ -103,7 +104,7 @@ func lastChange(detail *simulator.Detail) (last float64) {
 	return last
 }
 
-// column is just past the end for a time that never came.
+// column returns the column of a time. A time that never came is just past the last column.
 func (c charts) column(seconds *float64) int {
 	return min(int(math.Floor(ptr.Deref(seconds, 2*c.Seconds)/c.Seconds*columns)), columns)
 }
@@ -132,12 +133,21 @@ func (c charts) countStates(chart *runChart, run simulator.Run) {
 		}
 		return changes[:columns]
 	}
-	chart.Pending, chart.Starting, chart.Running, chart.Rejected = total(pending), total(starting), total(running), total(rejected)
+	chart.Pending = total(pending)
+	chart.Starting = total(starting)
+	chart.Running = total(running)
+	chart.Rejected = total(rejected)
 }
 
-// laneOf keeps each column's peak, so that a moment over allocatable still shows, and then its last level.
+// laneOf returns a node's levels. Each column has its peak, so that a moment over allocatable still shows, and
+// then its last level.
 func (c charts) laneOf(node *simulator.NodeHistory) lane {
-	l := lane{Name: node.Name, Joined: c.column(&node.Joined), Left: c.column(node.Left), Allocatable: [2]int64{node.Allocatable.MilliCPU, node.Allocatable.MemoryBytes >> 20}}
+	l := lane{
+		Name:        node.Name,
+		Joined:      c.column(&node.Joined),
+		Left:        c.column(node.Left),
+		Allocatable: [2]int64{node.Allocatable.MilliCPU, node.Allocatable.MemoryBytes >> 20},
+	}
 	var peak [3]int64
 	for i, level := range node.Requested {
 		now := [3]int64{int64(c.column(&level.At)), level.MilliCPU, level.MemoryBytes >> 20}
@@ -145,7 +155,8 @@ func (c charts) laneOf(node *simulator.NodeHistory) lane {
 		if i+1 < len(node.Requested) && int64(c.column(&node.Requested[i+1].At)) == now[0] {
 			continue
 		}
-		if l.Levels = append(l.Levels, peak); peak != now {
+		l.Levels = append(l.Levels, peak)
+		if peak != now {
 			l.Levels = append(l.Levels, [3]int64{now[0] + 1, now[1], now[2]})
 		}
 		peak = [3]int64{}
@@ -153,11 +164,14 @@ func (c charts) laneOf(node *simulator.NodeHistory) lane {
 	return l
 }
 
-// listPods starts with the nodes that have rejections.
+// listPods gives the lanes their pods, up to mostPods, starting with the nodes that have rejections.
 func (c charts) listPods(lanes []lane, run simulator.Run) {
-	onNode, rejects, listed := map[string][]podSpan{}, map[string]bool{}, 0
+	onNode := map[string][]podSpan{}
+	rejects := map[string]bool{}
+	listed := 0
 	for _, pod := range run.Detail.Pods {
-		if rejects[pod.Node] = rejects[pod.Node] || pod.Rejected != ""; pod.Bound != nil {
+		rejects[pod.Node] = rejects[pod.Node] || pod.Rejected != ""
+		if pod.Bound != nil {
 			span := podSpan{pod.Namespace + "/" + pod.Name, [2]int{c.column(pod.Bound), c.column(pod.Ended)}, [2]int64{pod.Requests.MilliCPU, pod.Requests.MemoryBytes >> 20}}
 			onNode[pod.Node] = append(onNode[pod.Node], span)
 		}
@@ -165,7 +179,8 @@ func (c charts) listPods(lanes []lane, run simulator.Run) {
 	for _, first := range []bool{true, false} {
 		for i := range lanes {
 			if l := &lanes[i]; rejects[l.Name] == first && listed < mostPods {
-				l.Pods, listed = append([]podSpan{}, onNode[l.Name]...), listed+len(onNode[l.Name])
+				l.Pods = append([]podSpan{}, onNode[l.Name]...)
+				listed += len(onNode[l.Name])
 			}
 		}
 	}

@@ -55,10 +55,15 @@ func HTML(w io.Writer, result *simulator.Result) error {
 		Style               template.CSS
 		Script              template.JS
 	}{
-		Description: result.Description, Summary: summary(policies), Charts: chartsOf(policies), Notes: Notes(result),
-		Unmodelled: result.Unmodelled, Policies: explained,
-		Remarks: strings.FieldsFunc(remarks.String(), func(r rune) bool { return r == '\n' }),
-		Policy:  "default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-" + base64.StdEncoding.EncodeToString(hash[:]) + "'",
-		Style:   template.CSS(pageCSS), Script: template.JS(pageJS),
+		Description: result.Description,
+		Summary:     summary(policies),
+		Charts:      chartsOf(policies),
+		Notes:       Notes(result),
+		Unmodelled:  result.Unmodelled,
+		Policies:    explained,
+		Remarks:     strings.FieldsFunc(remarks.String(), func(r rune) bool { return r == '\n' }),
+		Policy:      "default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-" + base64.StdEncoding.EncodeToString(hash[:]) + "'",
+		Style:       template.CSS(pageCSS),
+		Script:      template.JS(pageJS),
 	})
 }

@@ -37,7 +37,8 @@ func open(t *testing.T, result *simulator.Result) page {
 		t.Skip("needs chromium on the PATH")
 	}
 	var html bytes.Buffer
-	p, file := page{T: t}, filepath.Join(t.TempDir(), "report.html")
+	p := page{T: t}
+	file := filepath.Join(t.TempDir(), "report.html")
 	p.must(report.HTML(&html, result))
 	p.must(os.WriteFile(file, html.Bytes(), 0o600))
 
@@ -67,7 +68,8 @@ func open(t *testing.T, result *simulator.Result) page {
 }
 
 func (p page) must(err error) {
-	if p.Helper(); err != nil {
+	p.Helper()
+	if err != nil {
 		p.Fatal(err)
 	}
 }
@@ -86,7 +88,8 @@ func (p page) count(selector string) int {
 func (p page) wantText(selector, want string) {
 	p.Helper()
 	got, err := chromedp.Run(p.browser, chromedp.Text(chromedp.CSS(selector)))
-	if p.must(err); !strings.Contains(got, want) {
+	p.must(err)
+	if !strings.Contains(got, want) {
 		p.Errorf("%s lacks %q: %.1000q", selector, want, got)
 	}
 }
@@ -106,12 +109,15 @@ func demo(t *testing.T) *simulator.Result {
 
 func TestTheReportShowsARejectionFromBothSides(t *testing.T) {
 	result := demo(t)
-	p, rejections := open(t, result), result.Runs[0].Rejections
+	p := open(t, result)
+	rejections := result.Runs[0].Rejections
 	p.wantText("#summary", fmt.Sprintf("Rejected by a kubelet\t%d\t0", len(rejections)))
 	p.wantText("#books", "7931m")
 	p.wantText("#books", "21m too much")
 	p.wantText("#books .differs", "not seen")
-	if charts, marks := p.count("#states svg"), p.count("line.rejected"); charts != 2 || marks != len(rejections) {
+	charts := p.count("#states svg")
+	marks := p.count("line.rejected")
+	if charts != 2 || marks != len(rejections) {
 		t.Errorf("got %d charts and %d marks", charts, marks)
 	}
 	last := rejections[len(rejections)-1]
@@ -123,8 +129,13 @@ func TestNamesStayTextInTheReport(t *testing.T) {
 	const markup = `</script><img src=x onerror="throw 1"><!--`
 	result := demo(t)
 	run := &result.Runs[0]
-	result.Description, result.Notes, run.Detail.Nodes[0].Name, run.Detail.Books[0].Entries[0].Pod = markup, []string{markup}, markup, markup
-	run.Rejections[0].Pod, run.Rejections[0].Node, run.Rejections[0].Message = markup, markup, markup
+	result.Description = markup
+	result.Notes = []string{markup}
+	run.Detail.Nodes[0].Name = markup
+	run.Detail.Books[0].Entries[0].Pod = markup
+	run.Rejections[0].Pod = markup
+	run.Rejections[0].Node = markup
+	run.Rejections[0].Message = markup
 	p := open(t, result)
 	for _, selector := range []string{"h1 + p", "li", "#message", "#choice", "#books", "#rows"} {
 		p.wantText(selector, markup)
@@ -157,16 +168,23 @@ func TestTheReportDrawsOnlyTheLanesInSight(t *testing.T) {
 func (p page) expect(script string) {
 	p.Helper()
 	holds, err := chromedp.Run(p.browser, chromedp.Evaluate[bool](script))
-	if p.must(err); !holds {
+	p.must(err)
+	if !holds {
 		p.Error("false:", script)
 	}
 }
 
 func TestTheReportFitsEveryWidthWithLongNames(t *testing.T) {
-	result, long := demo(t), strings.Repeat("averylongname", 15)
+	result := demo(t)
+	long := strings.Repeat("averylongname", 15)
 	run := &result.Runs[0]
-	run.Detail.Nodes[0].Name, run.Detail.Books[0].Entries[0].Pod, run.Workloads[0].Name = long, long, "Deployment/shop/"+long
-	run.Rejections[0].Pod, run.Rejections[0].Node, run.Detail.Pods[0].Name, run.Detail.Pods[0].Node = long, long, long, long
+	run.Detail.Nodes[0].Name = long
+	run.Detail.Books[0].Entries[0].Pod = long
+	run.Workloads[0].Name = "Deployment/shop/" + long
+	run.Rejections[0].Pod = long
+	run.Rejections[0].Node = long
+	run.Detail.Pods[0].Name = long
+	run.Detail.Pods[0].Node = long
 	p := open(t, result)
 	for _, width := range []int64{390, 600, 820, 1000, 1160, 1400} {
 		p.do(chromedp.EmulateViewport(width, 900))
@@ -177,13 +195,15 @@ func TestTheReportFitsEveryWidthWithLongNames(t *testing.T) {
 
 func TestTheReportWorksByKeyboardAndWithBack(t *testing.T) {
 	result := demo(t)
-	p, rejections := open(t, result), result.Runs[0].Rejections
+	p := open(t, result)
+	rejections := result.Runs[0].Rejections
 	p.do(chromedp.SendKeys(chromedp.CSS("#choice"), kb.ArrowDown))
 	p.wantText("#books", rejections[1].Pod)
 	p.do(chromedp.Evaluate[chromedp.Void](`history.back()`), chromedp.WaitReady(chromedp.CSS(`#choice option[value="0"]:checked`)))
 	p.wantText("#message", rejections[0].Pod)
 	p.do(chromedp.SendKeys(chromedp.CSS("#search"), rejections[2].Pod))
-	if p.wantText("#message", rejections[2].Pod); p.count("#choice optgroup option") != 1 {
+	p.wantText("#message", rejections[2].Pod)
+	if p.count("#choice optgroup option") != 1 {
 		t.Error("the search leaves other rejections")
 	}
 	p.do(chromedp.SendKeys(chromedp.CSS("#node"), rejections[0].Node))
@@ -206,9 +226,12 @@ func TestTheReportFollowsDarkMode(t *testing.T) {
 func TestARejectionThatIsNotAboutAResourceHasNoSums(t *testing.T) {
 	result := demo(t)
 	rejection := &result.Runs[0].Rejections[0]
-	rejection.Reason, rejection.Resource, rejection.Unseen = "SysctlForbidden", "", nil
+	rejection.Reason = "SysctlForbidden"
+	rejection.Resource = ""
+	rejection.Unseen = nil
 	p := open(t, result)
-	if p.wantText("#why", "does not make this check"); p.count("#books tr") > 0 {
+	p.wantText("#why", "does not make this check")
+	if p.count("#books tr") > 0 {
 		t.Error("it has a table")
 	}
 }

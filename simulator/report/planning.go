@@ -21,13 +21,15 @@ func (c charts) addPlanning(chart *runChart, run simulator.Run) {
 	var nodes, price [columns + 1]float64
 	for _, node := range run.Detail.Nodes {
 		for column := c.column(&node.Joined); column < c.column(node.Left); column++ {
-			nodes[column], price[column] = nodes[column]+1, price[column]+ptr.Deref(node.PricePerHour, 0)
+			nodes[column]++
+			price[column] += ptr.Deref(node.PricePerHour, 0)
 		}
 		if node.PricePerHour != nil {
 			chart.PricePerHour = price[:columns]
 		}
 	}
-	chart.Nodes, chart.Rollout = nodes[:columns], []int{c.column(&run.Detail.RolloutAt)}
+	chart.Nodes = nodes[:columns]
+	chart.Rollout = []int{c.column(&run.Detail.RolloutAt)}
 	if run.Finished {
 		chart.Rollout = append(chart.Rollout, c.column(new(run.Detail.RolloutAt+run.RolloutSeconds)))
 	}
@@ -49,16 +51,20 @@ func (c charts) addPlanning(chart *runChart, run simulator.Run) {
 	chart.Workloads = []workloadChart{}
 	for _, w := range deepestFirst[:min(len(deepestFirst), mostWorkloads)] {
 		// A column shows its lowest, so that a short dip is not lost.
-		levels, available := [][2]int{{0, 0}}, 0
+		levels := [][2]int{{0, 0}}
+		available := 0
 		for _, change := range slices.SortedStableFunc(slices.Values(changes[w.Name]), func(a, b change) int { return cmp.Compare(a.at, b.at) }) {
-			column, last := c.column(&change.at), len(levels)-1
+			column := c.column(&change.at)
+			last := len(levels) - 1
 			if levels[last][0] > column {
 				levels = levels[:last]
 			} else if levels[last][0] < column {
 				levels = append(levels, [2]int{column, available})
 			}
-			available, last = available+change.by, len(levels)-1
-			if levels[last][1] = min(levels[last][1], available); change.at == 0 {
+			available += change.by
+			last = len(levels) - 1
+			levels[last][1] = min(levels[last][1], available)
+			if change.at == 0 {
 				levels[last][1] = available
 			}
 			levels = append(levels, [2]int{column + 1, available})

@@ -45,9 +45,11 @@ func writeRejection(out *strings.Builder, heading string, r simulator.Rejection)
 	line("%s: %s rejected %s/%s at %ss with %s", heading, r.Node, r.Namespace, r.Pod, table.Number(r.AtSeconds), r.Reason)
 	line("  %s", strings.TrimPrefix(r.Message, trace.RejectionPrefix))
 	line("  %s", whyUnforeseen(r))
-	amountWidth, podWidth := 0, 0
+	amountWidth := 0
+	podWidth := 0
 	for _, u := range r.Unseen {
-		amountWidth, podWidth = max(amountWidth, len(amount(r.Resource, u.Amount))), max(podWidth, len(u.Pod))
+		amountWidth = max(amountWidth, len(amount(r.Resource, u.Amount)))
+		podWidth = max(podWidth, len(u.Pod))
 	}
 	for _, u := range r.Unseen {
 		line("    %*s  %-*s  %s", amountWidth, amount(r.Resource, u.Amount), podWidth, u.Pod, u.Why)

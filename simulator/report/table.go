@@ -81,7 +81,9 @@ func rolloutSeconds(r simulator.Run) float64 {
 
 // availability has a heading, and a row for each workload that dips, with its worst seed. The deepest dips come first.
 func availability(policies []policyRuns) [][]string {
-	heading, dips, depth := []string{"FEWEST AVAILABLE"}, map[string][]string{}, map[string]float64{}
+	heading := []string{"FEWEST AVAILABLE"}
+	dips := map[string][]string{}
+	depth := map[string]float64{}
 	for i, runs := range policies {
 		heading = append(heading, string(runs[0].Policy))
 		lowest := map[string]int{}
@@ -92,7 +94,8 @@ func availability(policies []policyRuns) [][]string {
 				} else if dips[w.Name] == nil {
 					dips[w.Name] = slices.Repeat([]string{"-"}, len(policies))
 				}
-				lowest[w.Name], dips[w.Name][i] = w.LowestAvailable, fmt.Sprintf("%d (ends with %d)", w.LowestAvailable, w.Running)
+				lowest[w.Name] = w.LowestAvailable
+				dips[w.Name][i] = fmt.Sprintf("%d (ends with %d)", w.LowestAvailable, w.Running)
 				depth[w.Name] = max(depth[w.Name], dipOf(w))
 			}
 		}
@@ -106,7 +109,7 @@ func availability(policies []policyRuns) [][]string {
 	return rows
 }
 
-// autoscaled is zero for a trace whose nodes no autoscaler or upgrade changes.
+// autoscaled wraps a figure so that it is zero unless an autoscaler or an upgrade changes the nodes.
 func autoscaled(figure func(simulator.Run) float64) func(simulator.Run) float64 {
 	return func(r simulator.Run) float64 {
 		if r.Autoscaling == nil && r.Upgrade == nil {
@@ -167,7 +170,7 @@ func writeRemarks(out *strings.Builder, runs policyRuns, recording *simulator.Ve
 	}
 }
 
-// isBlocked leaves out a run that only has Pending pods, which the table shows.
+// isBlocked reports whether a run waits for something other than Pending pods, which the table already shows.
 func isBlocked(r simulator.Run) bool {
 	return len(r.BlockedBy) > 0 && (r.BlockedBy[0].Kind != "Pod" || r.Evicted > 0 || r.Upgrade != nil || r.Pending == 0)
 }

@@ -14,9 +14,10 @@ import (
 	"github.com/preadmit/preadmit/simulator/trace"
 )
 
-// unrebuiltRejections names the rejections that only events tell of.
+// unrebuiltRejections lists the rejections that appear only in events, and so cannot be replayed.
 func (l *Loader) unrebuiltRejections() []trace.Unmodelled {
-	pods, lost := sets.New[string](), sets.New[string]()
+	pods := sets.New[string]()
+	lost := sets.New[string]()
 	for _, pod := range inventory.All[*v1.Pod](&l.Dump) {
 		pods.Insert(pod.Namespace + "/" + pod.Name)
 	}

@@ -42,19 +42,21 @@ func ReadObjects(f files.File, visit func(document.Document) error) error {
 
 var kindLine = regexp.MustCompile(`(?m)^([ \t-]*)"?kind"?: *"?(\w+)`)
 
-// holdsOtherStoredKinds is true of a cluster's custom objects, in which a bundle's redaction often breaks the YAML.
-// They may name a kind that is read, but only further in.
+// holdsOtherStoredKinds reports whether a file holds only a cluster's custom objects. A support bundle's
+// redaction often breaks their YAML. They may mention a kind that we read, but only in a nested field.
 func holdsOtherStoredKinds(start []byte) bool {
-	outermost, isRead := len(start), true
+	outermost := len(start)
+	isRead := true
 	for _, match := range kindLine.FindAllSubmatch(start, -1) {
 		if indent := len(match[1]); string(match[2]) != "List" && indent <= outermost {
-			outermost, isRead = indent, kindMention.Match(match[0]) || indent == outermost && isRead
+			isRead = kindMention.Match(match[0]) || (indent == outermost && isRead)
+			outermost = indent
 		}
 	}
 	return !isRead && bytes.Contains(start, []byte("resourceVersion"))
 }
 
-// isWholeObjects is for a small file that has only custom kinds.
+// isWholeObjects reports whether a small file parses as objects, even if all are of custom kinds.
 func isWholeObjects(text []byte) bool {
 	found := false
 	return bytes.Contains(text, []byte("apiVersion")) && document.Each("", bytes.NewReader(text), func(doc document.Document) error {

@@ -26,16 +26,18 @@ func ShareStaticPods(t *trace.Trace) {
 		fresh := t.Pools[i].NewNode("new", "")
 		for _, static := range t.StaticPods {
 			if static.Spec.NodeName == node.Name && !slices.ContainsFunc(t.StaticPods, func(s trace.StaticPod) bool { return s.Name == static.Name && s.RunsOn(fresh) }) {
-				static.Spec.NodeName, static.Spec.NodeSelector = "", map[string]string{trace.LabelPool: t.Pools[i].Name}
+				static.Spec.NodeName = ""
+				static.Spec.NodeSelector = map[string]string{trace.LabelPool: t.Pools[i].Name}
 				t.StaticPods = append(t.StaticPods, static)
 			}
 		}
 	}
 }
 
-// poolNotes catch a misspelt selector, which would leave nodes out of every count and price.
+// poolNotes warns of a selector that looks misspelt, which would leave nodes out of every count and price.
 func poolNotes(t *trace.Trace) (notes []string) {
-	hasNodes, outside := make([]bool, len(t.Pools)), sets.New[string]()
+	hasNodes := make([]bool, len(t.Pools))
+	outside := sets.New[string]()
 	for object := range t.AllObjects() {
 		if node, ok := object.(*v1.Node); ok && len(t.Pools) > 0 {
 			if i := t.PoolOf(node); i >= 0 {

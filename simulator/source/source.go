@@ -114,7 +114,8 @@ func (l *Loader) HasOnlyBareLogs() bool {
 	if l.logs.Empty() || l.logs.HasWrites() || len(l.modelledItems()) == 0 {
 		return false
 	}
-	l.logs, l.Notes = audit.Importer{}, append(l.Notes, "skipped the audit logs, which hold no write to a pod or a node with its body")
+	l.logs = audit.Importer{}
+	l.Notes = append(l.Notes, "skipped the audit logs, which hold no write to a pod or a node with its body")
 	return l.recording == nil && !l.trace.HasHeader() && len(l.trace.Steps) == 0
 }
 
@@ -122,7 +123,8 @@ func (l *Loader) HasOnlyBareLogs() bool {
 // timestamps. Beside anything else, it is the state of the cluster.
 func (l *Loader) Trace() (*trace.Trace, error) {
 	l.HasOnlyBareLogs()
-	t, dump := &l.trace, l.modelledItems()
+	t := &l.trace
+	dump := l.modelledItems()
 	if l.logs.Empty() {
 		t.Unmodelled = append(t.Unmodelled, l.unrebuiltRejections()...)
 	}
@@ -163,7 +165,8 @@ func (l *Loader) Trace() (*trace.Trace, error) {
 		history.InferClasses(t)
 	}
 	ShareStaticPods(t)
-	t.Notes, t.Unmodelled = slices.Concat(l.Notes, l.Dump.Faults(), t.Notes, poolNotes(t)), slices.Concat(l.Dump.Unmodelled(), t.Unmodelled)
+	t.Notes = slices.Concat(l.Notes, l.Dump.Faults(), t.Notes, poolNotes(t))
+	t.Unmodelled = slices.Concat(l.Dump.Unmodelled(), t.Unmodelled)
 	return t, nil
 }
 
@@ -205,7 +208,8 @@ func comparableTo(old, manifest trace.Object) trace.Object {
 		if scrubbed := scrub.Object(manifest.DeepCopyObject().(trace.Object)); trace.Prepare(scrubbed) == nil {
 			// An earlier release kept less of the same template.
 			if meta, spec := trace.PodOf(scrubbed); meta.Annotations[trace.AnnotationRevision] == oldMeta.Annotations[trace.AnnotationRevision] {
-				*meta, *spec = *oldMeta, *oldSpec
+				*meta = *oldMeta
+				*spec = *oldSpec
 			}
 			return scrubbed
 		}

@@ -61,7 +61,8 @@ type argoCanary struct {
 
 var signOfAnalysis = regexp.MustCompile(`"(analysis|p(re|ost)PromotionAnalysis|experiment|setCanaryScale|antiAffinity)"\s*:`)
 
-// rolloutStandIn returns a Deployment, or else the name of the one whose template it lacks.
+// rolloutStandIn returns a Deployment that stands for an Argo Rollout. If the Rollout takes its template from a
+// Deployment that has not been read yet, it returns that name instead.
 func (t *Trace) rolloutStandIn(o customObject) (_ Object, lacks string, _ error) {
 	var rollout argoRollout
 	if _, err := strictjson.Lenient(o.doc.JSON, &rollout); err != nil {
@@ -77,17 +78,25 @@ func (t *Trace) rolloutStandIn(o customObject) (_ Object, lacks string, _ error)
 		meta, pod := PodOf(t.Objects[i])
 		spec.Template = *(&v1.PodTemplateSpec{ObjectMeta: *meta, Spec: *pod}).DeepCopy()
 	}
-	d := &appsv1.Deployment{Spec: appsv1.DeploymentSpec{Replicas: spec.Replicas, MinReadySeconds: spec.MinReadySeconds, Template: spec.Template, ProgressDeadlineSeconds: new(int32(math.MaxInt32))}}
+	d := &appsv1.Deployment{Spec: appsv1.DeploymentSpec{
+		Replicas:                spec.Replicas,
+		MinReadySeconds:         spec.MinReadySeconds,
+		Template:                spec.Template,
+		ProgressDeadlineSeconds: new(int32(math.MaxInt32)),
+	}}
 	d.ObjectMeta, d.Spec.Selector = StandInParts(o.GetKind(), &o, &d.Spec.Template)
 
 	canary := &spec.Strategy.Canary
 	stages, waitsForSomeone := canary.stages()
-	keepOld, seconds := canary.TrafficRouting != nil && !canary.DynamicStableScale, ptr.Deref(canary.ScaleDownDelaySeconds, defaultScaleDownDelay)
+	keepOld := canary.TrafficRouting != nil && !canary.DynamicStableScale
+	seconds := ptr.Deref(canary.ScaleDownDelaySeconds, defaultScaleDownDelay)
 	if b := spec.Strategy.BlueGreen; b != nil {
-		keepOld, seconds = true, b.AutoPromotionSeconds+ptr.Deref(b.ScaleDownDelaySeconds, defaultScaleDownDelay)
+		keepOld = true
+		seconds = b.AutoPromotionSeconds + ptr.Deref(b.ScaleDownDelaySeconds, defaultScaleDownDelay)
 		waitsForSomeone = !ptr.Deref(b.AutoPromotionEnabled, true)
 	}
-	if d.Spec.Strategy.RollingUpdate = &canary.RollingUpdateDeployment; keepOld {
+	d.Spec.Strategy.RollingUpdate = &canary.RollingUpdateDeployment
+	if keepOld {
 		d.Spec.Strategy.RollingUpdate = &appsv1.RollingUpdateDeployment{MaxSurge: new(intstr.FromString("100%")), MaxUnavailable: new(intstr.FromInt32(0))}
 		stages = append(stages, Stage{100, time.Duration(seconds) * time.Second}.String())
 	}
@@ -102,11 +111,12 @@ func (t *Trace) rolloutStandIn(o customObject) (_ Object, lacks string, _ error)
 	return d, "", nil
 }
 
-// stages returns them as text, so that Prepare finds fault with a weight or a duration.
+// stages returns the canary's stages as text, so that Prepare checks each weight and duration.
 func (c *argoCanary) stages() (stages []string, waitsForSomeone bool) {
 	weight := 0
 	for _, step := range c.Steps {
-		switch weight = ptr.Deref(step.SetWeight, weight); {
+		weight = ptr.Deref(step.SetWeight, weight)
+		switch {
 		case step.Pause != nil && step.Pause.Duration != nil:
 			pause := step.Pause.Duration.String()
 			if strings.Trim(pause, "0123456789") == "" {

@@ -106,7 +106,8 @@ func (b *Behaviour) set(key, value string) (err error) {
 	delay := func(into **Delay) error { return parseDelay(into, value) }
 	switch key {
 	case AnnotationCopies:
-		if b.Copies, err = strconv.Atoi(value); err != nil || b.Copies < 1 || b.Copies > MaxCopies {
+		b.Copies, err = strconv.Atoi(value)
+		if err != nil || b.Copies < 1 || b.Copies > MaxCopies {
 			return fmt.Errorf("want a number from 1 to %d", MaxCopies)
 		}
 	case AnnotationReadyAfter:

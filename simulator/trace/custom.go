@@ -68,7 +68,8 @@ func (t *Trace) readAgain(arrived string) error {
 	return nil
 }
 
-// StandInParts marks a template as that of an object of some kind, and returns the rest that its stand-in needs.
+// StandInParts marks a template as belonging to an object of some kind. It returns the metadata and the selector
+// for the stand-in.
 func StandInParts(kind string, of metav1.Object, template *v1.PodTemplateSpec) (metav1.ObjectMeta, *metav1.LabelSelector) {
 	// A StatefulSet's name goes into labels, with a suffix.
 	const longest = 52
@@ -78,10 +79,13 @@ func StandInParts(kind string, of metav1.Object, template *v1.PodTemplateSpec) (
 	}
 	metav1.SetMetaDataAnnotation(&template.ObjectMeta, AnnotationStandsFor, kind+"/"+of.GetName())
 	metav1.SetMetaDataLabel(&template.ObjectMeta, labelStandIn, name)
-	template.Spec.RestartPolicy, template.Spec.ActiveDeadlineSeconds = v1.RestartPolicyAlways, nil
+	template.Spec.RestartPolicy = v1.RestartPolicyAlways
+	template.Spec.ActiveDeadlineSeconds = nil
 	// An operator fills these in.
 	for container := range podutil.ContainerIter(&template.Spec, podutil.AllContainers) {
-		container.Image, container.VolumeMounts, container.VolumeDevices = cmp.Or(container.Image, "unknown"), nil, nil
+		container.Image = cmp.Or(container.Image, "unknown")
+		container.VolumeMounts = nil
+		container.VolumeDevices = nil
 	}
 	return metav1.ObjectMeta{Namespace: of.GetNamespace(), Name: name}, &metav1.LabelSelector{MatchLabels: map[string]string{labelStandIn: name}}
 }

@@ -130,7 +130,8 @@ func validateStatefulSet(set *apps.StatefulSet) field.ErrorList {
 
 // validateJob leaves out the selector, which the API server makes up.
 func validateJob(job *batch.Job) field.ErrorList {
-	job.Spec.Selector, job.Spec.ManualSelector = nil, nil
+	job.Spec.Selector = nil
+	job.Spec.ManualSelector = nil
 	return append(corevalidation.ValidateObjectMeta(&job.ObjectMeta, true, corevalidation.ValidatePodName, field.NewPath("metadata")),
 		batchvalidation.ValidateJobTemplateSpec(&batch.JobTemplateSpec{Spec: job.Spec}, nil, nil, podutil.GetValidationOptionsFromPodTemplate(&job.Spec.Template, nil))...)
 }
@@ -149,7 +150,8 @@ func decodeAutoscaler(data json.RawMessage) (Object, []*strictjson.FieldError, e
 	if err != nil {
 		return nil, nil, err
 	}
-	internal, current := &autoscaling.HorizontalPodAutoscaler{}, &autoscalingv2.HorizontalPodAutoscaler{}
+	internal := &autoscaling.HorizontalPodAutoscaler{}
+	current := &autoscalingv2.HorizontalPodAutoscaler{}
 	return current, stray, errors.Join(legacyscheme.Scheme.Convert(old, internal, nil), legacyscheme.Scheme.Convert(internal, current, nil))
 }
 

@@ -36,12 +36,13 @@ const (
 // Upstream's topology manager takes at most 8 zones.
 const mostZones, mostCores, mostThreads = 8, 256, 8
 
-// Machine is those annotations of one node.
+// Machine is what those annotations say of one node.
 type Machine struct {
 	Lacks []Capability
 	// DevicePlugins lists the extended resources that the device manager hands out.
 	DevicePlugins []v1.ResourceName
-	// Zones, with so many Cores of so many Threads each, turns on the static CPU policy.
+	// Zones is the number of NUMA nodes, with Cores in each and Threads in each core. Setting it turns on the static
+	// CPU policy.
 	Zones, Cores, Threads int
 	FullPCPUsOnly         bool
 	// StaticMemory turns on that policy of the memory manager.
@@ -83,7 +84,8 @@ func (m *Machine) set(key, value string) (err error) {
 	case AnnotationStaticMemory:
 		err = parseBool(&m.StaticMemory, value)
 	case AnnotationSingleNUMANode:
-		if m.TopologyScope = value; value != "pod" && value != "container" {
+		m.TopologyScope = value
+		if value != "pod" && value != "container" {
 			return errors.New("want the scope: pod or container")
 		}
 	case AnnotationTopologyReport:
@@ -96,7 +98,7 @@ func (m *Machine) set(key, value string) (err error) {
 	default:
 		err = errUnknownAnnotation
 	}
-	// Keys come in order, and that of the CPUs before these.
+	// Annotations are read in the order of their keys, so that of the CPUs has been read before any of these.
 	if m.Zones == 0 && (m.FullPCPUsOnly || m.StaticMemory || m.TopologyScope != "" || m.TopologyReport != nil) {
 		return errors.New("needs the annotation " + AnnotationCPUs)
 	}
@@ -116,14 +118,16 @@ func parseDelay(into **Delay, value string) error {
 }
 
 func parseCount(into *int, value string) (err error) {
-	if *into, err = strconv.Atoi(value); err != nil || *into < 0 {
+	*into, err = strconv.Atoi(value)
+	if err != nil || *into < 0 {
 		return errors.New("want a whole number")
 	}
 	return nil
 }
 
 func parseBool(into *bool, value string) (err error) {
-	if *into, err = strconv.ParseBool(value); err != nil {
+	*into, err = strconv.ParseBool(value)
+	if err != nil {
 		return errors.New("want true or false")
 	}
 	return nil

@@ -53,7 +53,7 @@ func shippedMappings() []WorkloadMapping {
 	return shipped
 }
 
-// mappingFor prefers the trace's own to those that are shipped.
+// mappingFor returns the mapping of a kind. The trace's own mappings come before the built-in ones.
 func (t *Trace) mappingFor(kind string) *WorkloadMapping {
 	all := t.Mappings
 	if strings.HasSuffix(kind, ".monitoring.coreos.com") && !harmless.Has(kind) {
@@ -70,7 +70,8 @@ func (t *Trace) addMapping(doc Document) error {
 	if err := strictjson.Unmarshal(doc.JSON, &m); err != nil {
 		return doc.Locate(err)
 	}
-	switch workloads := []string{"Deployment", "StatefulSet"}; {
+	workloads := []string{"Deployment", "StatefulSet"}
+	switch {
 	case !strings.Contains(m.Name, "."):
 		return doc.Locate(field.Invalid(field.NewPath("metadata", "name"), m.Name, "want Kind.group, such as CloneSet.apps.kruise.io"))
 	case m.As != "" && !slices.Contains(workloads, m.As):
@@ -85,7 +86,8 @@ func (t *Trace) addMapping(doc Document) error {
 func (m *WorkloadMapping) standIn(o customObject) (Object, error) {
 	var template v1.PodTemplateSpec
 	var claim *v1.PersistentVolumeClaim
-	replicas, shards := int32(1), int32(1)
+	replicas := int32(1)
+	shards := int32(1)
 	merged, err := strategicpatch.StrategicMergePatch(o.fill(m.Template), o.fill(m.Patch), template)
 	if err == nil {
 		err = errors.Join(json.Unmarshal(merged, &template), json.Unmarshal(o.fill(m.Claim), &claim),
@@ -102,9 +104,15 @@ func (m *WorkloadMapping) standIn(o customObject) (Object, error) {
 	if m.As != "StatefulSet" {
 		return &appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{Replicas: &replicas, Selector: selector, Template: template}}, nil
 	}
-	set := &appsv1.StatefulSet{ObjectMeta: meta, Spec: appsv1.StatefulSetSpec{Replicas: &replicas, Selector: selector, Template: template, PodManagementPolicy: appsv1.ParallelPodManagement}}
+	set := &appsv1.StatefulSet{ObjectMeta: meta, Spec: appsv1.StatefulSetSpec{
+		Replicas:            &replicas,
+		Selector:            selector,
+		Template:            template,
+		PodManagementPolicy: appsv1.ParallelPodManagement,
+	}}
 	if claim != nil {
-		if claim.Name = cmp.Or(claim.Name, "data"); len(claim.Spec.AccessModes) == 0 {
+		claim.Name = cmp.Or(claim.Name, "data")
+		if len(claim.Spec.AccessModes) == 0 {
 			claim.Spec.AccessModes = []v1.PersistentVolumeAccessMode{v1.ReadWriteOnce}
 		}
 		set.Spec.VolumeClaimTemplates = []v1.PersistentVolumeClaim{*claim}
@@ -134,7 +142,8 @@ func (o customObject) fillNode(node any) any {
 		}
 	case map[string]any:
 		for key := range n {
-			if n[key] = o.fillNode(n[key]); n[key] == nil {
+			n[key] = o.fillNode(n[key])
+			if n[key] == nil {
 				delete(n, key)
 			}
 		}

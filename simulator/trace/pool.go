@@ -41,14 +41,15 @@ type NodePool struct {
 	ScaleDownAfter Duration     `json:"scaleDownAfter,omitzero"`
 	Zones          []string     `json:"zones,omitempty"`
 	Template       NodeTemplate `json:"template"`
-	// Karpenter is set for one instance type of a NodePool of Karpenter's. Without it, Cluster Autoscaler runs the pool.
+	// Karpenter is set if the pool is one instance type of a Karpenter NodePool. Otherwise Cluster Autoscaler
+	// manages the pool.
 	Karpenter *Karpenter `json:"karpenter,omitempty"`
 }
 
 // LabelKarpenterPool names the NodePool of each node that Karpenter has made.
 const LabelKarpenterPool = "karpenter.sh/nodepool"
 
-// Karpenter holds what a NodePool of Karpenter's says, beyond what its nodes look like.
+// Karpenter holds the settings of a Karpenter NodePool, other than what its nodes look like.
 type Karpenter struct {
 	NodePool string `json:"nodePool"`
 	Weight   int32  `json:"weight,omitempty"`
@@ -116,7 +117,7 @@ func (t *Trace) PoolOf(node *v1.Node) int {
 	})
 }
 
-// IsKarpenterPool is true of the type of a NodePool of Karpenter's.
+// IsKarpenterPool reports whether an object is a Karpenter NodePool.
 func IsKarpenterPool(meta metav1.TypeMeta) bool {
 	return meta.Kind == "NodePool" && meta.GroupVersionKind().Group == "karpenter.sh"
 }
@@ -126,13 +127,14 @@ func (t *Trace) addPool(doc document.Document) error {
 	if err := strictjson.Unmarshal(doc.JSON, &p); err != nil {
 		return doc.Locate(err)
 	}
-	switch _, err := labels.Parse(p.Selector); {
+	_, selectorErr := labels.Parse(p.Selector)
+	switch {
 	case p.Name == "":
 		return doc.Locate(field.Required(field.NewPath("metadata", "name"), ""))
 	case slices.ContainsFunc(t.Pools, func(other NodePool) bool { return other.Name == p.Name }):
 		return doc.Locate(field.Duplicate(field.NewPath("metadata", "name"), p.Name))
-	case err != nil:
-		return doc.Locate(field.Invalid(field.NewPath("selector"), p.Selector, err.Error()))
+	case selectorErr != nil:
+		return doc.Locate(field.Invalid(field.NewPath("selector"), p.Selector, selectorErr.Error()))
 	case p.Max < 1 || p.Max > MaxCopies:
 		return doc.Locate(field.Invalid(field.NewPath("max"), p.Max, fmt.Sprint("must be between 1 and ", MaxCopies)))
 	case p.Min < 0 || p.Min > p.Max:

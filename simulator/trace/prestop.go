@@ -15,7 +15,8 @@ func PreStopOf(container *v1.Container) (_ time.Duration, known bool) {
 	if container.Lifecycle == nil || container.Lifecycle.PreStop == nil {
 		return 0, true
 	}
-	switch hook := container.Lifecycle.PreStop; {
+	hook := container.Lifecycle.PreStop
+	switch {
 	case hook.Sleep != nil:
 		return time.Duration(min(hook.Sleep.Seconds, int64(MaxDuration.Seconds()))) * time.Second, true
 	case hook.Exec != nil:

@@ -28,7 +28,8 @@ func (t *Trace) SetHeader(header Header, origin Position) error {
 	if t.HasHeader() {
 		return origin.Errorf("a second trace starts here, and the first at %s; replay them one at a time", t.headerOrigin)
 	}
-	t.Header, t.headerOrigin = header, origin
+	t.Header = header
+	t.headerOrigin = origin
 	return nil
 }
 
@@ -68,7 +69,10 @@ func (t *Trace) AddDocument(doc Document) error {
 	for _, object := range objects {
 		if isMirrorPod(object) {
 			t.StaticPods = append(t.StaticPods, StaticPodOf(object.(*v1.Pod)))
-		} else if t.Objects = append(t.Objects, object); len(t.waiting) > 0 {
+			continue
+		}
+		t.Objects = append(t.Objects, object)
+		if len(t.waiting) > 0 {
 			err = errors.Join(err, t.readAgain(WorkloadName(object)))
 		}
 	}
@@ -116,7 +120,8 @@ func (t *Trace) addHeader(doc document.Document) error {
 			return doc.Locate(err)
 		}
 	}
-	t.Notes, t.Unmodelled = append(t.Notes, parsed.Notes...), append(t.Unmodelled, parsed.Unmodelled...)
+	t.Notes = append(t.Notes, parsed.Notes...)
+	t.Unmodelled = append(t.Unmodelled, parsed.Unmodelled...)
 	return t.SetHeader(parsed.Header, doc.Position())
 }
 
@@ -155,8 +160,9 @@ func (t *Trace) addStaticPod(doc document.Document) error {
 	return nil
 }
 
-// decodeObjects returns a document's object, or its copies, or nothing for a
-// kind that is not modelled. A custom object that mayWait is read again when what it lacks arrives.
+// decodeObjects returns a document's object, or its copies, or nothing for a kind that is not modelled. If
+// mayWait is set, a custom object that refers to something not yet read is kept, and read again when that
+// arrives.
 func (t *Trace) decodeObjects(doc document.Document, mayWait bool) ([]Object, error) {
 	var meta metav1.TypeMeta
 	if _, err := strictjson.Lenient(doc.JSON, &meta); err != nil {
@@ -181,7 +187,8 @@ func (t *Trace) decodeObjects(doc document.Document, mayWait bool) ([]Object, er
 	}
 	// It may be a field from a newer Kubernetes, so it is no error.
 	for _, fault := range stray {
-		if t.Notes = append(t.Notes, fmt.Sprintf("%s: ignored %s", doc.At(fault.Field), fault)); strings.HasPrefix(fault.Field, "spec") {
+		t.Notes = append(t.Notes, fmt.Sprintf("%s: ignored %s", doc.At(fault.Field), fault))
+		if strings.HasPrefix(fault.Field, "spec") {
 			t.Unmodelled = append(t.Unmodelled, LeftOut(object, "its field "+fault.Field+" is not known, and is ignored"))
 		}
 	}

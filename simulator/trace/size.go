@@ -14,7 +14,7 @@ const (
 	mostCopiedBytes = 1 << 30
 )
 
-// size counts each workload once, at its largest.
+// size adds up what a trace multiplies out to. It counts each workload once, at its largest.
 type size struct {
 	byName                               map[string]int
 	pods, nodes, daemonSets, copiedBytes int
@@ -28,7 +28,9 @@ func (t *Trace) count(object Object, bytes int) error {
 	} else if s.byName == nil {
 		s.byName = map[string]int{}
 	}
-	amount, total, name := max(behaviour.Copies, 1), &s.pods, KindOf(object)+"/"+object.GetNamespace()+"/"+object.GetName()
+	amount := max(behaviour.Copies, 1)
+	total := &s.pods
+	name := KindOf(object) + "/" + object.GetNamespace() + "/" + object.GetName()
 	switch object.(type) {
 	case *v1.Node:
 		total = &s.nodes
@@ -37,8 +39,10 @@ func (t *Trace) count(object Object, bytes int) error {
 	default:
 		amount *= ReplicasOf(object)
 	}
-	*total, s.byName[name] = *total+max(amount-s.byName[name], 0), max(amount, s.byName[name])
-	switch s.copiedBytes += behaviour.Copies * bytes; {
+	*total += max(amount-s.byName[name], 0)
+	s.byName[name] = max(amount, s.byName[name])
+	s.copiedBytes += behaviour.Copies * bytes
+	switch {
 	case s.pods > mostPods || s.nodes > mostPods:
 		return fmt.Errorf("with its copies and replicas, the trace comes to %d pods or nodes, and the limit is %d", max(s.pods, s.nodes), mostPods)
 	case s.nodes*s.daemonSets > mostDaemonPods:

@@ -110,11 +110,8 @@ type Position = document.Position
 // Error is a fault in the user's input: a Position and its Cause.
 type Error = document.Error
 
-// Limits on a YAML file, and on one object in a JSON file.
-const (
-	MaxFileSize = document.MaxFileSize
-	MaxNesting  = document.MaxNesting
-)
+// MaxFileSize limits a YAML file, and one object in a JSON file.
+const MaxFileSize = document.MaxFileSize
 
 // AllObjects yields the objects at the start and those that steps apply.
 func (t *Trace) AllObjects() iter.Seq[Object] {

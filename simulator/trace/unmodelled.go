@@ -60,7 +60,7 @@ const (
 	installs = "what it installs is not counted; render those manifests and pass them too"
 )
 
-// harmless kinds have the look of one that makes pods, or come with most charts. They are Kind.group.
+// harmless lists, as Kind.group, the kinds that only look as if they made pods, or that come with most charts.
 var harmless = sets.New(
 	"CustomResourceDefinition.apiextensions.k8s.io", "ControllerRevision.apps", "PodTemplate", "ConfigMap", "Secret", "PodMetrics.metrics.k8s.io", "NodeClaim.karpenter.sh",
 	"ServiceMonitor.monitoring.coreos.com", "PodMonitor.monitoring.coreos.com", "PrometheusRule.monitoring.coreos.com", "Probe.monitoring.coreos.com",
@@ -102,7 +102,8 @@ func Matters(doc Document) (_ Unmodelled, matters bool) {
 }
 
 func (o customObject) loss() string {
-	switch kind := o.kind(); {
+	kind := o.kind()
+	switch {
 	case harmless.Has(kind):
 	case knownToMatter[kind] != "":
 		return knownToMatter[kind]

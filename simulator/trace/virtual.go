@@ -16,7 +16,8 @@ var (
 func HasNoKubelet(node *v1.Node) bool {
 	_, marked := node.Annotations["kwok.x-k8s.io/node"]
 	_, hasRole := node.Labels["node-role.kubernetes.io/virtual-kubelet"]
-	switch kind := node.Labels["type"]; {
+	kind := node.Labels["type"]
+	switch {
 	case hasRole, kind == "virtual-kubelet", node.Labels["liqo.io/type"] == "virtual-node", virtualVersion.MatchString(node.Status.NodeInfo.KubeletVersion):
 		return true
 	case marked, kind == "kwok":

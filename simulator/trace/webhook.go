@@ -40,14 +40,17 @@ func (t *Trace) addWebhook(doc document.Document) error {
 	if err := strictjson.Unmarshal(doc.JSON, &w); err != nil {
 		return doc.Locate(err)
 	}
-	w.Latency, w.TimeoutSeconds, w.FailurePolicy = cmp.Or(w.Latency, Exactly(0)), cmp.Or(w.TimeoutSeconds, 10), cmp.Or(w.FailurePolicy, admissionv1.Fail)
+	w.Latency = cmp.Or(w.Latency, Exactly(0))
+	w.TimeoutSeconds = cmp.Or(w.TimeoutSeconds, 10)
+	w.FailurePolicy = cmp.Or(w.FailurePolicy, admissionv1.Fail)
 	t.Webhooks = append(t.Webhooks, w)
 	return doc.Locate(w.validate())
 }
 
 func (w *MutatingWebhook) validate() error {
 	policies := []admissionv1.FailurePolicyType{admissionv1.Fail, admissionv1.Ignore}
-	switch _, err := labels.Parse(w.Selector); {
+	_, err := labels.Parse(w.Selector)
+	switch {
 	case w.Name == "":
 		return field.Required(field.NewPath("metadata", "name"), "")
 	case err != nil:

@@ -82,7 +82,8 @@ func WithReplicas(workload Object, replicas int32) Object {
 // and when the rollout starts. That is the header's RolloutAt, or else the first
 // step that changes a workload, or else the first that creates one, or else 0.
 func (t *Trace) Rollout() (start Duration, workloads sets.Set[string]) {
-	existing, workloads := sets.New[string](), sets.New[string]()
+	existing := sets.New[string]()
+	workloads = sets.New[string]()
 	for _, object := range t.Objects {
 		if _, isPod := object.(*v1.Pod); !isPod {
 			existing.Insert(WorkloadName(object))
@@ -92,14 +93,17 @@ func (t *Trace) Rollout() (start Duration, workloads sets.Set[string]) {
 	for _, step := range slices.SortedStableFunc(slices.Values(t.Steps), func(a, b Step) int { return cmp.Compare(a.At, b.At) }) {
 		var kind, target string
 		if step.Apply != nil {
-			kind, target = KindOf(step.Apply), WorkloadName(step.Apply)
+			kind = KindOf(step.Apply)
+			target = WorkloadName(step.Apply)
 		} else if step.Patch != nil {
-			kind, target = step.Patch.Kind, step.Patch.Kind+"/"+step.Patch.Key().String()
+			kind = step.Patch.Kind
+			target = step.Patch.Kind + "/" + step.Patch.Key().String()
 		}
 		if step.IsOutcome() || !slices.Contains([]string{"Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job"}, kind) {
 			continue
 		}
-		if created = cmp.Or(created, &step.At); existing.Has(target) || workloads.Has(target) {
+		created = cmp.Or(created, &step.At)
+		if existing.Has(target) || workloads.Has(target) {
 			changed = cmp.Or(changed, &step.At)
 		}
 		workloads.Insert(target)
@@ -115,7 +119,8 @@ func ScheduleOf(cronJob *batchv1.CronJob) (interface{ Next(time.Time) time.Time 
 
 // splitSchedule takes off a time zone that is written in the old way.
 func splitSchedule(schedule string) (zone, times string) {
-	if zone, times, _ = strings.Cut(schedule, " "); strings.Contains(zone, "TZ=") {
+	zone, times, _ = strings.Cut(schedule, " ")
+	if strings.Contains(zone, "TZ=") {
 		return zone, times
 	}
 	return "", schedule

@@ -121,16 +121,19 @@ func (p pool) nodePool() string {
 // settle waits until so many pods run and no other is left, and then until that many scans in a row have changed no node.
 func (c *cloud) settle(running, idleScans int) {
 	c.Helper()
-	since, changes := c.scans(), len(c.changes)
+	since := c.scans()
+	changes := len(c.changes)
 	err := wait.PollUntilContextTimeout(c.Context(), 500*time.Millisecond, 8*time.Minute, true, func(context.Context) (bool, error) {
-		busy, scans := c.tend(), c.scans()
+		busy := c.tend()
+		scans := c.scans()
 		pods := c.Pods("app").Where(func(pod v1.Pod) bool { return pod.Status.Phase != v1.PodFailed })
 		atRest := len(pods.Running())
 		if c.mayLosePods {
 			atRest += len(pods.Refused())
 		}
 		if busy || changes != len(c.changes) || len(pods) != running || atRest != running {
-			since, changes = scans, len(c.changes)
+			since = scans
+			changes = len(c.changes)
 		}
 		return scans > since+idleScans, nil
 	})
@@ -187,7 +190,8 @@ func (c *cloud) standInForKubelets() {
 		}
 	}
 	for _, pod := range c.Pods("") {
-		switch pods := c.Client.CoreV1().Pods(pod.Namespace); {
+		pods := c.Client.CoreV1().Pods(pod.Namespace)
+		switch {
 		case pod.DeletionTimestamp != nil:
 			_ = pods.Delete(c.Context(), pod.Name, *metav1.NewDeleteOptions(0))
 		case pod.Spec.NodeName != "" && pod.Status.Phase == v1.PodPending:

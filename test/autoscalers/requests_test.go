@@ -41,7 +41,8 @@ func TestEveryPodGetsANodeAndNothingFlaps(t *testing.T) {
 					pools = append(pools, pool{name: name, machines: []machine{{"m8", 7910, 30, 0.4}}, zones: []string{"a"}, awaitsKubelet: true})
 				}
 				p := &play{cloud: startCloud(t, autoscaler, pools), autoscaler: autoscaler, policy: policy, idleScans: idleScans}
-				p.kubelets, p.mayLosePods = map[string]*cluster.Process{}, policy == "stock"
+				p.kubelets = map[string]*cluster.Process{}
+				p.mayLosePods = policy == "stock"
 				p.install()
 				p.scaleUpAndDown()
 				if policy != "stock" {

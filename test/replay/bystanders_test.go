@@ -160,7 +160,8 @@ func TestTroubledClustersDelayNoBystander(t *testing.T) {
 			}
 			mu.Lock()
 			defer mu.Unlock()
-			stock, gate := result.Runs[0], result.Runs[2]
+			stock := result.Runs[0]
+			gate := result.Runs[2]
 			for i, run := range result.Runs {
 				t.Logf("cluster %d under %s: %d rejected, %d running, %d preempted, and a bystander waited %.1f s", seed, run.Policy, run.Rejected, run.Running, run.SchedulerPreempted, run.BystanderWaitSeconds)
 				longest[i] = max(longest[i], run.BystanderWaitSeconds)

@@ -81,7 +81,8 @@ func TestScenariosOfTheWholeChain(t *testing.T) {
 
 func TestWhatStockPaysIsCounted(t *testing.T) {
 	stock := func(name string) simulator.Run { return replay(t, load(t, name), simulator.Stock, 1)[0] }
-	restart, pressure := stock("kubelet-restart"), stock("pressure")
+	restart := stock("kubelet-restart")
+	pressure := stock("pressure")
 	got := []int{stock("job").FailedJobs, stock("sidecar-injection").PendingDaemonSetPods, restart.RejectedOnReadmission}
 	if diff := gocmp.Diff([]int{1, 2, 2}, got); diff != "" {
 		t.Error(diff)
@@ -124,7 +125,8 @@ func TestTheRulesAgreeWithTheSimulatedKubelet(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 5))
 		pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
 		rarely := func(choices ...string) string { return pick("", "", "", pick(choices...)) }
-		allowed, lacks := pick("", "net.core.*", "kernel.msgmax"), pick("", "AppArmor")
+		allowed := pick("", "net.core.*", "kernel.msgmax")
+		lacks := pick("", "AppArmor")
 		documents := []string{fmt.Sprintf(`{apiVersion: v1, kind: Node, metadata: {name: node, labels: {disk: ssd}, annotations: {preadmit.io/allowed-unsafe-sysctls: %q,
   preadmit.io/lacks: %q, preadmit.io/cpus: 1x64x2, preadmit.io/full-pcpus-only: "true"}}, spec: {%s}, status: {allocatable: {cpu: 126, memory: 1Ti}, %s %s
   nodeInfo: {operatingSystem: %s, kubeletVersion: %s, kernelVersion: %q}, conditions: [%s]}}`, allowed, lacks,
@@ -135,7 +137,8 @@ func TestTheRulesAgreeWithTheSimulatedKubelet(t *testing.T) {
 				`{type: Ready, status: "False", message: node is shutting down}`), `{type: Ready, status: "True"}`))}
 		for i := range 20 {
 			sysctl := pick("net.core.somaxconn", "net/core/somaxconn", "kernel.msgmax", "vm.swappiness", "net.ipv4.tcp_syncookies", "net.ipv4.tcp_rmem", "net.ipv4.tcp_notsent_lowat")
-			resources, special := pick("", "requests: {cpu: 100m}", "limits: {cpu: 1, memory: 1Gi}", "limits: {cpu: 2, memory: 1Gi}"), pick("", "os: {name: linux},", "os: {name: windows},",
+			resources := pick("", "requests: {cpu: 100m}", "limits: {cpu: 1, memory: 1Gi}", "limits: {cpu: 2, memory: 1Gi}")
+			special := pick("", "os: {name: linux},", "os: {name: windows},",
 				"securityContext: {sysctls: [{name: "+sysctl+", value: '1'}]},", "securityContext: {supplementalGroupsPolicy: Strict},",
 				"securityContext: {appArmorProfile: {type: "+pick("RuntimeDefault", "Unconfined")+"}},", "resources: {requests: {cpu: 2}},")
 			documents = append(documents, fmt.Sprintf("{apiVersion: v1, kind: Pod, metadata: {name: p%d, labels: {%s}}, spec: {nodeName: node, %s %s %s %s containers: [{name: c, image: c, %s resources: {%s}}]}}",
@@ -151,7 +154,8 @@ func TestTheRulesAgreeWithTheSimulatedKubelet(t *testing.T) {
 			seen[rejection.Reason]++
 		}
 		settings := admission.Settings{AllowedUnsafeSysctls: append([]string{}, strings.Fields(allowed)...), AppArmor: new(lacks == ""), CPUGroup: 2}
-		kubelet, got := admission.NewKubelet(cluster.Objects[0].(*v1.Node), settings), map[string]string{}
+		kubelet := admission.NewKubelet(cluster.Objects[0].(*v1.Node), settings)
+		got := map[string]string{}
 		for _, object := range cluster.Objects[1:] {
 			pod := object.(*v1.Pod)
 			if pod.Spec.PriorityClassName != "" {

@@ -117,7 +117,9 @@ func constrainedCluster(seed, nodes int) []string {
 		at("400ms", "patch: {kind: Pod, namespace: red, name: old5, with: {metadata: {labels: {app: w0}}}}"))
 	second := func(from, to int) string { return fmt.Sprint(from+c.IntN(to-from), "s") }
 	for i := range 7 {
-		kind, namespace, app := c.oneOf("Deployment", "Deployment", "StatefulSet"), c.oneOf("red", "red", "blue"), fmt.Sprint("w", i)
+		kind := c.oneOf("Deployment", "Deployment", "StatefulSet")
+		namespace := c.oneOf("red", "red", "blue")
+		app := fmt.Sprint("w", i)
 		documents = append(documents, at(second(1, 10), "apply: "+c.workload(kind, namespace, app, 1+c.IntN(min(nodes, 25)))))
 		if c.IntN(2) == 0 {
 			documents = append(documents, at(second(10, 20), "apply: "+c.workload(kind, namespace, app, 1+c.IntN(min(nodes, 25)))))

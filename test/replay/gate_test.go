@@ -132,7 +132,8 @@ func TestRandomClustersUnderTheGate(t *testing.T) {
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for seed := range *clusters {
 		text := randomCluster(seed)
-		cluster, options := parse(t, text), []simulator.Options{{Policy: simulator.Gate, Seed: 1, StockSchedulers: seed%2 == 0, Detail: true}}
+		cluster := parse(t, text)
+		options := []simulator.Options{{Policy: simulator.Gate, Seed: 1, StockSchedulers: seed%2 == 0, Detail: true}}
 		if seed%stockEvery == 0 {
 			options = append(options, simulator.Options{Policy: simulator.Stock, Seed: 1, Duration: 35 * time.Second})
 		}

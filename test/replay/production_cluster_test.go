@@ -67,16 +67,20 @@ func (p *production) node(pool nodePool, i int) string {
 }
 
 func (p *production) addNodes() {
-	nodes, pools := int(20*math.Pow(15, p.Float64())), 2+p.IntN(3)
+	nodes := int(20 * math.Pow(15, p.Float64()))
+	pools := 2 + p.IntN(3)
 	// The second label is not one that the plugin knows.
-	label, newest := p.pick("karpenter.sh/nodepool", "karpenter.sh/nodepool", "example.com/pool"), 36+p.IntN(3)
+	label := p.pick("karpenter.sh/nodepool", "karpenter.sh/nodepool", "example.com/pool")
+	newest := 36 + p.IntN(3)
 	for i := range pools {
 		pool := nodePool{fmt.Sprint("pool", i), label, fmt.Sprintf("v1.%d.1", newest-p.IntN(3)*min(i, 1)), (nodes + i) / pools, 4 << p.IntN(3)}
-		p.pools, p.milliCPU = append(p.pools, pool), p.milliCPU+1000*pool.cpus*pool.nodes
+		p.pools = append(p.pools, pool)
+		p.milliCPU += 1000 * pool.cpus * pool.nodes
 		for n := range pool.nodes {
 			p.add("%s", p.node(pool, n))
 		}
-		joinAt, leaveAt := p.moment(), p.moment()
+		joinAt := p.moment()
+		leaveAt := p.moment()
 		for n := range p.IntN(2 + pool.nodes/4) {
 			p.add("{at: %v, apply: %s}", joinAt+time.Duration(p.IntN(3000))*time.Millisecond, p.node(pool, pool.nodes+n))
 		}
@@ -87,9 +91,10 @@ func (p *production) addNodes() {
 }
 
 func (p *production) controller(kind, name, fields, annotations, spec string) string {
-	group := map[string]string{"Job": "batch/v1"}[kind]
-	if group == "" {
-		group, fields = "apps/v1", fields+" selector: {matchLabels: {app: "+name+"}},"
+	group := "batch/v1"
+	if kind != "Job" {
+		group = "apps/v1"
+		fields += " selector: {matchLabels: {app: " + name + "}},"
 	}
 	return fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {name: %s}, spec: {%s template: {metadata: {labels: {app: %[3]s}, annotations: {%[5]s}}, spec: %s}}}",
 		group, kind, name, fields, annotations, spec)
@@ -123,7 +128,8 @@ func (p *production) addSystemPods() {
 }
 
 func (p *production) constraint(name string) string {
-	selector, pool := "labelSelector: {matchLabels: {app: "+name+"}}", p.pools[p.IntN(len(p.pools))]
+	selector := "labelSelector: {matchLabels: {app: " + name + "}}"
+	pool := p.pools[p.IntN(len(p.pools))]
 	switch p.IntN(12) {
 	case 0, 1, 2:
 		return fmt.Sprintf("topologySpreadConstraints: [{maxSkew: 2, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: %s, %s}],", p.pick("DoNotSchedule", "ScheduleAnyway"), selector)
@@ -143,7 +149,8 @@ func (p *production) addWorkloads() {
 	workloads := 24 + p.IntN(25)
 	each := float64(p.milliCPU) * (0.6 + 0.5*p.Float64()) / float64(workloads)
 	for i := range workloads {
-		name, milliCPU := fmt.Sprint("app-", i), []int{500, 750, 1000, 1500, 2000, 2500, 3500}[p.IntN(7)]
+		name := fmt.Sprint("app-", i)
+		milliCPU := []int{500, 750, 1000, 1500, 2000, 2500, 3500}[p.IntN(7)]
 		replicas := max(1, int(math.Round(each*2*p.Float64()/float64(milliCPU))))
 		spec := func(extra string) string {
 			return sizedSpec(milliCPU, milliCPU*(1+p.IntN(5)), "schedulerName: "+[]string{"default-scheduler", "secondary"}[i%2]+",",

@@ -63,7 +63,8 @@ func TestWhatProductionManifestsUse(t *testing.T) {
 	hooked := func(hook string) string {
 		return deployment(1, oneByOne, "", "{terminationGracePeriodSeconds: 200, containers: [{name: c, image: c, lifecycle: {preStop: "+hook+"}}]}")
 	}
-	web, one := func(replicas int, cpu string) string { return deployment(replicas, "", "", podSpec(cpu, spread)) }, zoned("a0")
+	web := func(replicas int, cpu string) string { return deployment(replicas, "", "", podSpec(cpu, spread)) }
+	one := zoned("a0")
 	for name, test := range map[string]struct {
 		documents []string
 		want      outcome
@@ -133,7 +134,8 @@ func TestDevicesAndMemoryLieInNUMAZones(t *testing.T) {
 				text, _ := json.Marshal(limits)
 				documents = append(documents, at(fmt.Sprint(10+10*i, "s"), fmt.Sprintf("apply: {apiVersion: v1, kind: Pod, metadata: {name: p%d}, spec: {containers: [{name: c, image: c, resources: {limits: %s}}]}}", i, text)))
 			}
-			stock, plugin := replay(t, parse(t, documents...), simulator.Stock, 1)[0], replay(t, parse(t, documents...), simulator.Plugin, 1)[0]
+			stock := replay(t, parse(t, documents...), simulator.Stock, 1)[0]
+			plugin := replay(t, parse(t, documents...), simulator.Plugin, 1)[0]
 			if stock.Rejected != test.rejected || test.resource != "memory" && stock.RejectedByReason["TopologyAffinityError"] != test.rejected || plugin.Rejected > 0 || stock.Running != 3-test.rejected || plugin.Running != stock.Running {
 				t.Errorf("stock has %v and runs %d; the plugin has %v and runs %d", stock.RejectedByReason, stock.Running, plugin.RejectedByReason, plugin.Running)
 			}
@@ -169,7 +171,8 @@ func TestWhatIsLeftOutIsNamedAndTheRestIsNot(t *testing.T) {
 		deployment(1, "", "", podSpec("1", "nodeSelecter: {a: b}")):                                    "Deployment",
 		pod("p", "1", "resourceClaims: [{name: gpu, resourceClaimName: gpu}]"):                         "Pod",
 	} {
-		read, got := parse(t, document), ""
+		read := parse(t, document)
+		got := ""
 		for _, entry := range simulator.Unmodelled(read) {
 			got += entry.Kind
 		}
@@ -190,7 +193,8 @@ func TestCustomKindsAreCountedWhateverTheOrderOfTheDocuments(t *testing.T) {
 		zoned("a0"),
 	}
 	for range 2 {
-		read, got := parse(t, documents...), map[string][2]int{}
+		read := parse(t, documents...)
+		got := map[string][2]int{}
 		for _, w := range replay(t, read, simulator.Stock, 1)[0].Workloads {
 			got[w.Name] = [2]int{w.Running, w.Pending}
 		}

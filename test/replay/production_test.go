@@ -48,7 +48,8 @@ type comparison struct {
 }
 
 func (c *comparison) add(stock, run simulator.Run) {
-	c.rejected, c.running = c.rejected+run.Rejected, c.running+run.Running
+	c.rejected += run.Rejected
+	c.running += run.Running
 	for _, r := range run.Rejections {
 		cause := r.Reason
 		if len(r.Unseen) > 0 {
@@ -68,7 +69,8 @@ func (c *comparison) add(stock, run simulator.Run) {
 		for i, pod := range pods[:min(len(pods), len(ours[workload]))] {
 			// Runs drift apart, so a pod is the same one only if it was created at the same moment.
 			if twin := ours[workload][i]; math.Abs(twin.Created-pod.Created) < 0.1 && hadRoomToSpare(stock, pod) {
-				if c.roomy++; twin.Bound != nil && *twin.Bound-twin.Created < *pod.Bound-pod.Created+0.1 {
+				c.roomy++
+				if twin.Bound != nil && *twin.Bound-twin.Created < *pod.Bound-pod.Created+0.1 {
 					c.onTime++
 				}
 			}
@@ -162,7 +164,8 @@ func TestProductionClusters(t *testing.T) {
 			t.Logf("  %5d %s", total.causes[cause], cause)
 		}
 		for _, name := range slices.Sorted(maps.Keys(costs)) {
-			worse, noise := total.worse[name]/float64(*productionClusters), totals[reseeded].apart[name]/float64(*productionClusters)
+			worse := total.worse[name] / float64(*productionClusters)
+			noise := totals[reseeded].apart[name] / float64(*productionClusters)
 			t.Logf("  %s: %+.3f for each cluster, where stock differs from itself by %.3f", name, worse, noise)
 			allowed := max(noise, oneRequest)
 			// Where preemptors of two schedulers fight over a full cluster, the plugin alone evicts fewer pods, and ends with slightly fewer running.

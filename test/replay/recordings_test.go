@@ -76,8 +76,10 @@ func TestThePluginSparesTheRecordedRollouts(t *testing.T) {
 	for name, percent := range fewerPercent {
 		t.Run(name, func(t *testing.T) {
 			log := recording(t, name)
-			stockRuns, pluginRuns := replay(t, log, simulator.Stock, seeds), replay(t, log, simulator.Plugin, seeds)
-			stock, plugin := stockRuns.totals(), pluginRuns.totals()
+			stockRuns := replay(t, log, simulator.Stock, seeds)
+			pluginRuns := replay(t, log, simulator.Plugin, seeds)
+			stock := stockRuns.totals()
+			plugin := pluginRuns.totals()
 			t.Logf("stock %+v, plugin %+v", stock, plugin)
 			if stock.rejected == 0 || 100*plugin.rejected > (100-percent)*stock.rejected {
 				t.Errorf("want %d%% fewer rejections", percent)

@@ -44,7 +44,8 @@ func TestNodeRequestsBuyOnlyWhatHelpsAndKeepIt(t *testing.T) {
 	}
 	// Three seem to fit a node, and two do.
 	web := func(replicas int) string { return deployment(replicas, "", "", podSpec("1300m", "")) }
-	two, on := pool("a", 4, "min: 2, max: 9"), config("")
+	two := pool("a", 4, "min: 2, max: 9")
+	on := config("")
 	for name, test := range map[string]struct {
 		documents []string
 		want      scaled

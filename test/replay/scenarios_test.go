@@ -56,7 +56,9 @@ func (rs runs) causes() (causes []simulator.Cause) {
 
 // shortfall says how runs under the plugin miss the expectation, or "".
 func (e expectation) shortfall(plugin runs) string {
-	if got, want := plugin.totals(), (totals{rejected: e.unavoidable * len(plugin)}); got != want {
+	got := plugin.totals()
+	want := (totals{rejected: e.unavoidable * len(plugin)})
+	if got != want {
 		return fmt.Sprintf("got %+v, want %+v", got, want)
 	}
 	for _, run := range plugin {
@@ -74,7 +76,8 @@ func TestScenarios(t *testing.T) {
 	}
 	for name, want := range expectations {
 		t.Run(name, func(t *testing.T) {
-			stock, plugin := replay(t, load(t, name), simulator.Stock, scenarioSeeds), replay(t, load(t, name), simulator.Plugin, scenarioSeeds)
+			stock := replay(t, load(t, name), simulator.Stock, scenarioSeeds)
+			plugin := replay(t, load(t, name), simulator.Plugin, scenarioSeeds)
 			if want.cause == "" && stock.totals().rejected > 0 || want.cause != "" && !slices.Contains(stock.causes(), want.cause) {
 				t.Errorf("stock has %d rejections with the causes %q, want %q", stock.totals().rejected, stock.causes(), want.cause)
 			}
@@ -89,7 +92,8 @@ func TestScenarios(t *testing.T) {
 }
 
 func TestThePluginAloneCannotCloseTheResizeRace(t *testing.T) {
-	stock, plugin := replay(t, load(t, "resize"), simulator.Stock, 30), replay(t, load(t, "resize"), simulator.Plugin, 30)
+	stock := replay(t, load(t, "resize"), simulator.Stock, 30)
+	plugin := replay(t, load(t, "resize"), simulator.Plugin, 30)
 	if !slices.Contains(plugin.causes(), simulator.CauseResize) || plugin.totals().rejected > stock.totals().rejected {
 		t.Errorf("stock has %d rejections, and the plugin %d with the causes %q", stock.totals().rejected, plugin.totals().rejected, plugin.causes())
 	}

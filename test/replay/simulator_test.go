@@ -83,7 +83,8 @@ func TestOneSeedGivesOneResultAndAnotherSeedAnother(t *testing.T) {
 			if _, loops := chainExpectations[name]; loops && policy != simulator.Gate {
 				continue // the gate's run has every actor, and no loop to wait for
 			}
-			first, second := replay(t, load(t, name), policy, 2), replay(t, load(t, name), policy, 2)
+			first := replay(t, load(t, name), policy, 2)
+			second := replay(t, load(t, name), policy, 2)
 			if diff := cmp.Diff(first, second); diff != "" {
 				t.Errorf("%s under %s: %s", name, policy, diff)
 			}

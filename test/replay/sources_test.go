@@ -52,7 +52,8 @@ func asCloudsLogIt(events []auditv1.Event) []auditv1.Event {
 	events = slices.Clone(events)
 	for i, e := range events {
 		if e.ObjectRef.Subresource == "status" && strings.HasPrefix(e.UserAgent, "kubelet") {
-			events[i].Level, events[i].ResponseObject = auditv1.LevelRequest, nil
+			events[i].Level = auditv1.LevelRequest
+			events[i].ResponseObject = nil
 		}
 	}
 	return events
@@ -107,7 +108,8 @@ func recordedOutcome(t *testing.T, log *trace.Trace) string {
 
 func TestEveryFormOfALogGivesItsRejections(t *testing.T) {
 	whole := savedLog()
-	cloud, newestFirst := asCloudsLogIt(whole), asCloudsLogIt(whole)
+	cloud := asCloudsLogIt(whole)
+	newestFirst := asCloudsLogIt(whole)
 	slices.Reverse(newestFirst)
 	oneLine := func(e auditv1.Event) string { return string(must(json.Marshal(e))) }
 	want := recordedOutcome(t, loadFiles(t, lines(whole, "")))
@@ -177,8 +179,10 @@ func TestAConvertedTraceReplaysAsItsSourceDoes(t *testing.T) {
 		}
 		converted := loadFiles(t, written.String())
 		for _, policy := range simulator.PoliciesFor(source) {
-			want, got := replay(t, source, policy, 1), replay(t, converted, policy, 1)
-			want[0].Notes, got[0].Notes = nil, nil // they name places in the files
+			want := replay(t, source, policy, 1)
+			got := replay(t, converted, policy, 1)
+			want[0].Notes = nil
+			got[0].Notes = nil // they name places in the files
 			if diff := cmp.Diff(want, got); diff != "" {
 				t.Errorf("%s under %s: %s", name, policy, diff)
 			}

@@ -36,7 +36,8 @@ func newAdmissionChain(s *Server) *admissionChain {
 	s.PriorityClasses.Observe(informer.Install(factory, &schedulingv1.PriorityClass{}).Deliver)
 	s.RuntimeClasses.Observe(informer.Install(factory, &nodev1.RuntimeClass{}).Deliver)
 
-	priorities, runtimeClasses := priority.NewPlugin(), runtimeclass.NewRuntimeClass()
+	priorities := priority.NewPlugin()
+	runtimeClasses := runtimeclass.NewRuntimeClass()
 	priorities.SetExternalKubeInformerFactory(factory)
 	runtimeClasses.SetExternalKubeInformerFactory(factory)
 	runtimeClasses.SetExternalKubeClientSet(client)

@@ -59,7 +59,7 @@ func (b *budget) selects(pod *v1.Pod) bool {
 	return pod != nil && pod.Namespace == b.Namespace && b.selector.Matches(labels.Set(pod.Labels))
 }
 
-// BudgetsOf returns the keys of those that select a pod.
+// BudgetsOf returns the keys of the PodDisruptionBudgets that select a pod.
 func (s *Server) BudgetsOf(pod *v1.Pod) (keys []types.NamespacedName) {
 	for _, b := range s.budgets[pod.Namespace] {
 		if b.selects(pod) {
@@ -88,13 +88,16 @@ func (s *Server) health(key types.NamespacedName) (status policyv1.PodDisruption
 		pods, _ := intstr.GetScaledValueFromIntOrPercent(amount, int(expected), true) // checked when the trace was read
 		return int32(pods)
 	}
-	switch least, most := b.Spec.MinAvailable, b.Spec.MaxUnavailable; {
+	least := b.Spec.MinAvailable
+	most := b.Spec.MaxUnavailable
+	switch {
 	case most != nil:
 		status.DesiredHealthy = max(expected-share(most), 0)
 	case least == nil:
 		expected = 0
 	case least.Type == intstr.Int:
-		expected, status.DesiredHealthy = int32(len(b.pods)), least.IntVal
+		expected = int32(len(b.pods))
+		status.DesiredHealthy = least.IntVal
 	default:
 		status.DesiredHealthy = share(least)
 	}
@@ -104,7 +107,8 @@ func (s *Server) health(key types.NamespacedName) (status policyv1.PodDisruption
 	return status
 }
 
-// scaleOf adds up the replicas of the pods' controllers. It is 0 if one has no scale, as a Job has not.
+// scaleOf adds up the replicas of the pods' controllers. It is 0 if any controller has no scale subresource,
+// such as a Job.
 func (s *Server) scaleOf(pods []*v1.Pod) (replicas int32) {
 	counted := sets.New[types.UID]()
 	for _, pod := range pods {
@@ -126,7 +130,8 @@ func (s *Server) scaleOf(pods []*v1.Pod) (replicas int32) {
 			workload = cmp.Or(s.Get(above.Kind, types.NamespacedName{Namespace: pod.Namespace, Name: above.Name}), workload)
 		}
 		if !counted.Has(workload.GetUID()) {
-			replicas, counted = replicas+int32(trace.ReplicasOf(workload)), counted.Insert(workload.GetUID())
+			replicas += int32(trace.ReplicasOf(workload))
+			counted.Insert(workload.GetUID())
 		}
 	}
 	return replicas
@@ -136,13 +141,14 @@ func (s *Server) scaleOf(pods []*v1.Pod) (replicas int32) {
 func (s *Server) UpdateBudget(key types.NamespacedName) {
 	if pdb := s.Budgets.Get(key); pdb != nil {
 		changed := *pdb
-		if changed.Status.DisruptionsAllowed = s.health(key).DisruptionsAllowed; changed.Status.DisruptionsAllowed != pdb.Status.DisruptionsAllowed {
+		changed.Status.DisruptionsAllowed = s.health(key).DisruptionsAllowed
+		if changed.Status.DisruptionsAllowed != pdb.Status.DisruptionsAllowed {
 			put(s, &s.Budgets, &changed)
 		}
 	}
 }
 
-// BudgetsAgainst returns those for which the eviction API would refuse to delete a pod.
+// BudgetsAgainst returns the budgets for which the eviction API would refuse to delete a pod.
 func (s *Server) BudgetsAgainst(pod *v1.Pod) []types.NamespacedName {
 	keys := s.BudgetsOf(pod)
 	switch {
@@ -151,7 +157,8 @@ func (s *Server) BudgetsAgainst(pod *v1.Pod) []types.NamespacedName {
 	case len(keys) > 1: // it supports only one
 		return keys
 	}
-	status, always := s.health(keys[0]), ptr.Deref(s.Budgets.Get(keys[0]).Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow
+	status := s.health(keys[0])
+	always := ptr.Deref(s.Budgets.Get(keys[0]).Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow
 	if status.DisruptionsAllowed > 0 || !podutil.IsPodReady(pod) && (always || status.CurrentHealthy >= status.DesiredHealthy && status.DesiredHealthy > 0) {
 		return nil
 	}

@@ -12,16 +12,18 @@ import (
 // ErrRefused marks a creation that the cluster refused, as against a fault in the trace.
 var ErrRefused = errors.New("refused")
 
-// callMutators calls the webhooks one after another, and returns how long that
-// took. Ignore forgives a timeout, but not the time that it took.
+// callMutators calls the webhooks one after another, and returns how long that took. A webhook that times out
+// under the failure policy Ignore gives no error, but its time still counts.
 func (s *Server) callMutators(pod *v1.Pod) (took time.Duration, _ error) {
 	for i := range s.Mutators {
 		webhook := &s.Mutators[i]
 		if pod.UID != "" || !webhook.Selects(pod) {
 			continue
 		}
-		latency, timeout := s.latencies.Delay(webhook.Latency), time.Duration(webhook.TimeoutSeconds)*time.Second
-		switch took += min(latency, timeout); {
+		latency := s.latencies.Delay(webhook.Latency)
+		timeout := time.Duration(webhook.TimeoutSeconds) * time.Second
+		took += min(latency, timeout)
+		switch {
 		case took >= s.RequestDeadline:
 			return s.RequestDeadline, fmt.Errorf("%w: webhooks used up the request's deadline of %v", ErrRefused, s.RequestDeadline)
 		case latency < timeout:

@@ -82,12 +82,24 @@ type anyTable struct {
 
 func tablesOf(s *Server) map[string]anyTable {
 	return map[string]anyTable{
-		"Pod": erase(s, &s.Pods), "Node": erase(s, &s.Nodes), "Namespace": erase(s, &s.Namespaces), "LimitRange": erase(s, &s.LimitRanges),
-		"RuntimeClass": erase(s, &s.RuntimeClasses), "PriorityClass": erase(s, &s.PriorityClasses),
-		"Deployment": erase(s, &s.Deployments), "ReplicaSet": erase(s, &s.ReplicaSets), "DaemonSet": erase(s, &s.DaemonSets),
-		"StatefulSet": erase(s, &s.StatefulSets), "Job": erase(s, &s.Jobs), "CronJob": erase(s, &s.CronJobs),
-		"HorizontalPodAutoscaler": erase(s, &s.Autoscalers), "PodDisruptionBudget": erase(s, &s.Budgets), "ResourceQuota": erase(s, &s.Quotas),
-		"PersistentVolume": erase(s, &s.Volumes), "PersistentVolumeClaim": erase(s, &s.Claims), "StorageClass": erase(s, &s.StorageClasses),
+		"Pod":                     erase(s, &s.Pods),
+		"Node":                    erase(s, &s.Nodes),
+		"Namespace":               erase(s, &s.Namespaces),
+		"LimitRange":              erase(s, &s.LimitRanges),
+		"RuntimeClass":            erase(s, &s.RuntimeClasses),
+		"PriorityClass":           erase(s, &s.PriorityClasses),
+		"Deployment":              erase(s, &s.Deployments),
+		"ReplicaSet":              erase(s, &s.ReplicaSets),
+		"DaemonSet":               erase(s, &s.DaemonSets),
+		"StatefulSet":             erase(s, &s.StatefulSets),
+		"Job":                     erase(s, &s.Jobs),
+		"CronJob":                 erase(s, &s.CronJobs),
+		"HorizontalPodAutoscaler": erase(s, &s.Autoscalers),
+		"PodDisruptionBudget":     erase(s, &s.Budgets),
+		"ResourceQuota":           erase(s, &s.Quotas),
+		"PersistentVolume":        erase(s, &s.Volumes),
+		"PersistentVolumeClaim":   erase(s, &s.Claims),
+		"StorageClass":            erase(s, &s.StorageClasses),
 	}
 }
 
@@ -95,18 +107,23 @@ func erase[T interface {
 	engine.Stored
 	trace.Object
 }](s *Server, table *engine.Table[T]) anyTable {
-	return anyTable{remove: table.Remove, put: func(object trace.Object) { put(s, table, object.(T)) }, get: func(key types.NamespacedName) trace.Object {
-		var none T
-		if object := table.Get(key); object != none {
-			return object
-		}
-		return nil
-	}}
+	return anyTable{
+		remove: table.Remove,
+		put:    func(object trace.Object) { put(s, table, object.(T)) },
+		get: func(key types.NamespacedName) trace.Object {
+			var none T
+			if object := table.Get(key); object != none {
+				return object
+			}
+			return nil
+		},
+	}
 }
 
 // UpdateNode changes a node, if it still exists.
 func (s *Server) UpdateNode(node *v1.Node, change func(*v1.Node)) {
-	if node = s.Nodes.Current(node); node != nil {
+	node = s.Nodes.Current(node)
+	if node != nil {
 		node = node.DeepCopy()
 		change(node)
 		put(s, &s.Nodes, node)
@@ -115,7 +132,8 @@ func (s *Server) UpdateNode(node *v1.Node, change func(*v1.Node)) {
 
 // UpdateReplicaSet changes a ReplicaSet's replicas or status, if it still exists.
 func (s *Server) UpdateReplicaSet(rs *appsv1.ReplicaSet, change func(*appsv1.ReplicaSet)) {
-	if rs = s.ReplicaSets.Current(rs); rs != nil {
+	rs = s.ReplicaSets.Current(rs)
+	if rs != nil {
 		changed := *rs
 		change(&changed)
 		put(s, &s.ReplicaSets, &changed)
@@ -124,9 +142,11 @@ func (s *Server) UpdateReplicaSet(rs *appsv1.ReplicaSet, change func(*appsv1.Rep
 
 // UpdateDaemonSetStatus says how many nodes should have its pod, and how many do.
 func (s *Server) UpdateDaemonSetStatus(ds *appsv1.DaemonSet, desired, current int32) {
-	if ds = s.DaemonSets.Current(ds); ds != nil {
+	ds = s.DaemonSets.Current(ds)
+	if ds != nil {
 		changed := *ds
-		changed.Status.DesiredNumberScheduled, changed.Status.CurrentNumberScheduled = desired, current
+		changed.Status.DesiredNumberScheduled = desired
+		changed.Status.CurrentNumberScheduled = current
 		put(s, &s.DaemonSets, &changed)
 	}
 }

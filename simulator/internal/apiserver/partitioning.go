@@ -46,7 +46,8 @@ func (s *Server) partition(pod *v1.Pod) error {
 			if resources.Limits == nil {
 				resources.Limits = v1.ResourceList{}
 			}
-			resources.Requests[managementCores], resources.Limits[managementCores] = cores, cores
+			resources.Requests[managementCores] = cores
+			resources.Limits[managementCores] = cores
 			delete(resources.Requests, v1.ResourceCPU)
 			delete(resources.Limits, v1.ResourceCPU)
 		}

@@ -96,7 +96,8 @@ func (s *Server) indexByNode(change engine.Change[*v1.Pod]) {
 // UpdatePodStatus changes a pod's status, if the pod still exists. Of what the
 // status points to, change may alter only the conditions in place.
 func (s *Server) UpdatePodStatus(pod *v1.Pod, change func(*v1.PodStatus)) {
-	if pod = s.Pods.Current(pod); pod != nil {
+	pod = s.Pods.Current(pod)
+	if pod != nil {
 		changed := *pod
 		changed.Status.Conditions = slices.Clone(pod.Status.Conditions)
 		change(&changed.Status)
@@ -114,7 +115,8 @@ func (s *Server) Bind(key types.NamespacedName, uid types.UID, nodeName string) 
 		return apierrors.NewConflict(v1.Resource("pods/binding"), key.Name, fmt.Errorf("pod is already assigned to node %q", pod.Spec.NodeName))
 	}
 	bound := *pod
-	bound.Spec.NodeName, bound.Status.NominatedNodeName = nodeName, ""
+	bound.Spec.NodeName = nodeName
+	bound.Status.NominatedNodeName = ""
 	bound.Status.Conditions = []v1.PodCondition{{Type: v1.PodScheduled, Status: v1.ConditionTrue, LastTransitionTime: s.Now()}}
 	put(s, &s.Pods, &bound)
 	return nil
@@ -122,7 +124,8 @@ func (s *Server) Bind(key types.NamespacedName, uid types.UID, nodeName string) 
 
 // DeletePod deletes a pod, gracefully if it is on a node. A nil grace means the pod's own.
 func (s *Server) DeletePod(pod *v1.Pod, grace *int64) {
-	if pod = s.Pods.Current(pod); pod == nil {
+	pod = s.Pods.Current(pod)
+	if pod == nil {
 		return
 	}
 	seconds := *cmp.Or(grace, pod.Spec.TerminationGracePeriodSeconds, new(int64(v1.DefaultTerminationGracePeriodSeconds)))

@@ -50,7 +50,8 @@ func newQuotas(s *Server) *quotas {
 func (q *quotas) onQuota(change engine.Change[*v1.ResourceQuota]) {
 	given := change.Latest()
 	others := slices.DeleteFunc(q.byNamespace[given.Namespace], func(u *quotaUsage) bool { return u.Name == given.Name })
-	if q.byNamespace[given.Namespace] = others; change.New == nil {
+	q.byNamespace[given.Namespace] = others
+	if change.New == nil {
 		return
 	}
 	u := &quotaUsage{ResourceQuota: given.DeepCopy(), charged: map[types.UID]v1.ResourceList{}}
@@ -81,18 +82,20 @@ func (q *quotas) onPod(change engine.Change[*v1.Pod]) {
 
 func (u *quotaUsage) charge(pod types.UID, amount v1.ResourceList) {
 	u.used = quota.Add(quota.Subtract(u.used, u.charged[pod]), amount)
-	if u.charged[pod] = amount; amount == nil {
+	u.charged[pod] = amount
+	if amount == nil {
 		delete(u.charged, pod)
 	}
 }
 
-// usage is nil for a pod outside the quota's scopes.
+// usage returns what a pod takes of a quota, or nil if the pod is outside the quota's scopes.
 func (q *quotas) usage(u *quotaUsage, pod *v1.Pod) v1.ResourceList {
 	if pod == nil {
 		return nil
 	}
 	matches, err := q.evaluator.Matches(u.ResourceQuota, pod)
-	if q.server.engine.Fail(err); !matches {
+	q.server.engine.Fail(err)
+	if !matches {
 		return nil
 	}
 	usage, err := q.evaluator.Usage(pod)
@@ -124,7 +127,7 @@ func (q *quotas) admit(pod *v1.Pod) error {
 	return nil
 }
 
-// RefusingQuotas returns those that refused the last pod of some controller.
+// RefusingQuotas returns the quotas that refused the latest pod of some controller.
 func (s *Server) RefusingQuotas() iter.Seq[types.NamespacedName] {
 	return maps.Values(s.quotas.refusing)
 }

@@ -12,10 +12,10 @@ import (
 	"github.com/preadmit/preadmit/simulator/internal/engine"
 )
 
-// SpecID tells specs that are one in memory from those that are only alike.
+// SpecID identifies a pod spec by its place in memory. Pods with one SpecID have equal specs, but for the node's name.
 type SpecID *v1.Container
 
-// IDOf stays the same through a binding and changes of status.
+// IDOf returns a spec's identity, which stays the same when its pod is bound or its status changes.
 func IDOf(spec *v1.PodSpec) SpecID {
 	if len(spec.Containers) == 0 {
 		return nil
@@ -28,14 +28,16 @@ func (s *Server) SubmitReplica(pod *v1.Pod, done func(error)) {
 	template := IDOf(&pod.Spec)
 	if first := s.replicas[template]; first != nil && first.OwnerReferences[0].UID == pod.OwnerReferences[0].UID {
 		*pod = *first
-		pod.Name, pod.UID, pod.CreationTimestamp = "", "", metav1.Time{}
+		pod.Name = ""
+		pod.UID = ""
+		pod.CreationTimestamp = metav1.Time{}
 		s.generateName(pod)
 		s.create(pod)
 		done(nil)
 		return
 	}
 	*pod = *pod.DeepCopy()
-	// These depend on chance, or on more of the cluster.
+	// In these cases two replicas can come out of admission differently, so neither can be a copy of the other.
 	varies := s.Plain || len(s.Mutators) > 0 || pod.Spec.NodeName != "" || slices.ContainsFunc(pod.Spec.Volumes, IsClaim) ||
 		concernsPartitioning(pod) || len(s.quotas.byNamespace[pod.Namespace]) > 0
 	s.SubmitPod(pod, func(err error) {
@@ -50,16 +52,18 @@ func forgetReplicasOnChange[T engine.Stored](s *Server, table *engine.Table[T]) 
 	table.Observe(func(engine.Change[T]) { clear(s.replicas) })
 }
 
-// CostsItsSpec reports whether a pod's status is sure to change nothing of what it is counted for.
+// CostsItsSpec reports whether a pod is sure to count for exactly the requests in its spec, whatever its status says.
 func CostsItsSpec(pod *v1.Pod) bool {
-	spec, status := &pod.Spec, &pod.Status
+	spec := &pod.Spec
+	status := &pod.Status
 	if len(spec.Overhead) > 0 || spec.Resources != nil || len(status.ContainerStatuses) == 0 && (status.Resources != nil || status.AllocatedResources != nil) {
 		return false
 	}
 	return reportsItsSpec(spec.Containers, status.ContainerStatuses) && reportsItsSpec(spec.InitContainers, status.InitContainerStatuses)
 }
 
-// reportsItsSpec relies on a kubelet's pointing to the resources that it has actuated.
+// reportsItsSpec reports whether each status shows its container's own resources. Comparing pointers is enough,
+// because a simulated kubelet's status points into the spec that it has actuated.
 func reportsItsSpec(containers []v1.Container, statuses []v1.ContainerStatus) bool {
 	for i := range statuses {
 		if i >= len(containers) || statuses[i].Resources != &containers[i].Resources {

@@ -50,10 +50,11 @@ func newVolumes(s *Server) *volumes {
 	return v
 }
 
-// resolveClaims takes out a pod's claims, for which the scheduler would wait for
-// ever. What is left of each is the node affinity of its volume.
+// resolveClaims replaces a pod's claims with the node affinity of their volumes. No volume controller runs, so
+// the scheduler would otherwise wait for the claims for ever.
 func (v *volumes) resolveClaims(pod *v1.Pod) {
-	count, key := 0, engine.KeyOf(pod)
+	count := 0
+	key := engine.KeyOf(pod)
 	delete(v.claimsOf, key)
 	for _, volume := range pod.Spec.Volumes {
 		if IsClaim(volume) {
@@ -61,19 +62,21 @@ func (v *volumes) resolveClaims(pod *v1.Pod) {
 		}
 		if volume.PersistentVolumeClaim != nil {
 			claim := types.NamespacedName{Namespace: pod.Namespace, Name: volume.PersistentVolumeClaim.ClaimName}
-			if v.claimsOf[key] = append(v.claimsOf[key], claim); pod.Spec.NodeName == "" {
+			v.claimsOf[key] = append(v.claimsOf[key], claim)
+			if pod.Spec.NodeName == "" {
 				v.provisionAtOnce(claim)
 			}
 			require(pod, v.nodesOf(claim))
 		}
 	}
-	pod.Spec.ResourceClaims, pod.Spec.Volumes = nil, slices.DeleteFunc(pod.Spec.Volumes, IsClaim)
+	pod.Spec.ResourceClaims = nil
+	pod.Spec.Volumes = slices.DeleteFunc(pod.Spec.Volumes, IsClaim)
 	if count > 0 && !metav1.HasAnnotation(pod.ObjectMeta, trace.AnnotationVolumes) {
 		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, trace.AnnotationVolumes, strconv.Itoa(count))
 	}
 }
 
-// nodesOf is nil if any node will do.
+// nodesOf returns the nodes that can reach a claim's volume, or nil if all can.
 func (v *volumes) nodesOf(claim types.NamespacedName) *v1.NodeSelector {
 	if volume := v.boundVolume(claim); volume != nil {
 		return cmp.Or(volume.Spec.NodeAffinity, &v1.VolumeNodeAffinity{}).Required
@@ -88,7 +91,7 @@ func (v *volumes) boundVolume(key types.NamespacedName) *v1.PersistentVolume {
 	return v.Volumes.Get(types.NamespacedName{Name: cmp.Or(v.Claims.Get(key), &v1.PersistentVolumeClaim{}).Spec.VolumeName})
 }
 
-// classOf returns an empty class, which provisions on first use, if the trace lacks the claim's.
+// classOf returns a claim's StorageClass. If the trace lacks it, that is an empty class, which provisions on first use.
 func (v *volumes) classOf(key types.NamespacedName) *storagev1.StorageClass {
 	name := cmp.Or(v.Claims.Get(key), &v1.PersistentVolumeClaim{}).Spec.StorageClassName
 	for _, class := range v.StorageClasses.List() {
@@ -99,7 +102,7 @@ func (v *volumes) classOf(key types.NamespacedName) *storagev1.StorageClass {
 	return &storagev1.StorageClass{}
 }
 
-// provisionAtOnce is for a class that picks a zone with no regard for the pod.
+// provisionAtOnce gives a claim its volume now, if its class picks a zone without waiting for a pod.
 func (v *volumes) provisionAtOnce(claim types.NamespacedName) {
 	if ptr.Deref(v.classOf(claim).VolumeBindingMode, "") == storagev1.VolumeBindingImmediate && v.provisioned[claim] == nil {
 		if nodes := slices.DeleteFunc(v.Nodes.List(), func(node *v1.Node) bool { return !v.reaches(node, claim) }); len(nodes) > 0 {
@@ -115,7 +118,8 @@ var (
 )
 
 func (v *volumes) provision(claim types.NamespacedName, node *v1.Node) {
-	given, provisioner := cmp.Or(v.Claims.Get(claim), &v1.PersistentVolumeClaim{}), v.classOf(claim).Provisioner
+	given := cmp.Or(v.Claims.Get(claim), &v1.PersistentVolumeClaim{})
+	provisioner := v.classOf(claim).Provisioner
 	if node == nil || v.provisioned[claim] != nil || v.boundVolume(claim) != nil || IsShared(given) || networkStorage.MatchString(provisioner) {
 		return
 	}
@@ -157,7 +161,7 @@ func (v *volumes) reaches(node *v1.Node, claim types.NamespacedName) bool {
 	return matches
 }
 
-// ReachesVolumes reports whether a node can attach all of a pod's.
+// ReachesVolumes reports whether a node can attach all of a pod's volumes.
 func (s *Server) ReachesVolumes(node *v1.Node, pod *v1.Pod) bool {
 	return !slices.ContainsFunc(s.volumes.claimsOf[engine.KeyOf(pod)], func(claim types.NamespacedName) bool { return !s.volumes.reaches(node, claim) })
 }

@@ -55,12 +55,12 @@ type Autoscaler struct {
 	sketch *scheduler.Sketch
 	dice   engine.Dice
 	pools  []*pool
-	// karpenter is nil unless some pool is its.
+	// karpenter is nil unless Karpenter manages some pool.
 	karpenter *karpenter
 	// members holds each node that counts towards a pool's size.
 	members       map[string]*member
 	unschedulable map[types.UID]*v1.Pod
-	// phase places the scans within their interval.
+	// phase is the offset of the scans within their interval.
 	phase, lastScaleUp time.Duration
 	due                *engine.Event
 	sketched           int
@@ -86,7 +86,12 @@ type member struct {
 
 // New brings each pool up to its minimum. Call it before the kubelets start.
 func New(config Config) *Autoscaler {
-	a := &Autoscaler{Config: config, dice: config.Engine.Dice("autoscaler"), members: map[string]*member{}, unschedulable: map[types.UID]*v1.Pod{}}
+	a := &Autoscaler{
+		Config:        config,
+		dice:          config.Engine.Dice("autoscaler"),
+		members:       map[string]*member{},
+		unschedulable: map[types.UID]*v1.Pod{},
+	}
 	a.phase = a.dice.Between(0, scanInterval)
 	for _, given := range a.Trace.Pools {
 		a.pools = append(a.pools, &pool{NodePool: given.WithDefaults(), inZone: map[string]int{}})
@@ -112,7 +117,8 @@ func (a *Autoscaler) Start(ctx context.Context, timing trace.Timing) error {
 	if err != nil {
 		return err
 	}
-	a.ctx, a.sketch = ctx, view.Sketch(profileName)
+	a.ctx = ctx
+	a.sketch = view.Sketch(profileName)
 	a.API.Pods.Observe(a.onPod)
 	a.scanSoon()
 	return nil
@@ -120,7 +126,8 @@ func (a *Autoscaler) Start(ctx context.Context, timing trace.Timing) error {
 
 func (a *Autoscaler) onNode(change engine.Change[*v1.Node]) {
 	node := change.Latest()
-	switch m := a.members[node.Name]; {
+	m := a.members[node.Name]
+	switch {
 	case change.New == nil && m != nil:
 		m.pool.size--
 		m.pool.inZone[m.zone]--
@@ -146,7 +153,8 @@ func (a *Autoscaler) enrol(name string, p *pool, zone string) *member {
 func (a *Autoscaler) nextName(p *pool) string {
 	for {
 		name := p.NodeName(strconv.Itoa(p.made))
-		if p.made++; a.members[name] == nil && a.API.Nodes.Get(types.NamespacedName{Name: name}) == nil {
+		p.made++
+		if a.members[name] == nil && a.API.Nodes.Get(types.NamespacedName{Name: name}) == nil {
 			return name
 		}
 	}
@@ -174,7 +182,7 @@ func takesRoom(pod *v1.Pod) bool {
 	return pod != nil && pod.Spec.NodeName != "" && pod.DeletionTimestamp == nil && !podutil.IsPodTerminal(pod)
 }
 
-// scanSoon skips the scans that could find nothing new, so that a run can go quiet.
+// scanSoon schedules the next scan. Scans run only when asked for, so that a run can go quiet.
 func (a *Autoscaler) scanSoon() {
 	if a.sketch != nil && a.due == nil {
 		a.due = a.Engine.After(scanInterval-(a.Engine.Elapsed()+a.phase)%scanInterval, a.scan)

@@ -18,7 +18,7 @@ var onePod = v1.ResourceList{v1.ResourcePods: resource.MustParse("1")}
 type claim struct {
 	// options has the cheapest first.
 	options []*option
-	// node stands for it in the sketch, which judges all but room.
+	// node names the claim's stand-in in the sketch. The stock filters judge everything there except room.
 	node, zone string
 	requests   v1.ResourceList
 	pods       int
@@ -37,7 +37,7 @@ type packing struct {
 	*karpenter
 	claims  []*claim
 	options map[*nodePool]map[string][]*option
-	// left is of each NodePool's limits.
+	// left is what remains of each NodePool's limits.
 	left   map[*nodePool]v1.ResourceList
 	inZone map[string]int
 }
@@ -45,7 +45,8 @@ type packing struct {
 func (k *karpenter) newPacking() *packing {
 	p := &packing{karpenter: k, options: map[*nodePool]map[string][]*option{}, left: map[*nodePool]v1.ResourceList{}, inZone: map[string]int{}}
 	for _, n := range k.nodePools {
-		p.options[n], p.left[n] = map[string][]*option{}, n.Limits
+		p.options[n] = map[string][]*option{}
+		p.left[n] = n.Limits
 		for _, t := range n.types {
 			for range t.size {
 				p.spend(n, t.Karpenter.Capacity)
@@ -87,7 +88,9 @@ func (p *packing) add(pod *v1.Pod, requests v1.ResourceList) bool {
 		total := quota.Add(c.requests, requests)
 		if options := suiting(c.options, pod, total); len(options) > 0 && p.sketch.Check(pod, c.node).IsSuccess() {
 			p.sketch.Put(pod, c.node)
-			c.options, c.requests, c.pods = options, total, c.pods+1
+			c.options = options
+			c.requests = total
+			c.pods++
 			return true
 		}
 	}
@@ -105,9 +108,12 @@ func (p *packing) open(n *nodePool, zone string, pod *v1.Pod, requests v1.Resour
 	if len(options) == 0 {
 		return false
 	}
-	undo, node, largest := p.sketch.Mark(), p.freshNode(options[0].pool, zone), v1.ResourceList{}
+	undo := p.sketch.Mark()
+	node := p.freshNode(options[0].pool, zone)
+	largest := v1.ResourceList{}
 	for _, o := range options {
-		node.Status.Allocatable, largest = quota.Max(node.Status.Allocatable, o.node.Status.Allocatable), quota.Max(largest, o.pool.Karpenter.Capacity)
+		node.Status.Allocatable = quota.Max(node.Status.Allocatable, o.node.Status.Allocatable)
+		largest = quota.Max(largest, o.pool.Karpenter.Capacity)
 	}
 	if !p.sketch.Check(pod, p.sketchNode(node)).IsSuccess() {
 		undo()
@@ -122,7 +128,8 @@ func (p *packing) open(n *nodePool, zone string, pod *v1.Pod, requests v1.Resour
 
 // suiting returns the options that the pod may run on, and that have room for the total.
 func suiting(options []*option, pod *v1.Pod, total v1.ResourceList) (suited []*option) {
-	affinity, names := nodeaffinity.GetRequiredNodeAffinity(pod), slices.Collect(maps.Keys(total))
+	affinity := nodeaffinity.GetRequiredNodeAffinity(pod)
+	names := slices.Collect(maps.Keys(total))
 	forbids := func(t *v1.Taint) bool { return t.Effect != v1.TaintEffectPreferNoSchedule }
 	for _, o := range options {
 		if slices.ContainsFunc(names, func(name v1.ResourceName) bool { return o.room.Name(name, "").Cmp(total[name]) < 0 }) {

@@ -28,24 +28,27 @@ type candidate struct {
 	pods []*v1.Pod
 }
 
-// command removes nodes, for at most one that costs less.
+// command removes some nodes, and replaces them with at most one that costs less.
 type command struct {
 	remove      []candidate
 	replacement *claim
 }
 
 func (k *karpenter) consolidate() {
-	found, now := k.findCommand(), k.Engine.Elapsed()
+	found := k.findCommand()
+	now := k.Engine.Elapsed()
 	if found == nil {
 		k.commandAt = 0
 		return
 	}
 	k.scanSoon()
-	if k.commandAt = cmp.Or(k.commandAt, now+validationTime); now < k.commandAt {
+	k.commandAt = cmp.Or(k.commandAt, now+validationTime)
+	if now < k.commandAt {
 		return
 	}
 	var replacement *member
-	if k.commandAt = 0; found.replacement != nil {
+	k.commandAt = 0
+	if found.replacement != nil {
 		replacement = k.boot(found.replacement.options[0].pool, found.replacement.zone)
 	}
 	for _, c := range found.remove {
@@ -54,7 +57,8 @@ func (k *karpenter) consolidate() {
 	}
 }
 
-// findCommand tries the empty nodes, then as many as it can of those with the fewest pods, and then each alone.
+// findCommand looks for a consolidation. It tries the empty nodes, then the longest run of the nodes with the
+// fewest pods, and then each node alone.
 func (k *karpenter) findCommand() *command {
 	all := k.candidates()
 	firstUsed := sort.Search(len(all), func(i int) bool { return len(all[i].pods) > 0 })
@@ -67,7 +71,8 @@ func (k *karpenter) findCommand() *command {
 	for low, high := 2, min(len(several), mostAtOnce); low <= high; {
 		middle := (low + high) / 2
 		if found := k.try(several[:middle]); found != nil {
-			best, low = found, middle+1
+			best = found
+			low = middle + 1
 		} else {
 			high = middle - 1
 		}
@@ -80,13 +85,14 @@ func (k *karpenter) findCommand() *command {
 	return best
 }
 
-// candidates has the node with the fewest pods first.
+// candidates returns the nodes that may be removed, the one with the fewest pods first.
 func (k *karpenter) candidates() (all []candidate) {
 	mustStay := func(pod *v1.Pod) bool {
 		return pod.Annotations[marks.DoNotDisrupt] == "true" || len(k.API.BudgetsAgainst(pod)) > 0
 	}
 	for _, info := range k.sketch.Nodes() {
-		node, m := info.Node(), k.members[info.Node().Name]
+		node := info.Node()
+		m := k.members[info.Node().Name]
 		if m == nil || m.pool.Karpenter == nil || m.pool.Karpenter.ConsolidateAfter == nil || m.upcoming || m.draining || isBusyOtherwise(node) {
 			continue
 		}
@@ -102,10 +108,12 @@ func (k *karpenter) candidates() (all []candidate) {
 }
 
 func (k *karpenter) withinBudgets(candidates []candidate, budgetsOf func(*nodePool) []intstr.IntOrString) (within []candidate) {
-	nodes, going := map[string]int{}, map[string]int{}
+	nodes := map[string]int{}
+	going := map[string]int{}
 	for _, m := range k.members {
 		if m.pool.Karpenter != nil && !m.upcoming {
-			if nodes[m.pool.Karpenter.NodePool]++; m.draining {
+			nodes[m.pool.Karpenter.NodePool]++
+			if m.draining {
 				going[m.pool.Karpenter.NodePool]++
 			}
 		}
@@ -116,7 +124,8 @@ func (k *karpenter) withinBudgets(candidates []candidate, budgetsOf func(*nodePo
 			allowed, _ := intstr.GetScaledValueFromIntOrPercent(&budget, nodes[n.NodePool], true) // one that is malformed allows none
 			return going[n.NodePool] >= allowed
 		}) {
-			within, going[n.NodePool] = append(within, c), going[n.NodePool]+1
+			within = append(within, c)
+			going[n.NodePool]++
 		}
 	}
 	return within

@@ -20,13 +20,19 @@ import (
 
 // drainOptions are the defaults of Cluster Autoscaler's flags.
 var drainOptions = options.NodeDeleteOptions{
-	SkipNodesWithSystemPods: true, SkipNodesWithLocalStorage: true, SkipNodesWithCustomControllerPods: true, BspDisruptionTimeout: time.Hour,
+	SkipNodesWithSystemPods:           true,
+	SkipNodesWithLocalStorage:         true,
+	SkipNodesWithCustomControllerPods: true,
+	BspDisruptionTimeout:              time.Hour,
 }
 
 // scaleDown removes nodes that have long been under half full, and whose pods
 // fit elsewhere. It drains one node that has pods at a time.
 func (a *Autoscaler) scaleDown() {
-	now, leaving, receiving, busy := a.Engine.Elapsed(), map[*pool]int{}, sets.New[string](), false
+	now := a.Engine.Elapsed()
+	leaving := map[*pool]int{}
+	receiving := sets.New[string]()
+	busy := false
 	for _, m := range a.members {
 		if m.draining {
 			leaving[m.pool]++
@@ -36,7 +42,8 @@ func (a *Autoscaler) scaleDown() {
 	budgets := pdb.NewBasicRemainingPdbTracker()
 	a.Engine.Fail(budgets.SetPdbs(a.API.Budgets.List()))
 	for _, info := range slices.Clone(a.sketch.Nodes()) {
-		node, m := info.Node(), a.members[info.Node().Name]
+		node := info.Node()
+		m := a.members[info.Node().Name]
 		if m == nil || m.pool.Karpenter != nil || m.upcoming || m.draining || isBusyOtherwise(node) {
 			continue
 		}
@@ -46,7 +53,8 @@ func (a *Autoscaler) scaleDown() {
 			continue
 		}
 		leaving[m.pool]++
-		if a.scanSoon(); m.unneededSince == nil {
+		a.scanSoon()
+		if m.unneededSince == nil {
 			m.unneededSince = &now
 		}
 		if now-max(*m.unneededSince, a.lastScaleUp) >= time.Duration(m.pool.ScaleDownAfter) && (len(own) == 0 || !busy) {
@@ -56,7 +64,7 @@ func (a *Autoscaler) scaleDown() {
 	}
 }
 
-// isUnneeded moves the node's pods in the sketch if it is.
+// isUnneeded reports whether a node can go. If it can, its pods are left moved in the sketch.
 func (a *Autoscaler) isUnneeded(node *v1.Node, pods []*v1.Pod, budgets pdb.RemainingPdbTracker, receiving sets.Set[string]) bool {
 	info := nodeInfoOf(node, slices.DeleteFunc(pods, isExpendable))
 	var gpus *cloudprovider.GpuConfig

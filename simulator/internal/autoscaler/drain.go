@@ -11,7 +11,7 @@ import (
 	"github.com/preadmit/preadmit/simulator/internal/engine"
 )
 
-// startDrain gives the node the taint of one autoscaler or the other.
+// startDrain taints a node that is to be removed. Each autoscaler has its own taint.
 func (a *Autoscaler) startDrain(node *v1.Node, taint string) {
 	a.members[node.Name].draining = true
 	a.API.UpdateNode(node, func(node *v1.Node) {
@@ -26,11 +26,13 @@ func (a *Autoscaler) drain() {
 		if m == nil || !m.draining || isBusyOtherwise(info.Node()) {
 			continue
 		}
-		if a.scanSoon(); m.replacement != nil && m.replacement.upcoming {
+		a.scanSoon()
+		if m.replacement != nil && m.replacement.upcoming {
 			continue
 		}
 		own, perNode := podsOf(info)
-		if a.evict(own); len(own) == 0 {
+		a.evict(own)
+		if len(own) == 0 {
 			a.remove(info.Node(), perNode)
 		}
 	}
@@ -55,7 +57,8 @@ func podsOf(info fwk.NodeInfo) (own, perNode []*v1.Pod) {
 
 func (a *Autoscaler) evict(pods []*v1.Pod) {
 	for _, pod := range pods {
-		if pod = a.API.Pods.Current(pod); pod != nil && len(a.API.BudgetsAgainst(pod)) == 0 {
+		pod = a.API.Pods.Current(pod)
+		if pod != nil && len(a.API.BudgetsAgainst(pod)) == 0 {
 			a.API.DeletePod(pod, nil)
 		}
 	}

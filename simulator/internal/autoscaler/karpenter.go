@@ -16,19 +16,19 @@ import (
 // A batch of pods ends when none has joined it for batchIdle, or after longestBatch.
 const batchIdle, longestBatch = time.Second, 10 * time.Second
 
-// karpenter gives each batch of pods the fewest nodes, and each node the cheapest type that holds its pods.
+// karpenter packs each batch of pods onto the fewest nodes, and gives each node the cheapest type that holds its pods.
 type karpenter struct {
 	*Autoscaler
-	// nodePools has the heaviest first.
+	// nodePools are in order of weight, the highest first.
 	nodePools []*nodePool
 
 	batch      *engine.Event
 	batchStart time.Duration
-	// commandAt is when a consolidation that was found has stood long enough. It is zero if none was.
+	// commandAt is when the consolidation that was found may be carried out. It is zero if none was found.
 	commandAt time.Duration
 }
 
-// nodePool is a NodePool of Karpenter's.
+// nodePool is one Karpenter NodePool.
 type nodePool struct {
 	*trace.Karpenter
 	// types has the cheapest first.
@@ -65,7 +65,7 @@ func (k *karpenter) nodePoolOf(p *pool) *nodePool {
 	return nil
 }
 
-// price falls back on the rough ratio of the clouds' prices for a CPU, a GiB and a GPU.
+// price is the pool's price, or else an estimate from the rough ratio of the clouds' prices for a CPU, a GiB and a GPU.
 func (p *pool) price() float64 {
 	if p.PricePerHour != nil {
 		return *p.PricePerHour
@@ -106,10 +106,12 @@ func (k *karpenter) pack(pods []*v1.Pod, mayTake func(nodeName string) bool) (_ 
 		requests[pod] = requestsOf(pod)
 	}
 	slices.SortStableFunc(pods, func(x, y *v1.Pod) int {
-		a, b := requests[x], requests[y]
+		a := requests[x]
+		b := requests[y]
 		return cmp.Or(b.Cpu().Cmp(*a.Cpu()), b.Memory().Cmp(*a.Memory()))
 	})
-	p, all := k.newPacking(), true
+	p := k.newPacking()
+	all = true
 	for _, pod := range pods {
 		if mayTake != nil {
 			if node := k.sketch.FirstFit(pod, mayTake, nil); node != "" {

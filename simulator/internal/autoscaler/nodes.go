@@ -94,7 +94,8 @@ func (a *Autoscaler) boot(p *pool, zone string) *member {
 	node := p.NewNode(a.nextName(p), zone)
 	node.Spec.Taints = append(node.Spec.Taints, p.StartupTaints...)
 	m := a.enrol(node.Name, p, zone)
-	m.upcoming, a.Added = true, a.Added+1
+	m.upcoming = true
+	a.Added++
 	a.Engine.After(a.dice.Delay(p.BootDelay), func() {
 		a.Register(node)
 		if len(p.StartupTaints) > 0 {

@@ -9,8 +9,8 @@ import (
 	"github.com/preadmit/preadmit/simulator/internal/scheduler"
 )
 
-// snapshot is as much of Cluster Autoscaler's picture of a cluster as its estimator
-// uses. Its own would try nodes in the order of a map, so one seed would not give one result.
+// snapshot implements the part of Cluster Autoscaler's ClusterSnapshot that its estimator uses. The real one
+// tries nodes in map order, so one seed would not give one result.
 type snapshot struct {
 	clustersnapshot.ClusterSnapshot
 	sketch *scheduler.Sketch
@@ -18,7 +18,10 @@ type snapshot struct {
 	added  map[string]*framework.NodeInfo
 }
 
-func (s *snapshot) Fork()   { s.undo, s.added = s.sketch.Mark(), map[string]*framework.NodeInfo{} }
+func (s *snapshot) Fork() {
+	s.undo = s.sketch.Mark()
+	s.added = map[string]*framework.NodeInfo{}
+}
 func (s *snapshot) Revert() { s.undo() }
 
 func (s *snapshot) AddNodeInfo(info *framework.NodeInfo) error {

@@ -27,7 +27,8 @@ func (a *Autoscaler) scaleUp(waiting []*v1.Pod) []*v1.Pod {
 		alike = append(alike, estimator.PodEquivalenceGroup{Pods: g.Pods})
 	}
 	slices.SortFunc(alike, func(x, y estimator.PodEquivalenceGroup) int { return cmp.Compare(x.Pods[0].UID, y.Pods[0].UID) })
-	added, placed := sets.New[string](), sets.New[*v1.Pod]()
+	added := sets.New[string]()
+	placed := sets.New[*v1.Pod]()
 	for progress := true; progress && len(alike) > 0; {
 		options := a.options(alike)
 		if len(options) == 0 {
@@ -41,7 +42,8 @@ func (a *Autoscaler) scaleUp(waiting []*v1.Pod) []*v1.Pod {
 			added.Insert(a.sketchNode(a.freshNode(g.pool, zone)))
 		}
 		before := len(placed)
-		alike, a.lastScaleUp = a.placeOn(added, alike, best.Pods, placed), a.Engine.Elapsed()
+		alike = a.placeOn(added, alike, best.Pods, placed)
+		a.lastScaleUp = a.Engine.Elapsed()
 		progress = len(placed) > before
 	}
 	return slices.DeleteFunc(waiting, placed.Has)
@@ -79,7 +81,7 @@ func (a *Autoscaler) options(alike []estimator.PodEquivalenceGroup) (options []e
 		}
 		groups, suited := a.groupsOf(p, alike)
 		for i, g := range groups {
-			// With no limit on its time, which would be the wall clock's.
+			// The estimator gets no time limit, since it would measure that by the wall clock.
 			limiter := estimator.NewThresholdBasedEstimationLimiter([]estimator.Threshold{estimator.NewStaticThreshold(p.Max-p.size, 0)})
 			e := estimator.NewBinpackingNodeEstimator(&snapshot{sketch: a.sketch}, limiter, estimator.NewDecreasingPodOrderer(), nil, nil, false)
 			if nodes, pods := e.Estimate(a.ctx, suited[i], g.template, g); nodes > 0 {
@@ -94,7 +96,8 @@ func (a *Autoscaler) options(alike []estimator.PodEquivalenceGroup) (options []e
 func (a *Autoscaler) groupsOf(p *pool, alike []estimator.PodEquivalenceGroup) (groups []*group, suited [][]estimator.PodEquivalenceGroup) {
 	same := func(x, y estimator.PodEquivalenceGroup) bool { return x.Exemplar() == y.Exemplar() }
 	for _, zone := range p.zonesEmptiestFirst() {
-		undo, node := a.sketch.Mark(), a.freshNode(p, zone)
+		undo := a.sketch.Mark()
+		node := a.freshNode(p, zone)
 		a.sketchNode(node)
 		fitting := slices.DeleteFunc(slices.Clone(alike), func(g estimator.PodEquivalenceGroup) bool {
 			return !a.sketch.Check(g.Exemplar(), node.Name).IsSuccess()
@@ -103,7 +106,8 @@ func (a *Autoscaler) groupsOf(p *pool, alike []estimator.PodEquivalenceGroup) (g
 		if i := slices.IndexFunc(suited, func(other []estimator.PodEquivalenceGroup) bool { return slices.EqualFunc(other, fitting, same) }); i >= 0 {
 			groups[i].zones = append(groups[i].zones, zone)
 		} else if len(fitting) > 0 {
-			groups, suited = append(groups, &group{pool: p, zones: []string{zone}, template: nodeInfoOf(node, a.perNodePods(node))}), append(suited, fitting)
+			groups = append(groups, &group{pool: p, zones: []string{zone}, template: nodeInfoOf(node, a.perNodePods(node))})
+			suited = append(suited, fitting)
 		}
 	}
 	return groups, suited

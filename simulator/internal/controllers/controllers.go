@@ -55,7 +55,7 @@ type Workloads struct {
 	autoscalers podAutoscalers
 }
 
-// StartWorkloads starts them, but for that of CronJobs.
+// StartWorkloads starts every workload controller except the CronJob controller.
 func StartWorkloads(config Config) *Workloads {
 	startDeployments(config)
 	startReplicaSets(config)
@@ -110,16 +110,18 @@ func (l *loop) enqueue(key types.NamespacedName) {
 	})
 }
 
-// enqueueAfter is for a key that is being synced.
+// enqueueAfter asks for another sync of a key after a delay. Call it only during that key's sync.
 func (l *loop) enqueueAfter(key types.NamespacedName, delay time.Duration) {
-	w, now := l.work[key], l.Engine.Elapsed()
+	w := l.work[key]
+	now := l.Engine.Elapsed()
 	if w.timerAt > now {
 		if w.timerAt <= now+delay {
 			return
 		}
 		w.timer.Stop()
 	}
-	w.timerAt, w.timer = now+delay, l.Engine.After(delay, func() { l.enqueue(key) })
+	w.timerAt = now + delay
+	w.timer = l.Engine.After(delay, func() { l.enqueue(key) })
 }
 
 func (l *loop) finish(key types.NamespacedName, w *work, ok bool) {

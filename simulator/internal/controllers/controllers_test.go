@@ -16,12 +16,13 @@ import (
 	"github.com/preadmit/preadmit/simulator/trace"
 )
 
-// withObjects returns an API server that has them.
+// withObjects returns an engine, and an API server that holds the objects.
 func withObjects(t *testing.T, documents ...string) (*engine.Engine, *apiserver.Server) {
 	t.Helper()
 	var objects trace.Trace
 	e := engine.New(1)
-	api, err := apiserver.New(e), objects.Read("test", strings.NewReader(strings.Join(documents, "\n---\n")))
+	api := apiserver.New(e)
+	err := objects.Read("test", strings.NewReader(strings.Join(documents, "\n---\n")))
 	for _, object := range objects.Objects {
 		err = errors.Join(err, api.Apply(object))
 	}
@@ -47,7 +48,8 @@ func TestEachControllerMakesItsPodsAndReplacesAFailedOne(t *testing.T) {
 			"{apiVersion: v1, kind: Node, metadata: {name: other}, status: {allocatable: {cpu: 2, memory: 1Gi}}}",
 			fmt.Sprintf("{apiVersion: apps/v1, kind: %s, metadata: {name: a}, spec: {replicas: 3, %s}}", kind, template))
 		controllers.StartWorkloads(controllers.Config{Engine: e, API: api, Timing: trace.Timing{}.WithDefaults(), Witness: noNotes{t: t}})
-		if runFor(t, e, time.Minute); len(api.Pods.List()) != want {
+		runFor(t, e, time.Minute)
+		if len(api.Pods.List()) != want {
 			t.Fatalf("a %s made %d pods, want %d", kind, len(api.Pods.List()), want)
 		}
 		failed := api.Pods.List()[0]

@@ -20,12 +20,12 @@ const lastStart = 30 * time.Second
 type cronJobs struct {
 	*loop
 	jobs jobs
-	// shift is from the engine's clock to the one that schedules go by.
+	// shift is added to the engine's time to get the time that schedules go by.
 	shift time.Duration
 	due   map[types.UID]*engine.Event
 }
 
-// StartCronJobs takes the time of day at the start of the run, or zero for the engine's own.
+// StartCronJobs starts the CronJob controller. startsAt is the time at the start of the run, or zero for the engine's own.
 func (w *Workloads) StartCronJobs(startsAt time.Time) {
 	c := cronJobs{loop: newLoop(w.Config, "cronjob-controller"), jobs: w.jobs, due: map[types.UID]*engine.Event{}}
 	if !startsAt.IsZero() {
@@ -46,7 +46,8 @@ func (w *Workloads) StartCronJobs(startsAt time.Time) {
 
 func (c cronJobs) awaitNext(cronJob *batchv1.CronJob) bool {
 	schedule, err := trace.ScheduleOf(cronJob)
-	if c.Engine.Fail(err); err != nil {
+	c.Engine.Fail(err)
+	if err != nil {
 		return false
 	}
 	now := c.Engine.Now().Add(c.shift)
@@ -72,7 +73,8 @@ func (c cronJobs) start(cronJob *batchv1.CronJob, at time.Time) {
 		return
 	}
 	job := &batchv1.Job{Spec: *cronJob.Spec.JobTemplate.Spec.DeepCopy(), ObjectMeta: metav1.ObjectMeta{
-		Namespace: cronJob.Namespace, Name: fmt.Sprint(cronJob.Name, "-", at.Unix()/60),
+		Namespace:       cronJob.Namespace,
+		Name:            fmt.Sprint(cronJob.Name, "-", at.Unix()/60),
 		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(cronJob, batchv1.SchemeGroupVersion.WithKind("CronJob"))},
 	}}
 	metav1.SetMetaDataAnnotation(&job.Spec.Template.ObjectMeta, trace.AnnotationStandsFor, "CronJob/"+cronJob.Name)

@@ -17,7 +17,7 @@ import (
 	"github.com/preadmit/preadmit/simulator/internal/engine"
 )
 
-// daemonCensus lets a sync pass over the nodes that are as they should be.
+// daemonCensus tracks which nodes have changed, so that a sync can skip the rest.
 type daemonCensus struct {
 	api       *apiserver.Server
 	pods      map[daemonOnNode][]*v1.Pod
@@ -29,7 +29,7 @@ type daemonOnNode struct {
 	node string
 }
 
-// coverage is of one version of a DaemonSet.
+// coverage is what is known of the nodes for one version of a DaemonSet.
 type coverage struct {
 	version *appsv1.DaemonSet
 	// unsettled nodes have changed since the last sync, or needed something then.
@@ -37,7 +37,7 @@ type coverage struct {
 	verdicts          map[string]daemonVerdict
 }
 
-// daemonVerdict is upstream's on one version of a node.
+// daemonVerdict caches upstream's answer to whether a DaemonSet's pod should run on one version of a node.
 type daemonVerdict struct {
 	node               *v1.Node
 	shouldRun, mayStay bool
@@ -71,7 +71,8 @@ func (c *daemonCensus) onPod(change engine.Change[*v1.Pod]) {
 	}
 	if node, err := daemonutil.GetTargetNodeName(change.Latest()); err == nil {
 		key := daemonOnNode{owner.UID, node}
-		if c.pods[key] = change.ApplyTo(c.pods[key]); c.coverages[owner.UID] != nil {
+		c.pods[key] = change.ApplyTo(c.pods[key])
+		if c.coverages[owner.UID] != nil {
 			c.coverages[owner.UID].unsettled.Insert(node)
 		}
 	}
@@ -83,7 +84,8 @@ func (c *daemonCensus) coverageOf(ds *appsv1.DaemonSet) *coverage {
 	}
 	coverage := c.coverages[ds.UID]
 	if coverage.version != ds {
-		coverage.version, coverage.verdicts = ds, map[string]daemonVerdict{}
+		coverage.version = ds
+		coverage.verdicts = map[string]daemonVerdict{}
 		for _, node := range c.api.Nodes.List() {
 			coverage.unsettled.Insert(node.Name)
 		}
@@ -95,7 +97,7 @@ func (c *daemonCensus) coverageOf(ds *appsv1.DaemonSet) *coverage {
 	return coverage
 }
 
-// podsOf returns those that are bound to a node or meant for it, oldest first.
+// podsOf returns the DaemonSet's pods that are bound to a node or meant for it, oldest first.
 func (c *daemonCensus) podsOf(ds *appsv1.DaemonSet, node string) []*v1.Pod {
 	return slices.DeleteFunc(slices.Clone(c.pods[daemonOnNode{ds.UID, node}]), func(pod *v1.Pod) bool {
 		return pod.DeletionTimestamp != nil && podutil.IsPodTerminal(pod)

@@ -55,12 +55,15 @@ func (c daemonSets) syncDaemonSet(key types.NamespacedName, done func(ok bool)) 
 	}
 	generation, err := daemonutil.GetTemplateGeneration(ds)
 	c.Engine.Fail(err)
-	coverage, isAvailable := c.coverageOf(ds), c.availability(ds)
+	coverage := c.coverageOf(ds)
+	isAvailable := c.availability(ds)
 	var plan daemonPlan
 	var rolling [][]*v1.Pod
 	for _, name := range sets.List(coverage.unsettled) {
-		node, pods := c.API.Nodes.Get(types.NamespacedName{Name: name}), c.podsOf(ds, name)
-		if coverage.wanted.Delete(name); node == nil {
+		node := c.API.Nodes.Get(types.NamespacedName{Name: name})
+		pods := c.podsOf(ds, name)
+		coverage.wanted.Delete(name)
+		if node == nil {
 			plan.remove = append(plan.remove, slices.DeleteFunc(pods, func(pod *v1.Pod) bool { return pod.Spec.NodeName != "" })...)
 			coverage.unsettled.Delete(name)
 			continue
@@ -69,10 +72,12 @@ func (c daemonSets) syncDaemonSet(key types.NamespacedName, done func(ok bool)) 
 			clear(coverage.verdicts)
 		}
 		verdict := coverage.verdictOn(c.Logger, node)
-		shouldRun, mayStay := verdict.shouldRun, verdict.mayStay
+		shouldRun := verdict.shouldRun
+		mayStay := verdict.mayStay
 		if shouldRun {
 			coverage.wanted.Insert(name)
-			if rolling = append(rolling, pods); len(pods) == 0 {
+			rolling = append(rolling, pods)
+			if len(pods) == 0 {
 				plan.create = append(plan.create, name)
 			}
 		}
@@ -105,7 +110,8 @@ func (c daemonSets) syncDaemonSet(key types.NamespacedName, done func(ok bool)) 
 // when they can. At other times nothing in the simulator reads it.
 func (c daemonSets) reportShortfall(ds *appsv1.DaemonSet, plan daemonPlan, failed bool, done func()) {
 	desired := int32(len(c.coverages[ds.UID].wanted))
-	current, status := desired-int32(len(plan.create)), ds.Status
+	current := desired - int32(len(plan.create))
+	status := ds.Status
 	if !failed && status.CurrentNumberScheduled >= status.DesiredNumberScheduled || status.CurrentNumberScheduled == current && status.DesiredNumberScheduled == desired {
 		done()
 		return
@@ -117,7 +123,8 @@ func (c daemonSets) reportShortfall(ds *appsv1.DaemonSet, plan daemonPlan, faile
 }
 
 func (c daemonSets) mayReplace(ds *appsv1.DaemonSet, node string) bool {
-	key, now := daemonOnNode{ds.UID, node}, c.Engine.Elapsed()
+	key := daemonOnNode{ds.UID, node}
+	now := c.Engine.Elapsed()
 	backoff := c.failures[key]
 	if now < backoff.until {
 		c.enqueueAfter(engine.KeyOf(ds), backoff.until-now)
@@ -128,7 +135,8 @@ func (c daemonSets) mayReplace(ds *appsv1.DaemonSet, node string) bool {
 	return true
 }
 
-// availability asks for another sync while a pod waits out minReadySeconds.
+// availability returns a test of whether a pod is available. While a pod waits out minReadySeconds, the test
+// also asks for another sync.
 func (c daemonSets) availability(ds *appsv1.DaemonSet) func(*v1.Pod) bool {
 	return func(pod *v1.Pod) bool {
 		available := podutil.IsPodAvailable(pod, ds.Spec.MinReadySeconds, c.API.Now())

@@ -58,8 +58,11 @@ func (c deployments) syncDeployment(key types.NamespacedName, done func(ok bool)
 			writes = append(writes, c.scale(rs, 0))
 		}
 		c.enqueueAfter(key, c.Timing.PodStop.Max+c.Timing.WatchLag.Max+firstRetry)
-	} else if writes = c.scaleUp(r); len(writes) == 0 {
-		writes = c.scaleDown(r)
+	} else {
+		writes = c.scaleUp(r)
+		if len(writes) == 0 {
+			writes = c.scaleDown(r)
+		}
 	}
 	c.client.WriteInTurn(writes, func() { done(true) })
 }
@@ -69,8 +72,9 @@ func (c deployments) rolloutOf(d *appsv1.Deployment) rollout {
 	sort.Sort(controller.ReplicaSetsByCreationTimestamp(r.all))
 	if i := slices.IndexFunc(r.all, func(rs *appsv1.ReplicaSet) bool { return rs.UID == c.current[d] }); i >= 0 {
 		r.current = r.all[i]
-	} else if r.current = deploymentutil.FindNewReplicaSet(d, r.all); r.current != nil {
-		c.current[d] = r.current.UID
+	} else if found := deploymentutil.FindNewReplicaSet(d, r.all); found != nil {
+		r.current = found
+		c.current[d] = found.UID
 	}
 	r.old = slices.DeleteFunc(slices.Clone(r.all), func(rs *appsv1.ReplicaSet) bool { return rs == r.current || *rs.Spec.Replicas == 0 })
 	return r
@@ -123,7 +127,9 @@ func (c deployments) scaleDown(r rollout) []func() {
 	for _, rs := range r.old {
 		unhealthy := max(min(*rs.Spec.Replicas-rs.Status.AvailableReplicas, unhealthyBudget, spare), 0)
 		healthy := max(min(*rs.Spec.Replicas-unhealthy, healthyBudget, spare-unhealthy), 0)
-		unhealthyBudget, healthyBudget, spare = unhealthyBudget-unhealthy, healthyBudget-healthy, spare-unhealthy-healthy
+		unhealthyBudget -= unhealthy
+		healthyBudget -= healthy
+		spare -= unhealthy + healthy
 		if unhealthy+healthy > 0 {
 			writes = append(writes, c.scale(rs, *rs.Spec.Replicas-unhealthy-healthy))
 		}
@@ -141,12 +147,16 @@ func newReplicaSet(d *appsv1.Deployment) *appsv1.ReplicaSet {
 	template.Labels = labelsutil.CloneAndAddLabel(template.Labels, appsv1.DefaultDeploymentUniqueLabelKey, hash)
 	return &appsv1.ReplicaSet{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: d.Namespace, Name: d.Name + "-" + hash, Labels: template.Labels,
+			Namespace:       d.Namespace,
+			Name:            d.Name + "-" + hash,
+			Labels:          template.Labels,
 			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(d, appsv1.SchemeGroupVersion.WithKind("Deployment"))},
 		},
 		Spec: appsv1.ReplicaSetSpec{
-			Replicas: new(int32), MinReadySeconds: d.Spec.MinReadySeconds, Template: *template,
-			Selector: labelsutil.CloneSelectorAndAddLabel(d.Spec.Selector, appsv1.DefaultDeploymentUniqueLabelKey, hash),
+			Replicas:        new(int32),
+			MinReadySeconds: d.Spec.MinReadySeconds,
+			Template:        *template,
+			Selector:        labelsutil.CloneSelectorAndAddLabel(d.Spec.Selector, appsv1.DefaultDeploymentUniqueLabelKey, hash),
 		},
 	}
 }

@@ -27,7 +27,7 @@ type Drains struct {
 	refused map[types.UID][]types.NamespacedName
 }
 
-// NewDrains also keeps the budgets' statuses up to date, for the schedulers.
+// NewDrains returns a Drains, which also keeps the budgets' statuses up to date for the schedulers.
 func NewDrains(config Config) *Drains {
 	l := newLoop(config, "disruption-controller")
 	l.sync = func(key types.NamespacedName, done func(ok bool)) {
@@ -45,10 +45,11 @@ func NewDrains(config Config) *Drains {
 	return &Drains{config, map[types.UID][]types.NamespacedName{}}
 }
 
-// Evict asks until the pod is on its way out.
+// Evict evicts a pod, and retries for as long as a budget refuses.
 func (d *Drains) Evict(pod *v1.Pod) {
 	delete(d.refused, pod.UID)
-	if pod = d.API.Pods.Current(pod); pod == nil || pod.DeletionTimestamp != nil {
+	pod = d.API.Pods.Current(pod)
+	if pod == nil || pod.DeletionTimestamp != nil {
 		return
 	}
 	if against := d.API.BudgetsAgainst(pod); len(against) > 0 {
@@ -60,12 +61,12 @@ func (d *Drains) Evict(pod *v1.Pod) {
 	d.API.DeletePod(pod, nil)
 }
 
-// RefusingBudgets returns those that hold up an eviction, with repeats.
+// RefusingBudgets returns the budgets that hold up an eviction, with repeats.
 func (d *Drains) RefusingBudgets() []types.NamespacedName {
 	return slices.Concat(slices.Collect(maps.Values(d.refused))...)
 }
 
-// Deschedule chooses pods once, and evicts those.
+// Deschedule evicts the pods that the step selects at this moment.
 func (d *Drains) Deschedule(evict *trace.Evict) {
 	selector, _ := labels.Parse(evict.Selector) // checked when the trace was read
 	evicted := 0

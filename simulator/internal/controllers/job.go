@@ -23,7 +23,7 @@ const (
 	slowestJobBackoff = 10 * time.Minute
 )
 
-// jobs counts a rejected pod against backoffLimit, as it does one that crashed or was deleted.
+// jobs is the Job controller. A rejected pod counts against backoffLimit, like one that crashed or was deleted.
 type jobs struct {
 	*loop
 	tallies map[types.UID]*jobTally
@@ -49,7 +49,7 @@ func (c jobs) isOver(job *batchv1.Job) bool {
 	return t != nil && (t.finished || t.wanted(job) <= 0 && !slices.ContainsFunc(c.API.Pods.OwnedBy(job.UID), controller.IsPodActive))
 }
 
-// count sees every pod end, as upstream's finalizers let it.
+// count tallies each pod that ends. Upstream uses finalizers so as to miss none, and this observes the store directly.
 func (c jobs) count(change engine.Change[*v1.Pod]) {
 	if change.Old == nil || !controller.IsPodActive(change.Old) || change.New != nil && controller.IsPodActive(change.New) {
 		return
@@ -59,10 +59,12 @@ func (c jobs) count(change engine.Change[*v1.Pod]) {
 		return
 	}
 	if t := c.tallies[owner.UID]; change.Latest().Status.Phase == v1.PodSucceeded {
-		t.succeeded, t.backoff = t.succeeded+1, failureBackoff{}
+		t.succeeded++
+		t.backoff = failureBackoff{}
 	} else {
 		length := min(max(2*t.backoff.length, firstJobBackoff), slowestJobBackoff)
-		t.failed, t.backoff = t.failed+1, failureBackoff{length, c.Engine.Elapsed() + length}
+		t.failed++
+		t.backoff = failureBackoff{length, c.Engine.Elapsed() + length}
 	}
 }
 
@@ -78,7 +80,8 @@ func (c jobs) syncJob(key types.NamespacedName, done func(ok bool)) {
 	}
 	t := c.tallies[job.UID]
 	active := slices.DeleteFunc(c.API.Pods.OwnedBy(job.UID), func(pod *v1.Pod) bool { return !controller.IsPodActive(pod) })
-	switch wait := t.backoff.until - c.Engine.Elapsed(); {
+	wait := t.backoff.until - c.Engine.Elapsed()
+	switch {
 	case t.finished:
 		done(true)
 	case t.failed > *job.Spec.BackoffLimit && marks.IsStandIn(job):
@@ -101,7 +104,7 @@ func (c jobs) syncJob(key types.NamespacedName, done func(ok bool)) {
 	}
 }
 
-// expireStandIn plays the deadline and the time to live of one of preadmit's own Jobs.
+// expireStandIn applies activeDeadlineSeconds and ttlSecondsAfterFinished to one of preadmit's own Jobs.
 func (c jobs) expireStandIn(job *batchv1.Job) {
 	if !marks.IsStandIn(job) || job.Spec.ActiveDeadlineSeconds == nil {
 		return

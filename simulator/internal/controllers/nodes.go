@@ -27,7 +27,8 @@ func StartNodes(config Config) *Nodes {
 			l.Engine.After(orphanQuarantine, func() { l.collectOrphans(change.Old) })
 			return
 		}
-		old, node := cmp.Or(change.Old, &v1.Node{}), change.New
+		old := cmp.Or(change.Old, &v1.Node{})
+		node := change.New
 		for _, c := range []struct {
 			taint   string
 			was, is bool

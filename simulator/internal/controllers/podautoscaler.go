@@ -37,7 +37,7 @@ type podAutoscalers struct {
 
 type scaling struct {
 	load map[string]resource.Quantity
-	// wanted is what the load has called for, and sizes what the workload had before each change.
+	// wanted is the history of the sizes that the load called for, and sizes of the workload's size before each change.
 	wanted, sizes []sample
 }
 
@@ -52,7 +52,8 @@ func startPodAutoscalers(config Config) podAutoscalers {
 	byTarget := map[string]types.NamespacedName{}
 	c.API.Autoscalers.Observe(func(change engine.Change[*autoscalingv2.HorizontalPodAutoscaler]) {
 		hpa := change.Latest()
-		byTarget[trace.TargetOf(hpa)], c.states[hpa.UID] = engine.KeyOf(hpa), cmp.Or(c.states[hpa.UID], &scaling{})
+		byTarget[trace.TargetOf(hpa)] = engine.KeyOf(hpa)
+		c.states[hpa.UID] = cmp.Or(c.states[hpa.UID], &scaling{})
 		c.enqueue(engine.KeyOf(hpa))
 	})
 	onWorkload := func(workload trace.Object) {
@@ -65,7 +66,7 @@ func startPodAutoscalers(config Config) podAutoscalers {
 	return c
 }
 
-// SetLoad fails on a metric that the autoscaler does not have.
+// SetLoad sets the load that an autoscaler follows. It fails on a metric that the autoscaler does not have.
 func (w *Workloads) SetLoad(hpa *autoscalingv2.HorizontalPodAutoscaler, load *trace.Load) error {
 	c := w.autoscalers
 	for _, name := range slices.Sorted(maps.Keys(load.Total)) {
@@ -82,7 +83,7 @@ func (w *Workloads) SetLoad(hpa *autoscalingv2.HorizontalPodAutoscaler, load *tr
 	return nil
 }
 
-// workloadOf is nil unless the target can be scaled.
+// workloadOf returns the autoscaler's target, or nil if that cannot be scaled.
 func (c podAutoscalers) workloadOf(hpa *autoscalingv2.HorizontalPodAutoscaler) trace.Object {
 	ref := hpa.Spec.ScaleTargetRef
 	if ref.Kind == "Deployment" || ref.Kind == "StatefulSet" || ref.Kind == "ReplicaSet" {
@@ -98,7 +99,9 @@ func (c podAutoscalers) syncAutoscaler(key types.NamespacedName, done func(ok bo
 	if hpa == nil {
 		return
 	}
-	workload, state, now := c.workloadOf(hpa), c.states[hpa.UID], c.Engine.Elapsed()
+	workload := c.workloadOf(hpa)
+	state := c.states[hpa.UID]
+	now := c.Engine.Elapsed()
 	if workload == nil || trace.ReplicasOf(workload) == 0 { // which turns autoscaling off
 		return
 	}
@@ -108,7 +111,8 @@ func (c podAutoscalers) syncAutoscaler(key types.NamespacedName, done func(ok bo
 	if next == current && state.load != nil {
 		wanted := within(wantedFor(state.load, hpa, workload))
 		state.wanted = append(state.wanted, sample{now, wanted})
-		if next = state.step(hpa.Spec.Behavior, current, now); next != wanted {
+		next = state.step(hpa.Spec.Behavior, current, now)
+		if next != wanted {
 			c.enqueueAfter(key, scalingPeriod)
 		}
 	}
@@ -135,7 +139,8 @@ func targetOf(m autoscalingv2.MetricSpec) (name string, _ autoscalingv2.MetricTa
 
 // wantedFor shares the load out evenly, and returns the most replicas that any metric calls for.
 func wantedFor(load map[string]resource.Quantity, hpa *autoscalingv2.HorizontalPodAutoscaler, workload trace.Object) int32 {
-	current, wanted := float64(trace.ReplicasOf(workload)), -1.0
+	current := float64(trace.ReplicasOf(workload))
+	wanted := -1.0
 	for _, metric := range hpa.Spec.Metrics {
 		name, target := targetOf(metric)
 		perPod := cmp.Or(target.AverageValue, target.Value, &resource.Quantity{}).AsApproximateFloat64()
@@ -163,18 +168,23 @@ func wantedFor(load map[string]resource.Quantity, hpa *autoscalingv2.HorizontalP
 
 // step returns how far towards the last wanted size the workload may go now.
 func (s *scaling) step(behavior *autoscalingv2.HorizontalPodAutoscalerBehavior, current int32, now time.Duration) int32 {
-	up, down := autoscalingdefaults.GenerateHPAScaleUpRules(nil), autoscalingdefaults.GenerateHPAScaleDownRules(nil)
+	up := autoscalingdefaults.GenerateHPAScaleUpRules(nil)
+	down := autoscalingdefaults.GenerateHPAScaleDownRules(nil)
 	if behavior != nil {
-		up, down = behavior.ScaleUp, behavior.ScaleDown
+		up = behavior.ScaleUp
+		down = behavior.ScaleDown
 	}
 	since := func(samples []sample, seconds int32) []sample {
 		i, _ := slices.BinarySearchFunc(samples, now-time.Duration(seconds)*time.Second+1, func(s sample, at time.Duration) int { return cmp.Compare(s.at, at) })
 		return samples[i:]
 	}
 	// It goes only as far as everything that was wanted within the window agrees on.
-	wanted, rules, direction := s.wanted[len(s.wanted)-1].replicas, up, int32(1)
+	wanted := s.wanted[len(s.wanted)-1].replicas
+	rules := up
+	direction := int32(1)
 	if wanted < current {
-		rules, direction = down, -1
+		rules = down
+		direction = -1
 	}
 	distance := direction * (wanted - current)
 	for _, earlier := range since(s.wanted, ptr.Deref(rules.StabilizationWindowSeconds, scaleDownWindow)) {
@@ -182,7 +192,8 @@ func (s *scaling) step(behavior *autoscalingv2.HorizontalPodAutoscalerBehavior, 
 	}
 	var allowed []int32
 	for _, policy := range rules.Policies {
-		start, change := current, policy.Value
+		start := current
+		change := policy.Value
 		if recent := since(s.sizes, policy.PeriodSeconds); len(recent) > 0 {
 			start = recent[0].replicas
 		}

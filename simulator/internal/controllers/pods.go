@@ -52,12 +52,15 @@ func newPod(template *v1.PodTemplateSpec, owner metav1.Object, ref *metav1.Owner
 	return podOf(template.DeepCopy(), owner, ref)
 }
 
-// podOf shares the template's memory.
+// podOf returns a pod of the template, which shares the template's memory.
 func podOf(template *v1.PodTemplateSpec, owner metav1.Object, ref *metav1.OwnerReference) *v1.Pod {
 	return &v1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: owner.GetNamespace(), GenerateName: owner.GetName() + "-",
-			Labels: template.Labels, Annotations: template.Annotations, OwnerReferences: []metav1.OwnerReference{*ref},
+			Namespace:       owner.GetNamespace(),
+			GenerateName:    owner.GetName() + "-",
+			Labels:          template.Labels,
+			Annotations:     template.Annotations,
+			OwnerReferences: []metav1.OwnerReference{*ref},
 		},
 		Spec: template.Spec,
 	}
@@ -71,7 +74,8 @@ func (l *loop) createPods(pods []*v1.Pod, batch int, done func(ok bool)) {
 		return
 	}
 	batch = min(batch, len(pods))
-	ok, left := true, batch
+	ok := true
+	left := batch
 	submit := l.API.SubmitPod
 	if pods[0].OwnerReferences[0].Kind == "ReplicaSet" {
 		submit = l.API.SubmitReplica
@@ -85,7 +89,8 @@ func (l *loop) createPods(pods []*v1.Pod, batch int, done func(ok bool)) {
 					l.Note(fmt.Sprintf("%s %s/%s could not create pods: %s", owner.Kind, pod.Namespace, owner.Name, cause))
 					l.Limited(pod, "could not create pods: "+cause)
 				}
-				switch left--; {
+				left--
+				switch {
 				case left > 0:
 				case ok:
 					l.createPods(pods[batch:], 2*batch, done)

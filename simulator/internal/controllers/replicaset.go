@@ -15,14 +15,14 @@ import (
 	"github.com/preadmit/preadmit/simulator/internal/engine"
 )
 
-// replicaSets replaces a Failed pod at once, with no backoff, and leaves it in
-// place. That is how one rejection becomes a heap.
+// replicaSets is the ReplicaSet controller. It replaces a Failed pod at once, with no backoff, and does not
+// delete it. That is how one rejection turns into hundreds of Failed pods.
 type replicaSets struct {
 	*loop
 	headcounts map[types.UID]headcount
 }
 
-// headcount spares a large ReplicaSet a look at each pod whenever one changes.
+// headcount is kept up to date, so that a large ReplicaSet need not count its pods whenever one changes.
 type headcount struct{ active, ready int32 }
 
 func startReplicaSets(config Config) {
@@ -42,7 +42,8 @@ func (c replicaSets) count(pod *v1.Pod, sign int32) {
 	}
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
 		count := c.headcounts[owner.UID]
-		if count.active += sign; podutil.IsPodReady(pod) {
+		count.active += sign
+		if podutil.IsPodReady(pod) {
 			count.ready += sign
 		}
 		c.headcounts[owner.UID] = count

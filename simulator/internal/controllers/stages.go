@@ -17,7 +17,8 @@ type stageProgress struct {
 
 func (c deployments) limitsOfStage(r rollout) (mostNew, leastOld int32) {
 	behaviour, _ := trace.BehaviourOf(r.Annotations) // checked when the trace was read
-	replicas, p := *r.Spec.Replicas, &stageProgress{}
+	replicas := *r.Spec.Replicas
+	p := &stageProgress{}
 	if len(r.old) == 0 || len(behaviour.Stages) == 0 {
 		return replicas, 0
 	}
@@ -25,15 +26,19 @@ func (c deployments) limitsOfStage(r rollout) (mostNew, leastOld int32) {
 		p = cmp.Or(c.stages[r.current.UID], p)
 		c.stages[r.current.UID] = p
 	}
-	for now := c.Engine.Elapsed(); p.passed < len(behaviour.Stages); p.passed, p.until = p.passed+1, nil {
+	now := c.Engine.Elapsed()
+	for p.passed < len(behaviour.Stages) {
 		stage := behaviour.Stages[p.passed]
 		mostNew = (replicas*int32(stage.Percent) + 99) / 100
 		if p.until == nil && r.current != nil && r.current.Status.AvailableReplicas >= mostNew {
 			p.until = new(now + stage.Pause)
 		}
 		if p.until != nil && *p.until <= now {
+			p.passed++
+			p.until = nil
 			continue
-		} else if p.until != nil {
+		}
+		if p.until != nil {
 			c.enqueueAfter(engine.KeyOf(r), *p.until-now)
 		}
 		if behaviour.KeepOld {

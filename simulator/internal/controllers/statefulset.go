@@ -16,8 +16,8 @@ import (
 	"github.com/preadmit/preadmit/simulator/internal/engine"
 )
 
-// statefulSets deletes a Failed pod and makes it again under the same name, with
-// no backoff. So a rejection loops as fast as for a ReplicaSet, but leaves no heap.
+// statefulSets is the StatefulSet controller. It deletes a Failed pod and makes it again under the same name,
+// with no backoff. So a rejection loops as fast as for a ReplicaSet, but no Failed pods pile up.
 type statefulSets struct{ *loop }
 
 func startStatefulSets(config Config) {
@@ -41,12 +41,14 @@ func (c statefulSets) syncStatefulSet(key types.NamespacedName, done func(ok boo
 }
 
 func (c statefulSets) plan(set *appsv1.StatefulSet) (create, remove []*v1.Pod) {
-	inOrder, settled := set.Spec.PodManagementPolicy == appsv1.OrderedReadyPodManagement, true
+	inOrder := set.Spec.PodManagementPolicy == appsv1.OrderedReadyPodManagement
+	settled := true
 	surplus := c.API.Pods.OwnedBy(set.UID)
 	var wanted []*v1.Pod
 	for i := range *set.Spec.Replicas {
 		pod := c.API.Pods.Get(types.NamespacedName{Namespace: set.Namespace, Name: statefulName(set, i)})
-		wanted, surplus = append(wanted, pod), slices.DeleteFunc(surplus, func(other *v1.Pod) bool { return other == pod })
+		wanted = append(wanted, pod)
+		surplus = slices.DeleteFunc(surplus, func(other *v1.Pod) bool { return other == pod })
 		switch {
 		case pod == nil:
 			create = append(create, newStatefulPod(set, i))
@@ -57,7 +59,8 @@ func (c statefulSets) plan(set *appsv1.StatefulSet) (create, remove []*v1.Pod) {
 		case podutil.IsPodReady(pod):
 			c.enqueueAfter(types.NamespacedName{Namespace: set.Namespace, Name: set.Name}, time.Second)
 		}
-		if settled = false; inOrder {
+		settled = false
+		if inOrder {
 			return create, remove
 		}
 	}
@@ -85,7 +88,8 @@ func statefulName(set *appsv1.StatefulSet, i int32) string {
 
 func newStatefulPod(set *appsv1.StatefulSet, i int32) *v1.Pod {
 	pod := newPod(&set.Spec.Template, set, metav1.NewControllerRef(set, appsv1.SchemeGroupVersion.WithKind("StatefulSet")))
-	pod.Name, pod.GenerateName = statefulName(set, i), ""
+	pod.Name = statefulName(set, i)
+	pod.GenerateName = ""
 	metav1.SetMetaDataLabel(&pod.ObjectMeta, appsv1.StatefulSetRevisionLabel, set.Status.UpdateRevision)
 	for _, claim := range set.Spec.VolumeClaimTemplates {
 		pod.Spec.Volumes = append(pod.Spec.Volumes, v1.Volume{Name: claim.Name, VolumeSource: v1.VolumeSource{

@@ -72,7 +72,8 @@ func (c taintEviction) consider(pod *v1.Pod) {
 
 func (c taintEviction) evict(pod *v1.Pod) {
 	delete(c.due, pod.UID)
-	if pod = c.API.Pods.Current(pod); pod != nil && controller.IsPodActive(pod) {
+	pod = c.API.Pods.Current(pod)
+	if pod != nil && controller.IsPodActive(pod) {
 		c.Displaced(pod)
 		c.API.DeletePod(pod, nil)
 	}

@@ -27,7 +27,7 @@ type Nodes struct {
 	waiting map[string][]*v1.Node
 }
 
-// Miss notices, in time, that a node's kubelet has stopped answering.
+// Miss is told that a node's kubelet has stopped answering, and marks the node unreachable after upstream's grace period.
 func (c *Nodes) Miss(node *v1.Node) {
 	c.Engine.After(c.dice.Between(soonestNoticed, latestNoticed), func() {
 		c.API.UpdateNode(node, func(node *v1.Node) {
@@ -42,7 +42,8 @@ func (c *Nodes) Miss(node *v1.Node) {
 			})
 		}
 		zone := nodetopology.GetZoneKey(node)
-		if c.waiting[zone] = append(c.waiting[zone], node); len(c.waiting[zone]) == 1 {
+		c.waiting[zone] = append(c.waiting[zone], node)
+		if len(c.waiting[zone]) == 1 {
 			c.Engine.After(latestNoticed-soonestNoticed, func() { c.taintNext(zone) })
 		}
 	})
@@ -55,12 +56,14 @@ func (c *Nodes) taintNext(zone string) {
 			readyAnywhere++
 		}
 		if nodetopology.GetZoneKey(node) == zone {
-			if size++; !has(node, v1.NodeReady) {
+			size++
+			if !has(node, v1.NodeReady) {
 				down++
 			}
 		}
 	}
-	pause, unhealthy := betweenTaints, down > 2 && down < size && float64(down) >= unhealthyShare*float64(size)
+	pause := betweenTaints
+	unhealthy := down > 2 && down < size && float64(down) >= unhealthyShare*float64(size)
 	if readyAnywhere == 0 || unhealthy && size <= largeZone {
 		c.Note("so many nodes are unreachable that Kubernetes suspects the network, and evicts none of their pods")
 		c.Engine.After(betweenTaintsWhenUnhealthy, func() { c.taintNext(zone) }).Idle = true
@@ -71,19 +74,21 @@ func (c *Nodes) taintNext(zone string) {
 	c.API.UpdateNode(c.waiting[zone][0], func(node *v1.Node) {
 		node.Spec.Taints = append(node.Spec.Taints, v1.Taint{Key: v1.TaintNodeUnreachable, Effect: v1.TaintEffectNoExecute})
 	})
-	if c.waiting[zone] = c.waiting[zone][1:]; len(c.waiting[zone]) > 0 {
+	c.waiting[zone] = c.waiting[zone][1:]
+	if len(c.waiting[zone]) > 0 {
 		c.Engine.After(pause, func() { c.taintNext(zone) })
 	}
 }
 
-// keepPodsOff completes a trace that gives a node only the taint that evicts. A real one never has that alone.
+// keepPodsOff adds the NoSchedule taint to a node that a trace gives only the NoExecute one. A real node always has both.
 func (c *Nodes) keepPodsOff(node *v1.Node) {
 	taint := v1.Taint{Key: v1.TaintNodeUnreachable, Effect: v1.TaintEffectNoExecute}
 	hasTaint := func() bool {
 		return slices.ContainsFunc(node.Spec.Taints, func(t v1.Taint) bool { return t.MatchTaint(&taint) })
 	}
 	if evicts := hasTaint(); evicts {
-		if taint.Effect = v1.TaintEffectNoSchedule; !hasTaint() {
+		taint.Effect = v1.TaintEffectNoSchedule
+		if !hasTaint() {
 			c.setTaint(node, taint.Key, true)
 		}
 	}

@@ -72,7 +72,8 @@ func (b *bystanders) diaryOf(nodeName string) *nodeDiary {
 }
 
 func (b *bystanders) onPod(change engine.Change[*v1.Pod]) {
-	old, pod := change.Old, change.Latest()
+	old := change.Old
+	pod := change.Latest()
 	now := b.cluster.Engine.Elapsed()
 	nodeName := pod.Spec.NodeName
 	switch {

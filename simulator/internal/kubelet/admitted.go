@@ -27,7 +27,7 @@ type admitted struct {
 	running, ready, stopping, attached bool
 }
 
-// podID is a UID that can be told from others without a cache miss for the text of each.
+// podID is a UID with its hash. Comparing hashes first saves reading the text of every UID in a list.
 type podID struct {
 	hash uint64
 	uid  types.UID

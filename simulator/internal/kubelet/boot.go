@@ -9,13 +9,14 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-// boot brings a node up. One that was there when the trace began has long been so.
+// boot brings a node up. longUp is true for a node that was already running when the trace began.
 func (k *kubelet) boot(longUp bool) {
 	k.followConditions(&v1.Node{}, k.node)
 	k.startManagers()
 	k.startStaticPods(longUp)
 	if longUp {
-		k.started, k.startedAt = true, -time.Hour
+		k.started = true
+		k.startedAt = -time.Hour
 	} else {
 		k.backlog = k.api.PodsOn(k.node.Name)
 		k.after(cmp.Or(k.behaviour.KubeletStart, k.Timing.KubeletStart), k.start)
@@ -25,7 +26,7 @@ func (k *kubelet) boot(longUp bool) {
 	}
 }
 
-// checkNetwork makes a node Ready that was waiting for this pod to run.
+// checkNetwork makes the node Ready if it was waiting for this pod, such as a network plugin's, to run.
 func (k *kubelet) checkNetwork(running *v1.Pod) {
 	if when := k.behaviour.ReadyWhen; when != nil && when.Matches(labels.Set(running.Labels)) {
 		k.after(cmp.Or(k.behaviour.ReadyAfter, k.Timing.StatusReport), k.reportReady)

@@ -65,7 +65,10 @@ func (k *kubelet) shutDown() {
 	for _, p := range k.pods {
 		k.after(k.Timing.PodStop, func() {
 			if k.shuttingDown && !kubetypes.IsStaticPod(p.latest) && k.release(p) {
-				k.reportEnd(p.latest, func(status *v1.PodStatus) { status.Phase, status.Reason = v1.PodFailed, "Terminated" })
+				k.reportEnd(p.latest, func(status *v1.PodStatus) {
+					status.Phase = v1.PodFailed
+					status.Reason = "Terminated"
+				})
 			}
 		})
 	}
@@ -73,7 +76,8 @@ func (k *kubelet) shutDown() {
 
 // reboot has the pods judged before any device plugin has registered again.
 func (k *kubelet) reboot() {
-	k.shuttingDown, k.boots = false, k.boots+1
+	k.shuttingDown = false
+	k.boots++
 	for _, name := range slices.Sorted(maps.Keys(k.devices)) {
 		plugin := k.devices[name]
 		plugin.health = trace.Unhealthy
@@ -97,7 +101,8 @@ func (k *kubelet) readmit(containersGone bool) {
 	slices.SortStableFunc(batch, func(a, b *admitted) int { return a.latest.CreationTimestamp.Compare(b.latest.CreationTimestamp.Time) })
 	for _, p := range batch {
 		pod := &v1.Pod{ObjectMeta: p.latest.ObjectMeta, Spec: *p.allocated, Status: p.latest.Status}
-		if k.releaseCPUs(pod); containersGone {
+		k.releaseCPUs(pod)
+		if containersGone {
 			pod.Status.Phase = v1.PodUnknown
 		}
 		switch {

@@ -71,7 +71,15 @@ type Fleet struct {
 // Start starts the kubelets of the nodes that exist, and of all that follow.
 // Call it before any pod is created.
 func Start(ctx context.Context, e *engine.Engine, api *apiserver.Server, config Config) *Fleet {
-	f := &Fleet{Config: config, ctx: ctx, engine: e, api: api, kubelets: map[string]*kubelet{}, sizes: map[apiserver.SpecID]*reportedSize{}, minors: map[string]release.Minor{}}
+	f := &Fleet{
+		Config:   config,
+		ctx:      ctx,
+		engine:   e,
+		api:      api,
+		kubelets: map[string]*kubelet{},
+		sizes:    map[apiserver.SpecID]*reportedSize{},
+		minors:   map[string]release.Minor{},
+	}
 	api.Pods.Observe(func(change engine.Change[*v1.Pod]) {
 		if k := f.kubelets[change.Latest().Spec.NodeName]; k != nil {
 			k.podWatch.Send(k.whileUp(func() { k.onPod(change) }))
@@ -83,7 +91,8 @@ func Start(ctx context.Context, e *engine.Engine, api *apiserver.Server, config 
 
 func (f *Fleet) onNode(change engine.Change[*v1.Node]) {
 	name := change.Latest().Name
-	switch k := f.kubelets[name]; {
+	k := f.kubelets[name]
+	switch {
 	case change.New == nil:
 		k.down = true
 		delete(f.kubelets, name)

@@ -51,7 +51,12 @@ func newKubelet(f *Fleet, node *v1.Node) *kubelet {
 	behaviour, _ := trace.BehaviourOf(node.Annotations) // checked when the trace was read
 	name := "kubelet/" + node.Name
 	return &kubelet{
-		Fleet: f, node: node, behaviour: behaviour, virtual: trace.HasNoKubelet(node), dice: f.engine.Dice(name), registeredAt: f.engine.Elapsed(),
+		Fleet:        f,
+		node:         node,
+		behaviour:    behaviour,
+		virtual:      trace.HasNoKubelet(node),
+		dice:         f.engine.Dice(name),
+		registeredAt: f.engine.Elapsed(),
 		podWatch:     f.engine.NewPipe(name+"/pods", f.Timing.WatchLag),
 		nodeWatch:    f.engine.NewPipe(name+"/node", cmp.Or(behaviour.Machine.NodeWatchLag, f.Timing.WatchLag)),
 		statusWrites: f.engine.NewPipe(name+"/status", f.Timing.StatusReport),
@@ -94,7 +99,8 @@ func (k *kubelet) find(uid types.UID) *admitted {
 func (k *kubelet) onPod(change engine.Change[*v1.Pod]) {
 	pod := change.Latest()
 	arrived := change.Old == nil || change.Old.Spec.NodeName == ""
-	switch p := k.find(pod.UID); {
+	p := k.find(pod.UID)
+	switch {
 	case kubetypes.IsMirrorPod(pod):
 		k.onMirrorPod(change)
 	case !k.started:
@@ -114,7 +120,8 @@ func (k *kubelet) onPod(change engine.Change[*v1.Pod]) {
 // start takes the backlog as one batch, sorted by creation time in whole
 // seconds. So which of its pods loses is not given by the order of binding.
 func (k *kubelet) start() {
-	k.started, k.startedAt = true, k.engine.Elapsed()
+	k.started = true
+	k.startedAt = k.engine.Elapsed()
 	batch := k.backlog
 	k.backlog = nil
 	if k.Recording == nil {
@@ -155,7 +162,8 @@ func (k *kubelet) add(pod *v1.Pod) {
 // adopt takes a pod that was running before the trace began.
 func (k *kubelet) adopt(pod *v1.Pod) {
 	p := newAdmitted(pod)
-	p.attached, p.ready = true, podutil.IsPodReady(pod)
+	p.attached = true
+	p.ready = podutil.IsPodReady(pod)
 	k.pods = append(k.pods, p)
 	k.cpuManager(&lifecycle.PodAdmitAttributes{Pod: pod, Operation: lifecycle.AddOperation})
 	k.run(p)
@@ -180,7 +188,8 @@ func (k *kubelet) update(p *admitted, pod *v1.Pod) {
 	p.latest = pod
 	p.info = nil
 	if p.allocated == p.actuated && apiserver.IDOf(p.allocated) == apiserver.IDOf(&pod.Spec) {
-		p.allocated, p.actuated = &pod.Spec, &pod.Spec // which lets the last version go
+		p.allocated = &pod.Spec
+		p.actuated = &pod.Spec // which lets the last version go
 	}
 	if pod.DeletionTimestamp != nil && !p.stopping {
 		k.stop(p)

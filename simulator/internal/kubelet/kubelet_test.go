@@ -25,8 +25,10 @@ func (w *witness) Preempted(victim *v1.Pod) { w.events = append(w.events, victim
 func (w *witness) Note(text string)         { w.events = append(w.events, text) }
 
 func TestAFullKubeletRejectsAnOrdinaryPodAndPreemptsForACriticalOne(t *testing.T) {
-	e, w := engine.New(1), &witness{}
-	api, node := apiserver.New(e), st.MakeNode().Name("n").Capacity(map[v1.ResourceName]string{"cpu": "2", "pods": "110"}).Obj()
+	e := engine.New(1)
+	w := &witness{}
+	api := apiserver.New(e)
+	node := st.MakeNode().Name("n").Capacity(map[v1.ResourceName]string{"cpu": "2", "pods": "110"}).Obj()
 	node.Status.Conditions = []v1.NodeCondition{{Type: v1.NodeReady, Status: v1.ConditionTrue}}
 	e.Fail(api.Apply(node))
 	kubelet.Start(t.Context(), e, api, kubelet.Config{Timing: trace.Timing{}.WithDefaults(), Witness: w})

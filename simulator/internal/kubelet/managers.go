@@ -41,10 +41,16 @@ func (k *kubelet) startManagers() {
 	}
 	var err error
 	k.cpus, err = cpumanagers.New(cpumanagers.Config{
-		Zones: machine.Zones, Cores: machine.Cores, Threads: machine.Threads, FullPCPUsOnly: machine.FullPCPUsOnly, Scope: machine.TopologyScope, Shared: aligned,
-		ReservedCPUs: machine.Zones*machine.Cores*machine.Threads - int(k.node.Status.Allocatable.Cpu().MilliValue()/1000),
+		Zones:         machine.Zones,
+		Cores:         machine.Cores,
+		Threads:       machine.Threads,
+		FullPCPUsOnly: machine.FullPCPUsOnly,
+		Scope:         machine.TopologyScope,
+		Shared:        aligned,
+		ReservedCPUs:  machine.Zones*machine.Cores*machine.Threads - int(k.node.Status.Allocatable.Cpu().MilliValue()/1000),
 	})
-	if k.engine.Fail(err); err == nil && machine.TopologyReport != nil {
+	k.engine.Fail(err)
+	if err == nil && machine.TopologyReport != nil {
 		k.writeTopology()
 	}
 }
@@ -59,13 +65,14 @@ func (k *kubelet) device(name v1.ResourceName) *devicePlugin {
 	return k.devices[name]
 }
 
-// deviceManager leaves alone a pod whose containers still run with their devices.
+// deviceManager is the device manager's admit handler. It passes a pod whose containers still run with their devices.
 func (k *kubelet) deviceManager(attrs *lifecycle.PodAdmitAttributes) lifecycle.PodAdmitResult {
 	if len(k.devices) == 0 || attrs.Pod.Status.Phase == v1.PodRunning {
 		return admit()
 	}
 	for _, name := range slices.Sorted(maps.Keys(k.devices)) {
-		plugin, wanted := k.devices[name], requestOf(attrs.Pod, name)
+		plugin := k.devices[name]
+		wanted := requestOf(attrs.Pod, name)
 		free := plugin.count.Value()
 		for _, other := range attrs.OtherPods {
 			free -= requestOf(other, name)
@@ -91,7 +98,8 @@ func requestOf(pod *v1.Pod, name v1.ResourceName) int64 {
 func (k *kubelet) reportDevices() {
 	k.api.UpdateNode(k.node, func(node *v1.Node) {
 		for name, plugin := range k.devices {
-			if node.Status.Allocatable[name] = plugin.count; plugin.health == trace.Unhealthy {
+			node.Status.Allocatable[name] = plugin.count
+			if plugin.health == trace.Unhealthy {
 				node.Status.Allocatable[name] = resource.Quantity{}
 			}
 		}
@@ -114,7 +122,7 @@ func (k *kubelet) releaseCPUs(pod *v1.Pod) {
 	}
 }
 
-// reportTopology does an exporter's work after a change.
+// reportTopology updates the node's NodeResourceTopology after a change, as an exporter would.
 func (k *kubelet) reportTopology() {
 	if delay := k.behaviour.Machine.TopologyReport; delay != nil && !k.reportDue {
 		k.reportDue = true
@@ -135,7 +143,9 @@ func (k *kubelet) writeTopology() {
 		reported := topologyv1alpha2.Zone{Name: fmt.Sprint("node-", id), Type: "Node"}
 		for _, name := range slices.Sorted(maps.Keys(zone)) {
 			reported.Resources = append(reported.Resources, topologyv1alpha2.ResourceInfo{
-				Name: string(name), Allocatable: *resource.NewQuantity(zone[name].Allocatable, resource.DecimalSI), Available: *resource.NewQuantity(zone[name].Available, resource.DecimalSI),
+				Name:        string(name),
+				Allocatable: *resource.NewQuantity(zone[name].Allocatable, resource.DecimalSI),
+				Available:   *resource.NewQuantity(zone[name].Available, resource.DecimalSI),
 			})
 		}
 		report.Zones = append(report.Zones, reported)

@@ -36,7 +36,8 @@ func (k *kubelet) eviction(attrs *lifecycle.PodAdmitAttributes) lifecycle.PodAdm
 }
 
 func (k *kubelet) setPressure(has func(v1.NodeConditionType) bool) {
-	k.pressure, k.underPressure = slices.DeleteFunc(trace.Pressures(), func(c v1.NodeConditionType) bool { return !has(c) }), nil
+	k.pressure = slices.DeleteFunc(trace.Pressures(), func(c v1.NodeConditionType) bool { return !has(c) })
+	k.underPressure = nil
 }
 
 func (k *kubelet) reportPressure() {
@@ -48,12 +49,14 @@ func (k *kubelet) reportPressure() {
 	})
 }
 
-// followConditions is for a trace that writes a node's conditions itself.
+// followConditions updates the kubelet's own state when a trace writes the node's conditions directly.
 func (k *kubelet) followConditions(old, node *v1.Node) {
 	if slices.ContainsFunc(trace.Pressures(), func(kind v1.NodeConditionType) bool { return shows(old, kind) != shows(node, kind) }) {
 		k.setPressure(func(kind v1.NodeConditionType) bool { return shows(node, kind) })
 	}
-	if was, is := showsShutdown(old), showsShutdown(node); was != is {
+	was := showsShutdown(old)
+	is := showsShutdown(node)
+	if was != is {
 		k.shuttingDown = is
 	}
 }
@@ -71,8 +74,8 @@ func (k *kubelet) unpublished(verdict lifecycle.PodAdmitResult) Excuse {
 	return ""
 }
 
-// evictionHandler returns upstream's handler under these conditions. Only its
-// own loop can set them, so that runs on a starved machine until it has.
+// evictionHandler returns upstream's eviction manager, in a state where it has these conditions. Only its own
+// loop can set them, so the loop runs on a starved machine until they are set.
 func evictionHandler(ctx context.Context, conditions []v1.NodeConditionType) lifecycle.PodAdmitHandler {
 	signals := map[v1.NodeConditionType]evictionapi.Signal{
 		v1.NodeMemoryPressure: evictionapi.SignalMemoryAvailable,
@@ -91,7 +94,7 @@ func evictionHandler(ctx context.Context, conditions []v1.NodeConditionType) lif
 	machine := starvedMachine{make(chan struct{})}
 	manager, handler := eviction.NewManager(machine, config, nil, machine, machine, &record.FakeRecorder{}, &v1.ObjectReference{}, clock.RealClock{}, false)
 	manager.Start(ctx, machine, func() []*v1.Pod { return nil }, nil, 0)
-	// The second look shows that the first has been acted on.
+	// When the loop looks at the machine a second time, it has acted on the first look.
 	for range 2 {
 		select {
 		case <-machine.looked:
@@ -110,7 +113,8 @@ func (m starvedMachine) Get(ctx context.Context, _ bool) (*statsapi.Summary, err
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	none, all := new(uint64(0)), new(uint64(1))
+	none := new(uint64(0))
+	all := new(uint64(1))
 	return &statsapi.Summary{Node: statsapi.NodeStats{
 		Memory: &statsapi.MemoryStats{AvailableBytes: none, WorkingSetBytes: all},
 		Fs:     &statsapi.FsStats{AvailableBytes: none, CapacityBytes: all},

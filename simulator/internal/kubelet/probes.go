@@ -12,9 +12,11 @@ import (
 // probe makes a pod that has just started ready, at once or after its delay.
 func (k *kubelet) probe(p *admitted) {
 	delay := cmp.Or(p.behaviour.readyAfter, trace.Exactly(firstProbes(p.allocated)))
-	if p.ready = p.ready || delay.Max == 0; !p.ready {
+	p.ready = p.ready || delay.Max == 0
+	if !p.ready {
 		k.after(delay, func() {
-			if p.ready = !p.stopping; p.ready {
+			p.ready = !p.stopping
+			if p.ready {
 				k.report(p)
 			}
 		})

@@ -14,7 +14,8 @@ func (k *kubelet) resize(p *admitted) {
 	wanted := &p.latest.Spec
 	switch {
 	case k.admit(p.latest, k.allocatedPods(p.latest.UID), lifecycle.ResizeOperation).Admit:
-		p.allocated, p.resizeBlocked = wanted, ""
+		p.allocated = wanted
+		p.resizeBlocked = ""
 		k.after(k.Timing.StatusReport, func() {
 			p.actuated = wanted
 			k.report(p)

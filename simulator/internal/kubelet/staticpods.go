@@ -28,7 +28,8 @@ func (k *kubelet) startStaticPods(longUp bool) {
 		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, kubetypes.ConfigSourceAnnotationKey, kubetypes.FileSource)
 		p := &admitted{latest: pod, uid: idOf(pod.UID), allocated: &pod.Spec, actuated: &pod.Spec, running: true}
 		mirrorLater := func() { k.after(cmp.Or(manifest.MirrorAfter, k.Timing.MirrorPod), func() { k.createMirror(pod) }) }
-		switch added := time.Duration(manifest.AddedAt); {
+		added := time.Duration(manifest.AddedAt)
+		switch {
 		case added > k.engine.Elapsed():
 			k.engine.At(added, k.whileUp(func() {
 				// A static pod is critical, so it takes its room from the others.
@@ -58,8 +59,13 @@ func (k *kubelet) createMirror(static *v1.Pod) {
 		return
 	}
 	mirror := &v1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Namespace: static.Namespace, Name: static.Name, Labels: static.Labels, Annotations: maps.Clone(static.Annotations)},
-		Spec:       *static.Spec.DeepCopy(),
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace:   static.Namespace,
+			Name:        static.Name,
+			Labels:      static.Labels,
+			Annotations: maps.Clone(static.Annotations),
+		},
+		Spec: *static.Spec.DeepCopy(),
 	}
 	mirror.Annotations[v1.MirrorPodAnnotationKey] = string(static.UID)
 	// One of this name may be left from a node that was deleted.
@@ -68,7 +74,10 @@ func (k *kubelet) createMirror(static *v1.Pod) {
 		k.Witness.Note(fmt.Sprintf("the mirror pod of a static pod could not be created: %v", err))
 		return
 	}
-	k.api.UpdatePodStatus(mirror, func(status *v1.PodStatus) { status.Phase, status.StartTime = v1.PodRunning, new(k.api.Now()) })
+	k.api.UpdatePodStatus(mirror, func(status *v1.PodStatus) {
+		status.Phase = v1.PodRunning
+		status.StartTime = new(k.api.Now())
+	})
 }
 
 // onMirrorPod replaces a deleted mirror pod. Deleting one frees nothing on the node.

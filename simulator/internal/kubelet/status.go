@@ -43,22 +43,33 @@ func (k *kubelet) writeStatus(p *admitted) {
 			status.Phase = v1.PodRunning
 		}
 		if p.ready && !podutil.IsPodReadyConditionTrue(*status) {
-			status.Conditions = append(status.Conditions, v1.PodCondition{Type: v1.PodReady, Status: v1.ConditionTrue, LastTransitionTime: k.api.Now()})
+			status.Conditions = append(status.Conditions, v1.PodCondition{
+				Type:               v1.PodReady,
+				Status:             v1.ConditionTrue,
+				LastTransitionTime: k.api.Now(),
+			})
 		}
 		status.Conditions = slices.DeleteFunc(status.Conditions, func(c v1.PodCondition) bool { return c.Type == v1.PodResizePending })
 		if p.resizeBlocked != "" {
 			status.Conditions = append(status.Conditions, v1.PodCondition{
-				Type: v1.PodResizePending, Status: v1.ConditionTrue, Reason: p.resizeBlocked, ObservedGeneration: p.latest.Generation,
+				Type:               v1.PodResizePending,
+				Status:             v1.ConditionTrue,
+				Reason:             p.resizeBlocked,
+				ObservedGeneration: p.latest.Generation,
 			})
 		}
-		allocated, actuated := k.reportedSizeOf(p.allocated), k.reportedSizeOf(p.actuated)
-		if status.InitContainerStatuses, status.ContainerStatuses = allocated.initContainers, allocated.containers; allocated != actuated {
+		allocated := k.reportedSizeOf(p.allocated)
+		actuated := k.reportedSizeOf(p.actuated)
+		status.InitContainerStatuses = allocated.initContainers
+		status.ContainerStatuses = allocated.containers
+		if allocated != actuated {
 			status.InitContainerStatuses = containerStatuses(p.allocated.InitContainers, p.actuated.InitContainers)
 			status.ContainerStatuses = containerStatuses(p.allocated.Containers, p.actuated.Containers)
 		}
 		if k.minor() >= 36 {
 			// Both include the overhead, as in upstream's generateAPIPodStatus.
-			status.AllocatedResources, status.Resources = allocated.resources.Requests, &actuated.resources
+			status.AllocatedResources = allocated.resources.Requests
+			status.Resources = &actuated.resources
 		}
 	})
 }
@@ -78,7 +89,9 @@ func containerStatuses(allocated, actuated []v1.Container) []v1.ContainerStatus 
 func (k *kubelet) reportRejection(pod *v1.Pod, verdict lifecycle.PodAdmitResult) {
 	report := func() {
 		k.reportEnd(pod, func(status *v1.PodStatus) {
-			status.Phase, status.Reason, status.Message = v1.PodFailed, verdict.Reason, trace.RejectionPrefix+verdict.Message
+			status.Phase = v1.PodFailed
+			status.Reason = verdict.Reason
+			status.Message = trace.RejectionPrefix + verdict.Message
 		})
 	}
 	if k.engine.Elapsed() < k.startedAt+firstHousekeeping {

@@ -10,7 +10,8 @@ import (
 	"k8s.io/kubernetes/pkg/util/kernel"
 )
 
-// safeSysctls has the kernel that each needs. Upstream's own function reads the host's.
+// safeSysctls lists the safe sysctls, and the kernel version that each needs. Upstream's own function reads the
+// host's kernel.
 var safeSysctls = []struct {
 	name, kernel string
 	sinceMinor   uint

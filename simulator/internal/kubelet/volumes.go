@@ -13,8 +13,10 @@ const attachTimeout = 2*time.Minute + 3*time.Second
 // attachVolumes is outside the chain of handlers. A pod whose volumes exceed the
 // node's real limit is admitted first, and rejected when the wait for them ends.
 func (k *kubelet) attachVolumes(p *admitted) bool {
-	limit, attached := k.behaviour.Machine.VolumeLimit, p.behaviour.volumes
-	if p.attached = limit == nil || attached == 0; p.attached {
+	limit := k.behaviour.Machine.VolumeLimit
+	attached := p.behaviour.volumes
+	p.attached = limit == nil || attached == 0
+	if p.attached {
 		return true
 	}
 	for _, other := range k.pods {
@@ -22,7 +24,8 @@ func (k *kubelet) attachVolumes(p *admitted) bool {
 			attached += other.behaviour.volumes
 		}
 	}
-	if p.attached = attached <= *limit; p.attached {
+	p.attached = attached <= *limit
+	if p.attached {
 		return true
 	}
 	k.engine.After(attachTimeout, k.whileUp(func() {

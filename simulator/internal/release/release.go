@@ -14,13 +14,13 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 )
 
-// Minor is the 36 of 1.36.
+// Minor is the minor version of a Kubernetes release, such as 36 for 1.36.
 type Minor uint
 
 // BuiltOn is the release whose code the simulator runs.
 const BuiltOn Minor = 37
 
-// Of takes a version that says nothing, as that of a build from source, to be BuiltOn.
+// Of returns a kubelet's minor version. A version that says nothing, as in a build from source, is taken to be BuiltOn.
 func Of(kubeletVersion string) Minor {
 	if v, err := version.ParseGeneric(kubeletVersion); err == nil && v.Major() == 1 {
 		return Minor(v.Minor())
@@ -30,7 +30,8 @@ func Of(kubeletVersion string) Minor {
 
 // Restate returns a pod for which our upstream code counts what this release counts for the given one.
 func (m Minor) Restate(pod *v1.Pod) *v1.Pod {
-	switch status := &pod.Status; {
+	status := &pod.Status
+	switch {
 	case m > BuiltOn && len(pod.Spec.Overhead) > 0 && status.Resources != nil:
 		// Later releases take the overhead out of the status before they add it.
 		restated := *pod
@@ -50,7 +51,8 @@ func (m Minor) WithoutLaterFields(pod *v1.Pod) *v1.Pod {
 		return pod
 	}
 	older := *pod
-	older.Spec.InitContainers, older.Spec.SecurityContext = slices.Clone(pod.Spec.InitContainers), nil
+	older.Spec.InitContainers = slices.Clone(pod.Spec.InitContainers)
+	older.Spec.SecurityContext = nil
 	for i := range older.Spec.InitContainers {
 		older.Spec.InitContainers[i].Ports = nil
 	}
@@ -71,7 +73,8 @@ func minus(list, overhead v1.ResourceList) v1.ResourceList {
 func (m Minor) withStatusInSpec(pod *v1.Pod) *v1.Pod {
 	infeasible := resourcehelper.IsPodResizeInfeasible(pod)
 	effective := func(wanted, allocated, actuated v1.ResourceList) v1.ResourceList {
-		sizes, result := []v1.ResourceList{allocated, actuated, wanted}, v1.ResourceList{}
+		sizes := []v1.ResourceList{allocated, actuated, wanted}
+		result := v1.ResourceList{}
 		if infeasible {
 			sizes = sizes[:2]
 		}
@@ -92,7 +95,8 @@ func (m Minor) withStatusInSpec(pod *v1.Pod) *v1.Pod {
 		}
 		return containers
 	}
-	restated, status := *pod, &pod.Status
+	restated := *pod
+	status := &pod.Status
 	restated.Spec.Containers = restate(pod.Spec.Containers, status.ContainerStatuses, false)
 	restated.Spec.InitContainers = restate(pod.Spec.InitContainers, status.InitContainerStatuses, true)
 	if m == 36 && pod.Spec.Resources != nil && status.Resources != nil {
@@ -102,8 +106,10 @@ func (m Minor) withStatusInSpec(pod *v1.Pod) *v1.Pod {
 			restated.Spec.Resources.Requests[name] = sizes[name]
 		}
 	}
-	restated.Status.ContainerStatuses, restated.Status.InitContainerStatuses = nil, nil
-	restated.Status.AllocatedResources, restated.Status.Resources = nil, nil
+	restated.Status.ContainerStatuses = nil
+	restated.Status.InitContainerStatuses = nil
+	restated.Status.AllocatedResources = nil
+	restated.Status.Resources = nil
 	restated.Status.Conditions = slices.DeleteFunc(slices.Clone(status.Conditions), func(c v1.PodCondition) bool { return c.Type == v1.PodResizePending })
 	return &restated
 }

@@ -128,7 +128,8 @@ func askRelease(t *testing.T, program string, minor release.Minor, pods []*v1.Po
 		t.Fatal(err)
 	}
 	command := exec.CommandContext(t.Context(), program)
-	command.Stdin, command.Stderr = bytes.NewReader(request), os.Stderr
+	command.Stdin = bytes.NewReader(request)
+	command.Stderr = os.Stderr
 	output, err := command.Output()
 	if err == nil {
 		err = json.Unmarshal(output, &costs)
@@ -145,12 +146,14 @@ func TestThePluginAndTheSimulatorCountAsEachReleaseDoes(t *testing.T) {
 		t.Skip("PREADMIT_RELEASES does not name the programs of make test-releases")
 	}
 	for minor := release.Minor(34); minor <= 38; minor++ {
-		g, node := generator{rand.New(rand.NewPCG(uint64(minor), 0)), minor}, &v1.Node{}
+		g := generator{rand.New(rand.NewPCG(uint64(minor), 0)), minor}
+		node := &v1.Node{}
 		node.Status.NodeInfo.KubeletVersion = fmt.Sprintf("v1.%d.1", minor)
 		var inAPI, inKubelet []*v1.Pod
 		for range 3000 {
 			n := g.neighbour()
-			inAPI, inKubelet = append(inAPI, n.inAPI), append(inKubelet, n.inKubelet)
+			inAPI = append(inAPI, n.inAPI)
+			inKubelet = append(inKubelet, n.inKubelet)
 		}
 		books := admission.NewNode(node, admission.CountsOverheadTwice(node.Status.NodeInfo.KubeletVersion))
 		for i, cost := range askRelease(t, filepath.Join(folder, fmt.Sprint("1.", minor)), minor, inKubelet) {

@@ -1,8 +1,8 @@
 package shortcut
 
-// InterPodAffinity tries a pod's terms on every pod in the cluster, and their
-// terms on it. Here it is shown only the pods for which that can succeed. So it
-// writes the same state, which its filter and preemption then read as ever.
+// InterPodAffinity tries a pod's terms on every pod in the cluster, and their terms on it. narrowedAffinity
+// shows it only the pods for which that can succeed. It then writes the same state as it would have, so its
+// Filter and preemption need no change.
 
 import (
 	"context"
@@ -20,7 +20,8 @@ type narrowedAffinity struct {
 	*interpodaffinity.InterPodAffinity
 	census *census
 	view   *view
-	// These are about the cycle that the view is for. contested is nil until it is needed.
+	// related is the cohorts in the view. contested marks the domains that hold one of their pods, and is nil until
+	// it is needed.
 	related   []*cohort
 	contested map[*topology][]bool
 }
@@ -61,7 +62,8 @@ func (a *narrowedAffinity) narrowTo(pod *v1.Pod, state fwk.CycleState) bool {
 				}
 			}
 		}
-		a.related, a.contested = related, nil
+		a.related = related
+		a.contested = nil
 		a.view.show(related, a.census.nodes, state)
 	}
 	return hasTerms || len(a.view.nodes) > 0

@@ -1,8 +1,9 @@
 package shortcut
 
-// Upstream's cache costs a pod again at every change, and copies its whole node.
-// This one leaves it the nodes, the pods with affinity to others, and those with
-// host ports, whose order of events matters. The rest it adds to the snapshot itself.
+// Whenever a pod changes, upstream's cache computes its requests again and copies its whole node. podCache wraps
+// that cache, and keeps most pods to itself, adding them straight to the snapshot. Upstream still gets the
+// nodes, the pods with affinity to other pods, and the pods with host ports, for which the order of events
+// matters.
 
 import (
 	"fmt"
@@ -22,10 +23,11 @@ type podCache struct {
 	costs  costs
 	pods   map[types.UID]*cachedPod
 	byNode map[string]*lodging
-	// changed names the nodes that have, since the last snapshot. anyNode says that a Node itself is among the changes.
+	// changed names the nodes that changed since the last snapshot. anyNode is set if a Node object changed, and not
+	// only its pods.
 	changed []string
 	anyNode bool
-	// updated is given those once the snapshot shows them.
+	// updated is called with changed and anyNode, once the snapshot shows the changes.
 	updated func(changed []string, anyNode bool)
 }
 
@@ -34,7 +36,8 @@ type cachedPod struct {
 	assumed bool
 }
 
-// lodging is one node's pods, now and in a generation of the snapshot.
+// lodging is the pods that podCache keeps for one node: those it has now, and those that a generation of the
+// snapshot shows.
 type lodging struct {
 	now, shown []*cachedPod
 	generation int64
@@ -52,15 +55,18 @@ func (c *podCache) note(pod *v1.Pod) *v1.Pod {
 // put adds a pod, or replaces its last version.
 func (c *podCache) put(pod *v1.Pod, assumed bool) {
 	if old := c.pods[pod.UID]; old != nil && c.costs.countAlike(old.Pod, pod) {
-		old.Pod, old.assumed = pod, assumed
+		old.Pod = pod
+		old.assumed = assumed
 		return
 	}
 	c.remove(pod)
-	name, entry := c.note(pod).Spec.NodeName, &cachedPod{c.costs.infoOf(pod), assumed}
+	name := c.note(pod).Spec.NodeName
+	entry := &cachedPod{c.costs.infoOf(pod), assumed}
 	if c.byNode[name] == nil {
 		c.byNode[name] = &lodging{}
 	}
-	c.pods[pod.UID], c.byNode[name].now = entry, append(c.byNode[name].now, entry)
+	c.pods[pod.UID] = entry
+	c.byNode[name].now = append(c.byNode[name].now, entry)
 }
 
 func (c *podCache) remove(pod *v1.Pod) {
@@ -142,17 +148,20 @@ func (c *podCache) GetPod(pod *v1.Pod) (*v1.Pod, error) {
 }
 
 func (c *podCache) AddNode(l klog.Logger, node *v1.Node) {
-	c.changed, c.anyNode = append(c.changed, node.Name), true
+	c.changed = append(c.changed, node.Name)
+	c.anyNode = true
 	c.Cache.AddNode(l, node)
 }
 
 func (c *podCache) UpdateNode(l klog.Logger, old, node *v1.Node) {
-	c.changed, c.anyNode = append(c.changed, node.Name), true
+	c.changed = append(c.changed, node.Name)
+	c.anyNode = true
 	c.Cache.UpdateNode(l, old, node)
 }
 
 func (c *podCache) RemoveNode(l klog.Logger, node *v1.Node) error {
-	c.changed, c.anyNode = append(c.changed, node.Name), true
+	c.changed = append(c.changed, node.Name)
+	c.anyNode = true
 	return c.Cache.RemoveNode(l, node)
 }
 
@@ -169,7 +178,8 @@ func (c *podCache) UpdateSnapshot(l klog.Logger, snapshot *internalcache.Snapsho
 		}
 	}
 	c.updated(c.changed, c.anyNode)
-	c.changed, c.anyNode = c.changed[:0], false
+	c.changed = c.changed[:0]
+	c.anyNode = false
 	return nil
 }
 
@@ -192,6 +202,7 @@ func (on *lodging) showIn(l klog.Logger, info *framework.NodeInfo) error {
 	for _, entry := range on.now[kept:] {
 		info.AddPodInfo(&entry.PodInfo)
 	}
-	on.shown, on.generation = append(on.shown[:0], on.now...), info.Generation
+	on.shown = append(on.shown[:0], on.now...)
+	on.generation = info.Generation
 	return nil
 }

@@ -111,7 +111,9 @@ func TestASnapshotsListOfPodsIsNeverChangedInPlace(t *testing.T) {
 	w.both(func(s *side) error { return s.Cache.RemovePod(logr.Discard(), first) })
 	w.addPods(makePod("third", "web", "1").Node("a").Obj())
 	w.expectEqualSnapshots()
-	if a, b := kept[0].GetPod().Name, kept[1].GetPod().Name; a != "first" || b != "second" {
+	a := kept[0].GetPod().Name
+	b := kept[1].GetPod().Name
+	if a != "first" || b != "second" {
 		t.Errorf("the list now has %s and %s", a, b)
 	}
 }

@@ -11,15 +11,15 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 )
 
-// nodeID counts the nodes that there have ever been. What a cycle reads of every
-// node is in short lists by this, since cache misses take most of its time.
+// nodeID numbers the nodes in the order that they were first seen, and is never reused. What a cycle reads of
+// every node is kept in compact slices indexed by nodeID, because cache misses take most of a cycle's time.
 type nodeID int32
 
-// census follows a snapshot, and keeps what plugins would read the whole of it for.
+// census follows a snapshot, and keeps the counts that plugins would otherwise read the whole snapshot for.
 type census struct {
 	cohorts
 	snapshot *internalcache.Snapshot
-	// order is the snapshot's.
+	// order lists the nodes in the snapshot's order.
 	order  []nodeID
 	byName map[string]*node
 	byInfo map[fwk.NodeInfo]*node
@@ -48,7 +48,7 @@ type node struct {
 	object *v1.Node
 	// counted is the pods that the cohorts have on it.
 	counted []fwk.PodInfo
-	// listedIn is the last edition that had it.
+	// listedIn is the last edition of the census in which the snapshot had this node.
 	listedIn int
 }
 
@@ -66,8 +66,11 @@ type place struct {
 
 func newCensus(snapshot *internalcache.Snapshot) *census {
 	return &census{
-		snapshot: snapshot,
-		byName:   map[string]*node{}, byInfo: map[fwk.NodeInfo]*node{}, topologies: map[string]*topology{}, nominated: sets.New[string](),
+		snapshot:   snapshot,
+		byName:     map[string]*node{},
+		byInfo:     map[fwk.NodeInfo]*node{},
+		topologies: map[string]*topology{},
+		nominated:  sets.New[string](),
 	}
 }
 
@@ -84,13 +87,15 @@ func (c *census) refresh(changed []string, anyNode bool) {
 
 func (c *census) relist() {
 	list, _ := c.snapshot.List() // it cannot fail
-	c.edition, c.order = c.edition+1, c.order[:0]
+	c.edition++
+	c.order = c.order[:0]
 	for _, info := range list {
 		n := c.byInfo[info]
 		if n == nil {
 			n = c.enter(info.(*framework.NodeInfo))
 		}
-		n.listedIn, c.order = c.edition, append(c.order, n.id)
+		n.listedIn = c.edition
+		c.order = append(c.order, n.id)
 	}
 	if len(c.byInfo) == len(list) {
 		return
@@ -109,20 +114,26 @@ func (c *census) relist() {
 
 func (c *census) enter(info *framework.NodeInfo) *node {
 	n := &node{id: nodeID(len(c.nodes)), NodeInfo: info, name: info.Node().Name}
-	c.byName[n.name], c.byInfo[info] = n, n
-	c.nodes, c.generations = append(c.nodes, n), append(c.generations, 0)
-	c.nameHashes, c.mayHaveNominees = append(c.nameHashes, xxhash.Sum64String(n.name)), append(c.mayHaveNominees, c.nominated.Has(n.name))
+	c.byName[n.name] = n
+	c.byInfo[info] = n
+	c.nodes = append(c.nodes, n)
+	c.generations = append(c.generations, 0)
+	c.nameHashes = append(c.nameHashes, xxhash.Sum64String(n.name))
+	c.mayHaveNominees = append(c.mayHaveNominees, c.nominated.Has(n.name))
 	c.recount(n)
 	return n
 }
 
 func (c *census) recount(n *node) {
-	c.generations[n.id], n.load = n.Generation, loadOf(n.NodeInfo)
+	c.generations[n.id] = n.Generation
+	n.load = loadOf(n.NodeInfo)
 	c.replacePods(n, n.Pods)
 	if n.object == n.Node() {
 		return
 	}
-	n.object, n.objectSince, c.anyImages = n.Node(), n.Generation, c.anyImages || len(n.ImageStates) > 0
+	n.object = n.Node()
+	n.objectSince = n.Generation
+	c.anyImages = c.anyImages || len(n.ImageStates) > 0
 	for key, t := range c.topologies {
 		t.put(n, key)
 	}
@@ -133,7 +144,8 @@ func (c *census) replacePods(n *node, pods []fwk.PodInfo) {
 	for same < min(len(pods), len(n.counted)) && pods[same] == n.counted[same] {
 		same++
 	}
-	before, after := n.counted[same:], pods[same:]
+	before := n.counted[same:]
+	after := pods[same:]
 	for _, pod := range before {
 		if !slices.Contains(after, pod) {
 			c.count(n.id, pod.GetPod(), -1)

@@ -19,7 +19,7 @@ type cohorts struct {
 	terms map[string][]heldTerm
 	// sweepAt is the number of cohorts at which the empty ones are dropped.
 	sweepAt int
-	// last is the cohort of lastPod. Pods come in runs.
+	// last is the cohort of lastPod. The next pod is often another replica.
 	last    *cohort
 	lastPod *v1.Pod
 }
@@ -42,7 +42,7 @@ type cohortKey struct {
 	leaving                     bool
 }
 
-// label with no key stands for the whole namespace.
+// label is a key and value within a namespace. With no key, it stands for every pod in the namespace.
 type label struct{ namespace, key, value string }
 
 type heldTerm struct {
@@ -53,13 +53,17 @@ type heldTerm struct {
 func (c *cohorts) count(id nodeID, pod *v1.Pod, change int32) {
 	if last := c.lastPod; last == nil || last.Namespace != pod.Namespace || last.DeletionTimestamp != pod.DeletionTimestamp ||
 		last.Spec.Affinity != pod.Spec.Affinity || !maps.Equal(last.Labels, pod.Labels) {
-		c.last, c.lastPod = c.cohortOf(pod), pod
+		c.last = c.cohortOf(pod)
+		c.lastPod = pod
 	}
 	group := c.last
 	i := slices.IndexFunc(group.on, func(p presence) bool { return p.id == id })
 	if i < 0 {
 		group.on = append(group.on, presence{id, change})
-	} else if group.on[i].pods += change; group.on[i].pods == 0 {
+		return
+	}
+	group.on[i].pods += change
+	if group.on[i].pods == 0 {
 		group.on = slices.Delete(group.on, i, i+1)
 	}
 }
@@ -84,7 +88,8 @@ func (c *cohorts) cohortOf(pod *v1.Pod) *cohort {
 	return group
 }
 
-// sweep is for StatefulSets and Jobs, whose every pod may be a cohort of its own.
+// sweep drops the cohorts that have no pods. Each pod of a StatefulSet or a Job may be a cohort of its own, so
+// they would pile up.
 func (c *cohorts) sweep() {
 	all := c.byKey
 	*c = cohorts{byKey: map[cohortKey]*cohort{}, byLabel: map[label][]*cohort{}, terms: map[string][]heldTerm{}}
@@ -112,7 +117,7 @@ func (c *cohorts) file(key cohortKey, group *cohort) {
 	}
 }
 
-// matching looks among the cohorts that have the selector's rarest label.
+// matching returns the cohorts that a selector matches. It tests only those that have the selector's rarest label.
 func (c *cohorts) matching(namespace string, selector labels.Selector) []*cohort {
 	candidates := c.byLabel[label{namespace: namespace}]
 	requirements, _ := selector.Requirements()
@@ -138,7 +143,7 @@ func (c *cohorts) concernedWith(pod *v1.Pod) (holders []*cohort) {
 	return holders
 }
 
-// affinityToPods leaves out that to nodes. It is nil if nothing is left.
+// affinityToPods returns a pod's affinity and anti-affinity to other pods, or nil if it has neither.
 func affinityToPods(pod *v1.Pod) *v1.Affinity {
 	a := pod.Spec.Affinity
 	if a == nil || a.PodAffinity == nil && a.PodAntiAffinity == nil {
@@ -155,7 +160,7 @@ func termsOf(pod *framework.PodInfo) []fwk.AffinityTerm {
 	return terms
 }
 
-// namespacesOf takes a selector of namespaces to match them all.
+// namespacesOf returns the namespaces that a term may concern. A term with a namespace selector may concern all.
 func namespacesOf(term fwk.AffinityTerm) []string {
 	if _, selects := term.NamespaceSelector.Requirements(); selects {
 		return []string{metav1.NamespaceAll}

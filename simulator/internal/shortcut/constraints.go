@@ -21,7 +21,7 @@ type constraint struct {
 	key                 string
 	selector            labels.Selector
 	maxSkew, minDomains int32
-	// honours is what a node must be to the pod for its pods to count.
+	// honours is the suitability that a node must have for its pods to be counted.
 	honours suitability
 }
 
@@ -35,7 +35,8 @@ type spreading struct {
 func newSpreading(args *schedconfig.PodTopologySpreadArgs, factory informers.SharedInformerFactory) spreading {
 	s := spreading{siblingsOf: siblingSelector(factory)}
 	if args != nil {
-		s.defaults, s.isBuiltIn = args.DefaultConstraints, args.DefaultingType == schedconfig.SystemDefaulting
+		s.defaults = args.DefaultConstraints
+		s.isBuiltIn = args.DefaultingType == schedconfig.SystemDefaulting
 	}
 	if s.isBuiltIn {
 		s.defaults = []v1.TopologySpreadConstraint{
@@ -47,8 +48,12 @@ func newSpreading(args *schedconfig.PodTopologySpreadArgs, factory informers.Sha
 }
 
 func siblingSelector(factory informers.SharedInformerFactory) func(*v1.Pod) labels.Selector {
-	core, apps := factory.Core().V1(), factory.Apps().V1()
-	services, controllers, replicaSets, statefulSets := core.Services().Lister(), core.ReplicationControllers().Lister(), apps.ReplicaSets().Lister(), apps.StatefulSets().Lister()
+	core := factory.Core().V1()
+	apps := factory.Apps().V1()
+	services := core.Services().Lister()
+	controllers := core.ReplicationControllers().Lister()
+	replicaSets := apps.ReplicaSets().Lister()
+	statefulSets := apps.StatefulSets().Lister()
 	// A ReplicaSet's selector never changes, and its pods come in runs.
 	var last *appsv1.ReplicaSet
 	var selector labels.Selector
@@ -58,17 +63,21 @@ func siblingSelector(factory informers.SharedInformerFactory) func(*v1.Pod) labe
 			set, _ = replicaSets.ReplicaSets(pod.Namespace).Get(owner.Name) // nil if the watch has not shown it
 		}
 		if set == nil || last == nil || set.UID != last.UID {
-			last, selector = set, helper.DefaultSelector(pod, services, controllers, replicaSets, statefulSets)
+			last = set
+			selector = helper.DefaultSelector(pod, services, controllers, replicaSets, statefulSets)
 		}
 		return selector
 	}
 }
 
-// constraints returns the pod's hard or soft ones.
+// constraints returns the pod's spread constraints with this action, or the profile's defaults if the pod has
+// none of its own.
 func (y *cycle) constraints(action v1.UnsatisfiableConstraintAction) (constraints []constraint, err error) {
-	given, own := y.pod.Spec.TopologySpreadConstraints, true
+	given := y.pod.Spec.TopologySpreadConstraints
+	own := true
 	if len(given) == 0 {
-		given, own = y.spreading.defaults, false
+		given = y.spreading.defaults
+		own = false
 	}
 	var selector labels.Selector
 	for i := range given {
@@ -77,15 +86,23 @@ func (y *cycle) constraints(action v1.UnsatisfiableConstraintAction) (constraint
 		case g.WhenUnsatisfiable != action:
 			continue
 		case own:
-			if selector, err = selectorOf(g, y.pod); err != nil {
+			selector, err = selectorOf(g, y.pod)
+			if err != nil {
 				return nil, err
 			}
 		case selector == nil:
-			if selector = y.spreading.siblingsOf(y.pod); selector.Empty() {
+			selector = y.spreading.siblingsOf(y.pod)
+			if selector.Empty() {
 				return nil, nil
 			}
 		}
-		c := constraint{topology: y.census.topologyOf(g.TopologyKey), key: g.TopologyKey, selector: selector, maxSkew: g.MaxSkew, minDomains: ptr.Deref(g.MinDomains, 1)}
+		c := constraint{
+			topology:   y.census.topologyOf(g.TopologyKey),
+			key:        g.TopologyKey,
+			selector:   selector,
+			maxSkew:    g.MaxSkew,
+			minDomains: ptr.Deref(g.MinDomains, 1),
+		}
 		if ptr.Deref(g.NodeAffinityPolicy, v1.NodeInclusionPolicyHonor) == v1.NodeInclusionPolicyHonor {
 			c.honours |= matchesAffinity
 		}

@@ -10,7 +10,7 @@ import (
 	"github.com/preadmit/preadmit/simulator/internal/apiserver"
 )
 
-// costs holds upstream's cost of each spec. It is nil where a status could change it.
+// costs holds the requests that upstream computed for each spec. An entry is nil if a pod's status could change them.
 type costs map[apiserver.SpecID]*framework.PodInfo
 
 func (c costs) of(pod *v1.Pod) *framework.PodInfo {
@@ -30,7 +30,8 @@ func (c costs) of(pod *v1.Pod) *framework.PodInfo {
 	return costed
 }
 
-// lacksARequest is true of a pod for which scoring makes one up, but only until there is a status.
+// lacksARequest reports whether a container has no CPU or no memory request. Scoring makes one up for it, but
+// only until the pod has a status.
 func lacksARequest(pod *v1.Pod) bool {
 	for container := range podutil.ContainerIter(&pod.Spec, podutil.InitContainers|podutil.Containers) {
 		if container.Resources.Requests.Cpu().IsZero() || container.Resources.Requests.Memory().IsZero() {
@@ -40,7 +41,8 @@ func lacksARequest(pod *v1.Pod) bool {
 	return false
 }
 
-// infoOf is for a pod with no affinity to others.
+// infoOf returns a pod's PodInfo, with its requests filled in if they are known. The pod must have no affinity
+// to other pods.
 func (c costs) infoOf(pod *v1.Pod) (info framework.PodInfo) {
 	if costed := c.of(pod); costed != nil {
 		info = *costed
@@ -49,13 +51,13 @@ func (c costs) infoOf(pod *v1.Pod) (info framework.PodInfo) {
 	return info
 }
 
-// differInStatus is true of two versions of a pod that have one spec, one cost and the same labels.
+// differInStatus reports whether two versions of a pod have the same spec, cost, node and labels.
 func (c costs) differInStatus(old, pod *v1.Pod) bool {
 	costed := c.of(pod)
 	return costed != nil && costed == c.of(old) && old.Spec.NodeName == pod.Spec.NodeName && maps.Equal(old.Labels, pod.Labels)
 }
 
-// countAlike is true of two versions of a pod that no filter or score can tell apart.
+// countAlike reports whether no filter or score can tell two versions of a pod apart.
 func (c costs) countAlike(old, pod *v1.Pod) bool {
 	return old.DeletionTimestamp == pod.DeletionTimestamp && c.differInStatus(old, pod)
 }

@@ -7,7 +7,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 )
 
-// addSpreading stands for PodTopologySpread's scores.
+// addSpreading adds the scores that PodTopologySpread would give.
 func (y *cycle) addSpreading(weight int64) *fwk.Status {
 	constraints, err := y.constraints(v1.ScheduleAnyway)
 	if len(constraints) == 0 {
@@ -28,10 +28,12 @@ func (y *cycle) addSpreading(weight int64) *fwk.Status {
 	for i := range constraints {
 		y.addCrowding(&constraints[i], required)
 	}
-	lowest, highest := int64(math.MaxInt64), int64(0)
+	lowest := int64(math.MaxInt64)
+	highest := int64(0)
 	for i := range scored {
 		scored[i].rounded = int64(math.Round(scored[i].crowding))
-		lowest, highest = min(lowest, scored[i].rounded), max(highest, scored[i].rounded)
+		lowest = min(lowest, scored[i].rounded)
+		highest = max(highest, scored[i].rounded)
 	}
 	for _, n := range scored {
 		score := fwk.MaxScore
@@ -43,7 +45,7 @@ func (y *cycle) addSpreading(weight int64) *fwk.Status {
 	return nil
 }
 
-// crowded is a feasible node, by its index among them and its id.
+// crowded is a feasible node, with PodTopologySpread's raw score for it. index is its place among the feasible nodes.
 type crowded struct {
 	index    int32
 	id       nodeID
@@ -53,9 +55,11 @@ type crowded struct {
 
 func (y *cycle) addCrowding(c *constraint, required []constraint) {
 	// For scores, each node is a host of its own, whatever its label says.
-	byNode, domains := c.key == v1.LabelHostname, 0
+	byNode := c.key == v1.LabelHostname
+	domains := 0
 	if byNode {
-		y.tally, domains = zeroed(y.tally, len(y.census.nodes)), len(y.spread)
+		y.tally = zeroed(y.tally, len(y.census.nodes))
+		domains = len(y.spread)
 		for _, group := range y.matching(c) {
 			for _, on := range group.on {
 				y.tally[on.id] += on.pods
@@ -65,7 +69,8 @@ func (y *cycle) addCrowding(c *constraint, required []constraint) {
 		y.tally = zeroed(y.tally, len(c.domains))
 		for _, n := range y.spread {
 			if seen := &y.tally[c.places[n.id].domain]; *seen == 0 {
-				*seen, domains = 1, domains+1
+				*seen = 1
+				domains++
 				if domains == len(y.tally) {
 					break
 				}
@@ -73,7 +78,10 @@ func (y *cycle) addCrowding(c *constraint, required []constraint) {
 		}
 		y.tally = y.podsByDomain(c, required, zeroed(y.tally, len(c.domains)))
 	}
-	pods, places, perPod, floor := y.tally, c.places, math.Log(float64(domains+2)), float64(c.maxSkew-1)
+	pods := y.tally
+	places := c.places
+	perPod := math.Log(float64(domains + 2))
+	floor := float64(c.maxSkew - 1)
 	for i := range y.spread {
 		n := &y.spread[i]
 		place := places[n.id]

@@ -12,7 +12,8 @@ import (
 	"github.com/preadmit/preadmit/simulator/internal/informer"
 )
 
-// Follow subscribes to a scheduler's pods. Upstream's handler must be their last.
+// Follow spares a scheduler the pod events that change nothing for it, and tells the Chooser of nominations.
+// Upstream's handler must be the last one that was added to the informer.
 func (c *Chooser) Follow(logger klog.Logger, s *upstream.Scheduler, pods *informer.Informer[*v1.Pod]) error {
 	s.SchedulingQueue = &quietQueue{SchedulingQueue: s.SchedulingQueue}
 	pods.BypassLastHandler(func(old, pod *v1.Pod) bool {
@@ -25,7 +26,8 @@ func (c *Chooser) Follow(logger klog.Logger, s *upstream.Scheduler, pods *inform
 		if cached == nil || !cached.assumed || !c.cache.costs.countAlike(cached.Pod, pod) {
 			return false
 		}
-		cached.Pod, cached.assumed = pod, false
+		cached.Pod = pod
+		cached.assumed = false
 		s.SchedulingQueue.MoveAllToActiveOrBackoffQueue(logger, framework.EventAssignedPodAdd, nil, pod, nil)
 		s.SchedulingQueue.DeleteNominatedPodIfExists(pod) // an assumed pod is nowhere else in the queue
 		return true
@@ -50,7 +52,8 @@ func (c *Chooser) NoteNomination(nodeName string) {
 // the pods in flight, but a simulated cycle takes no time in which one could come.
 type quietQueue struct {
 	queue.SchedulingQueue
-	// unchecked is how many events pass before the next look, which lists every unschedulable pod.
+	// unchecked is how many events are passed on before the queue is checked again. A check lists every
+	// unschedulable pod, so it is made less often when there are many.
 	unchecked int
 }
 

@@ -11,22 +11,22 @@ import (
 	"github.com/preadmit/preadmit/simulator/internal/apiserver"
 )
 
-// mostShapes bounds the memory: each takes 48 bytes for a node.
+// mostShapes is how many memos a profile keeps. Each takes 48 bytes for every node.
 const mostShapes = 256
 
-// memo is what is remembered of one shape.
+// memo is what the node-local plugins have said of one shape of pod, on each node.
 type memo struct {
 	// These are by nodeID.
 	verdicts []verdict
 	details  []detail
-	// size is nil unless room.go can judge the shape.
+	// size is the shape's CPU and memory. It is nil if the arithmetic in room.go does not cover the shape.
 	size     *amounts
 	affinity nodeaffinity.RequiredNodeAffinity
 	domains  map[reach]domainCount
-	// preScored holds what the node-local scorers prepared. scorers is those that have something to say.
+	// preScored is the state that the node-local scorers' PreScore wrote. scorers are those that did not answer Skip.
 	preScored fwk.CycleState
 	scorers   []scorer
-	// usualScores is those of the first node, or nil. scoresVary says that some node has had others.
+	// usualScores is the object scores of the first node that was scored. scoresVary says that some other node's differ.
 	usualScores *objectScores
 	scoresVary  bool
 }
@@ -37,7 +37,8 @@ type verdict struct {
 	// roomScore is a weighted sum.
 	roomScore   int64
 	suitability suitability
-	// barred says that the Node itself failed, whatever is on it. fits says that room.go has passed it.
+	// passes is the verdict. barred says that the Node object failed a filter, whatever pods are on it. fits says
+	// that the arithmetic in room.go found room.
 	passes, barred, fits          bool
 	hasObjectScores, hasRoomScore bool
 }
@@ -48,10 +49,11 @@ type detail struct {
 	scores objectScores
 }
 
-// objectScores have yet to be normalised.
+// objectScores are the raw scores of the objectScorers, before they are normalised.
 type objectScores [len(objectScorers)]int64
 
-// suitability is what a Node is to a shape, as spread constraints ask.
+// suitability says whether a Node matches a shape's node affinity, and whether its taints are tolerated. Spread
+// constraints ask both.
 type suitability uint8
 
 const (
@@ -63,8 +65,13 @@ const (
 func shapeOf(pod *v1.Pod) string {
 	spec := &pod.Spec
 	shape := v1.PodSpec{
-		NodeSelector: spec.NodeSelector, Tolerations: spec.Tolerations, HostNetwork: spec.HostNetwork, Overhead: spec.Overhead, Resources: spec.Resources,
-		InitContainers: containerShapes(spec.InitContainers), Containers: containerShapes(spec.Containers),
+		NodeSelector:   spec.NodeSelector,
+		Tolerations:    spec.Tolerations,
+		HostNetwork:    spec.HostNetwork,
+		Overhead:       spec.Overhead,
+		Resources:      spec.Resources,
+		InitContainers: containerShapes(spec.InitContainers),
+		Containers:     containerShapes(spec.Containers),
 	}
 	if spec.Affinity != nil {
 		shape.Affinity = &v1.Affinity{NodeAffinity: spec.Affinity.NodeAffinity}
@@ -77,7 +84,8 @@ func containerShapes(containers []v1.Container) []v1.Container {
 	shapes := make([]v1.Container, len(containers))
 	for i := range containers {
 		c := &containers[i]
-		shapes[i].Resources.Requests, shapes[i].RestartPolicy = c.Resources.Requests, c.RestartPolicy
+		shapes[i].Resources.Requests = c.Resources.Requests
+		shapes[i].RestartPolicy = c.RestartPolicy
 		for _, port := range c.Ports {
 			if port.HostPort != 0 {
 				shapes[i].Ports = append(shapes[i].Ports, port)
@@ -87,7 +95,7 @@ func containerShapes(containers []v1.Container) []v1.Container {
 	return shapes
 }
 
-// recall finds the verdicts on pods of this one's shape.
+// recall sets the cycle's memo to that of the pod's shape, and makes one if there is none.
 func (y *cycle) recall() {
 	if !y.hasFilters || y.pod.Spec.NodeName != "" {
 		return
@@ -95,17 +103,19 @@ func (y *cycle) recall() {
 	if id := apiserver.IDOf(&y.pod.Spec); id != y.lastSpec || y.lastMemo == nil {
 		shape := shapeOf(y.pod)
 		kept, _ := y.memos.Get(shape)
-		if y.lastMemo, _ = kept.(*memo); y.lastMemo == nil {
+		y.lastMemo, _ = kept.(*memo)
+		if y.lastMemo == nil {
 			y.lastMemo = &memo{size: sizeOf(y.pod), affinity: nodeaffinity.GetRequiredNodeAffinity(y.pod), domains: map[reach]domainCount{}}
 			y.memos.Add(shape, y.lastMemo)
 		}
 		y.lastSpec = id
 	}
 	y.memo = y.lastMemo
-	y.memo.verdicts, y.memo.details = grown(y.memo.verdicts, len(y.census.nodes)), grown(y.memo.details, len(y.census.nodes))
+	y.memo.verdicts = grown(y.memo.verdicts, len(y.census.nodes))
+	y.memo.details = grown(y.memo.details, len(y.census.nodes))
 }
 
-// current returns a verdict on the node as it is.
+// current returns the memo's verdict on a node, after judging the node again if it has changed.
 func (y *cycle) current(id nodeID) *verdict {
 	v := &y.memo.verdicts[id]
 	if v.generation != y.census.generations[id] {
@@ -115,12 +125,16 @@ func (y *cycle) current(id nodeID) *verdict {
 }
 
 func (y *cycle) judgeAgain(id nodeID) {
-	n, v, d := y.census.nodes[id], &y.memo.verdicts[id], &y.memo.details[id]
+	n := y.census.nodes[id]
+	v := &y.memo.verdicts[id]
+	d := &y.memo.details[id]
 	if v.generation < n.objectSince {
 		d.status = y.runAll(y.onObject, id)
 		*v = verdict{barred: d.status != nil, suitability: y.suitabilityOf(n.object)}
 	}
-	v.generation, v.hasRoomScore, v.fits = y.census.generations[id], false, y.memo.size != nil && n.load.fits(y.memo.size)
+	v.generation = y.census.generations[id]
+	v.hasRoomScore = false
+	v.fits = y.memo.size != nil && n.load.fits(y.memo.size)
 	v.passes = v.fits && !v.barred
 	if !v.fits && !v.barred {
 		d.status = y.runAll(y.onRoom, id)

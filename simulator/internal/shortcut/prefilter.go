@@ -12,8 +12,9 @@ import (
 	"github.com/preadmit/preadmit/simulator/internal/apiserver"
 )
 
-// specPreFilters read nothing but a pod's spec, and what they write never changes. That holds for
-// the last five because the simulated API server has turned every claim into node affinity.
+// specPreFilters read nothing but a pod's spec, and the state that they write never changes afterwards. That
+// holds for the volume and claim plugins only because the simulated API server has turned every claim into node
+// affinity.
 var specPreFilters = slices.Concat(objectFilters, roomFilters, []string{
 	names.NodeDeclaredFeatures, names.VolumeRestrictions, names.NodeVolumeLimits, names.VolumeBinding, names.VolumeZone, names.DynamicResources,
 })
@@ -22,7 +23,7 @@ type preFilter struct {
 	fwk.PreFilterPlugin
 	name                   string
 	readsSpec, isSpreading bool
-	// skipped is about the current cycle.
+	// skipped says that the plugin answered Skip in the current cycle.
 	skipped bool
 	// last is its answer to the last spec, which the next pod often shares.
 	last answer
@@ -40,7 +41,7 @@ type write struct {
 	data fwk.StateData
 }
 
-// recorder notes a plugin's writes on their way.
+// recorder is a CycleState that keeps a copy of each write, so that it can be repeated for the next replica.
 type recorder struct {
 	fwk.CycleState
 	writes []write
@@ -51,7 +52,7 @@ func (r *recorder) Write(key fwk.StateKey, data fwk.StateData) {
 	r.CycleState.Write(key, data)
 }
 
-// runPreFilters gives what the framework's RunPreFilterPlugins would.
+// runPreFilters returns what the framework's RunPreFilterPlugins would.
 func (y *cycle) runPreFilters() (subset *fwk.PreFilterResult, rejection *fwk.Status, unschedulablePlugins sets.Set[string]) {
 	if !y.hasFilters {
 		return y.RunPreFilterPlugins(y.ctx, y.state, y.pod)
@@ -70,7 +71,8 @@ func (y *cycle) runPreFilters() (subset *fwk.PreFilterResult, rejection *fwk.Sta
 			if !only.AllNodes() {
 				unschedulablePlugins = unschedulablePlugins.Union(sets.New(plugin.name))
 			}
-			if subset = subset.Merge(only); !subset.AllNodes() && len(subset.NodeNames) == 0 {
+			subset = subset.Merge(only)
+			if !subset.AllNodes() && len(subset.NodeNames) == 0 {
 				return subset, noNodeSatisfies(sets.List(unschedulablePlugins)), unschedulablePlugins
 			}
 		default:
@@ -89,7 +91,9 @@ func noNodeSatisfies(plugins []string) *fwk.Status {
 
 func (y *cycle) runPreFilter(plugin *preFilter) (*fwk.PreFilterResult, *fwk.Status) {
 	nodes, _ := y.census.snapshot.List() // it cannot fail
-	switch spec, last := apiserver.IDOf(&y.pod.Spec), &plugin.last; {
+	spec := apiserver.IDOf(&y.pod.Spec)
+	last := &plugin.last
+	switch {
 	case plugin.isSpreading:
 		return nil, y.putOffSpreading(plugin)
 	case !plugin.readsSpec || spec == nil:
@@ -103,10 +107,11 @@ func (y *cycle) runPreFilter(plugin *preFilter) (*fwk.PreFilterResult, *fwk.Stat
 			y.state.Write(w.key, w.data)
 		}
 	}
-	return plugin.last.subset, plugin.last.status
+	return last.subset, last.status
 }
 
-// putOffSpreading only reads the hard constraints. Most cycles never need the plugin's own count.
+// putOffSpreading stands in for PodTopologySpread's PreFilter, and only reads the pod's hard constraints. The
+// plugin's own count of pods is slow, and is left to completeState, which most cycles never call.
 func (y *cycle) putOffSpreading(plugin *preFilter) *fwk.Status {
 	constraints, err := y.constraints(v1.DoNotSchedule)
 	if err != nil {
@@ -118,7 +123,7 @@ func (y *cycle) putOffSpreading(plugin *preFilter) *fwk.Status {
 	return nil
 }
 
-// completeState must come before the framework's filters or preemption read the state.
+// completeState writes what runPreFilters left out. Call it before the framework's filters or preemption read the state.
 func (y *cycle) completeState() {
 	if !y.isPartial {
 		return

@@ -16,7 +16,8 @@ import (
 	"github.com/preadmit/preadmit/simulator/internal/apiserver"
 )
 
-// The node-local plugins read only a pod's shape and one node.
+// A node-local plugin reads only one node, and the pod's shape, which shapeOf defines. The "object" plugins read
+// only the Node object. The "room" plugins also read the pods on it.
 var (
 	objectFilters = []string{names.NodeName, names.NodeUnschedulable, names.TaintToleration, names.NodeAffinity}
 	roomFilters   = []string{names.NodePorts, names.NodeResourcesFit}
@@ -24,24 +25,24 @@ var (
 	roomScorers   = []string{names.NodeResourcesFit, names.NodeResourcesBalancedAllocation}
 )
 
-// profile is a framework with its plugins in hand. Where one is out of reach,
-// the framework runs that whole phase.
+// profile holds a framework's plugins, so that a cycle can call them directly. The framework does not hand out
+// every plugin. If one is missing, the framework itself runs that whole phase.
 type profile struct {
 	framework.Framework
 	percentage int
 	memos      *lru.Cache
-	// lastMemo is that of lastSpec, which the next pod often shares.
+	// lastMemo is the memo for lastSpec. The next pod is often another replica with the same spec.
 	lastSpec apiserver.SpecID
 	lastMemo *memo
 
 	hasFilters, hasScorers bool
 	preFilters             []*preFilter
-	// The filters are in their order: those that read only the Node, then those that read its pods too, and the rest.
+	// The filters keep the framework's order. onObject read only the Node, onRoom read its pods too, and later is the rest.
 	onObject, onRoom, later []filter
 	// local is the node-local scorers, and others the rest.
 	local, others []scorer
 	spreading     spreading
-	// preBinders has nil for a plugin that is out of reach.
+	// preBinders has nil for a plugin that the framework does not hand out.
 	preBinders []fwk.PreBindPlugin
 }
 
@@ -51,11 +52,11 @@ type scorer struct {
 	preScorer fwk.PreScorePlugin
 	name      string
 	weight    int64
-	// filterSkipped is never nil.
+	// filterSkipped points to whether this cycle skips the plugin's filter. It is never nil.
 	filterSkipped *bool
 	// onObject is its index in objectScorers, or -1.
 	onObject int
-	// onRoom stands for the plugin, or is nil.
+	// onRoom computes the plugin's score by the arithmetic in room.go. It is nil if that does not cover the plugin.
 	onRoom roomScore
 }
 
@@ -68,11 +69,12 @@ func newProfile(ctx context.Context, f framework.Framework, configs []schedconfi
 	spread, _ := args[names.PodTopologySpread].(*schedconfig.PodTopologySpreadArgs)
 	p.spreading = newSpreading(spread, f.SharedInformerFactory())
 
-	inHand, listed := map[string]fwk.Plugin{}, f.ListPlugins()
+	inHand := map[string]fwk.Plugin{}
+	listed := f.ListPlugins()
 	for _, plugin := range f.EnqueueExtensions() {
 		inHand[plugin.Name()] = plugin
 	}
-	// The framework does not hand these out. They keep no state, so a twin will do.
+	// The framework does not hand these out. They keep no state, so a second instance gives the same answers.
 	for _, name := range []string{names.NodeResourcesBalancedAllocation, names.ImageLocality} {
 		if slices.ContainsFunc(listed.Score.Enabled, func(p schedconfig.Plugin) bool { return p.Name == name }) {
 			twin, err := plugins.NewInTreeRegistry()[name](ctx, args[name], f)
@@ -103,13 +105,20 @@ func (p *profile) takeFilters(listed *schedconfig.Plugins, inHand map[string]fwk
 		plugin, ok := inHand[enabled.Name].(fwk.PreFilterPlugin)
 		p.hasFilters = p.hasFilters && ok
 		p.preFilters = append(p.preFilters, &preFilter{
-			PreFilterPlugin: plugin, name: enabled.Name,
-			readsSpec: slices.Contains(specPreFilters, enabled.Name), isSpreading: enabled.Name == names.PodTopologySpread,
+			PreFilterPlugin: plugin,
+			name:            enabled.Name,
+			readsSpec:       slices.Contains(specPreFilters, enabled.Name),
+			isSpreading:     enabled.Name == names.PodTopologySpread,
 		})
 	}
 	for _, enabled := range listed.Filter.Enabled {
 		plugin, ok := inHand[enabled.Name].(fwk.FilterPlugin)
-		f := filter{FilterPlugin: plugin, screen: screenOf(plugin), skipped: p.skipped(enabled.Name), isSpreading: enabled.Name == names.PodTopologySpread}
+		f := filter{
+			FilterPlugin: plugin,
+			screen:       screenOf(plugin),
+			skipped:      p.skipped(enabled.Name),
+			isSpreading:  enabled.Name == names.PodTopologySpread,
+		}
 		p.hasFilters = p.hasFilters && ok
 		switch {
 		case len(p.later)+len(p.onRoom) == 0 && slices.Contains(objectFilters, enabled.Name):
@@ -138,7 +147,14 @@ func (p *profile) takeScorers(listed *schedconfig.Plugins, inHand map[string]fwk
 	for _, enabled := range listed.Score.Enabled {
 		name := enabled.Name
 		plugin, ok := inHand[name].(fwk.ScorePlugin)
-		s := scorer{ScorePlugin: plugin, name: name, weight: int64(enabled.Weight), filterSkipped: p.skipped(name), onObject: slices.Index(objectScorers[:], name), onRoom: roomScoreFor(args[name])}
+		s := scorer{
+			ScorePlugin:   plugin,
+			name:          name,
+			weight:        int64(enabled.Weight),
+			filterSkipped: p.skipped(name),
+			onObject:      slices.Index(objectScorers[:], name),
+			onRoom:        roomScoreFor(args[name]),
+		}
 		p.hasScorers = p.hasScorers && ok
 		if preScoring.Has(name) {
 			s.preScorer, _ = plugin.(fwk.PreScorePlugin)
@@ -150,7 +166,8 @@ func (p *profile) takeScorers(listed *schedconfig.Plugins, inHand map[string]fwk
 			p.others = append(p.others, s)
 		}
 	}
-	// An in-tree plugin prepares only its own score, but another's might serve some other.
+	// These plugins have a PreScore but no Score. An in-tree one can be left out, but anyone else's might prepare
+	// another plugin's score.
 	for name := range preScoring {
 		p.hasScorers = p.hasScorers && plugins.NewInTreeRegistry()[name] != nil
 	}

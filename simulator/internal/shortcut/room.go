@@ -1,8 +1,8 @@
 package shortcut
 
-// A node changes many times between two visits by pods of one shape, so most of
-// what is left to ask is about room. For CPU and memory under the default
-// settings, this is the arithmetic of NodeResourcesFit and of BalancedAllocation.
+// A node changes many times between two visits by pods of one shape, so the memo rarely helps with the filter
+// and the scores that concern room. This file repeats the arithmetic of NodeResourcesFit and BalancedAllocation,
+// for CPU and memory under the default settings.
 
 import (
 	"math"
@@ -45,7 +45,7 @@ func (l *load) fits(size *amounts) bool {
 	return l.hasSlot && size[0] <= l.allocatable[0]-l.requested[0] && size[1] <= l.allocatable[1]-l.requested[1]
 }
 
-// roomScore is for a pod that fits.
+// roomScore scores a node for a pod of some size. The pod must fit.
 type roomScore func(*load, *amounts) int64
 
 // roomScoreFor returns nil unless these are a resource plugin's default arguments.
@@ -76,6 +76,7 @@ func (l *load) balanceGained(size *amounts) int64 {
 		deviation := math.Abs((float64(cpu)/float64(l.allocatable[0]) - float64(memory)/float64(l.allocatable[1])) / 2)
 		return int64((1 - deviation) * float64(fwk.MaxScore))
 	}
-	with, without := balance(l.requested[0]+size[0], l.requested[1]+size[1]), balance(l.requested[0], l.requested[1])
+	with := balance(l.requested[0]+size[0], l.requested[1]+size[1])
+	without := balance(l.requested[0], l.requested[1])
 	return fwk.MaxScore/2 + (fwk.MaxScore/2+with-without)/2
 }

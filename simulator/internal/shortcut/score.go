@@ -7,7 +7,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 )
 
-// Ties is one cycle's luck, which orders equally scored nodes.
+// Ties is a random number, drawn for each cycle, that orders nodes with equal scores.
 type Ties uint64
 
 // Rank is higher for the node that wins.
@@ -24,10 +24,13 @@ func (y *cycle) best(ties Ties) (string, error) {
 	if status := score(); !status.IsSuccess() {
 		return "", status.AsError()
 	}
-	best, top, hashes := y.feasible[0], y.totals[0], y.census.nameHashes
+	best := y.feasible[0]
+	top := y.totals[0]
+	hashes := y.census.nameHashes
 	for i, total := range y.totals {
 		if id := y.feasible[i]; total > top || total == top && ties.rank(hashes[id]) > ties.rank(hashes[best]) {
-			best, top = id, total
+			best = id
+			top = total
 		}
 	}
 	return y.census.nodes[best].name, nil
@@ -56,14 +59,16 @@ func (y *cycle) scoreInFramework() *fwk.Status {
 func (y *cycle) scoreInHand() *fwk.Status {
 	status := y.addRemembered()
 	for i := 0; i < len(y.others) && status.IsSuccess(); i++ {
-		switch s := &y.others[i]; {
+		s := &y.others[i]
+		switch {
 		case s.name == names.PodTopologySpread:
 			status = y.addSpreading(s.weight)
 		case (s.name == names.VolumeBinding || s.name == names.DynamicResources) && *s.filterSkipped:
 			// The pod has no claim, so every node scores 0.
 		case s.name == names.ImageLocality && !y.census.anyImages:
 		default:
-			if status = y.preScore(s, y.state); status.IsSkip() {
+			status = y.preScore(s, y.state)
+			if status.IsSkip() {
 				status = nil
 			} else if status.IsSuccess() {
 				status = y.add(s, y.state, func(n *node) (int64, *fwk.Status) { return s.Score(y.ctx, y.state, y.pod, n.NodeInfo) })
@@ -90,7 +95,8 @@ func (y *cycle) addRemembered() *fwk.Status {
 	if status := y.prepareMemo(); status != nil {
 		return status
 	}
-	verdicts, generations := m.verdicts, y.census.generations
+	verdicts := m.verdicts
+	generations := y.census.generations
 	for i, id := range y.feasible {
 		v := &verdicts[id]
 		if !v.hasRoomScore || v.generation != generations[id] {
@@ -123,7 +129,8 @@ func (y *cycle) prepareMemo() *fwk.Status {
 			return status
 		}
 	}
-	y.memo.preScored, y.memo.scorers = state, scorers
+	y.memo.preScored = state
+	y.memo.scorers = scorers
 	return nil
 }
 
@@ -138,7 +145,8 @@ func (y *cycle) scoreAgain(v *verdict, n *node) *fwk.Status {
 		} else if s.onObject >= 0 && v.hasObjectScores {
 			continue
 		}
-		switch score, status := s.Score(y.ctx, m.preScored, y.pod, n.NodeInfo); {
+		score, status := s.Score(y.ctx, m.preScored, y.pod, n.NodeInfo)
+		switch {
 		case !status.IsSuccess():
 			return status
 		case s.onObject >= 0:
@@ -153,11 +161,12 @@ func (y *cycle) scoreAgain(v *verdict, n *node) *fwk.Status {
 		}
 		m.scoresVary = m.scoresVary || *m.usualScores != m.details[n.id].scores
 	}
-	v.hasObjectScores, v.hasRoomScore = true, true
+	v.hasObjectScores = true
+	v.hasRoomScore = true
 	return nil
 }
 
-// add returns nil for success.
+// add adds one plugin's normalised and weighted scores to the totals. It returns nil for success.
 func (y *cycle) add(s *scorer, state fwk.CycleState, scoreOf func(*node) (int64, *fwk.Status)) *fwk.Status {
 	y.scores = y.scores[:0]
 	for _, id := range y.feasible {

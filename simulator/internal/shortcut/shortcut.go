@@ -26,10 +26,10 @@ type Chooser struct {
 	profiles map[string]*profile
 	census   *census
 	cache    *podCache
-	// nextStartNodeIndex moves on, so that every node gets a turn.
+	// nextStartNodeIndex is where the next search begins. As in upstream, it moves on so that every node gets a turn.
 	nextStartNodeIndex int
 
-	// These are kept for their memory.
+	// These are scratch space for one cycle. They are kept here so that each cycle can reuse their memory.
 	feasible, batch []nodeID
 	failures        []failure
 	generations     []int64
@@ -48,7 +48,13 @@ type failure struct {
 // New returns a Chooser for a scheduler that was made from this configuration and snapshot.
 func New(ctx context.Context, s *upstream.Scheduler, config *schedconfig.KubeSchedulerConfiguration, snapshot *internalcache.Snapshot) (*Chooser, error) {
 	c := &Chooser{profiles: map[string]*profile{}, census: newCensus(snapshot)}
-	c.cache = &podCache{Cache: s.Cache, costs: costs{}, pods: map[types.UID]*cachedPod{}, byNode: map[string]*lodging{}, updated: c.census.refresh}
+	c.cache = &podCache{
+		Cache:   s.Cache,
+		costs:   costs{},
+		pods:    map[types.UID]*cachedPod{},
+		byNode:  map[string]*lodging{},
+		updated: c.census.refresh,
+	}
 	s.Cache = c.cache
 	for _, given := range config.Profiles {
 		p, err := newProfile(ctx, s.Profiles[given.SchedulerName], given.PluginConfig, c.census)
@@ -68,15 +74,17 @@ type cycle struct {
 	ctx   context.Context
 	state fwk.CycleState
 	pod   *v1.Pod
-	// memo is nil for a pod that names its nodes.
+	// memo is what is remembered of the pod's shape. It is nil if the pod names its nodes, or if the framework must
+	// run the filters.
 	memo *memo
 	// nominated is the pod's nominated node, once that has failed.
 	nominated *node
 	// hard is nil unless the pod has hard spread constraints.
 	hard *hardSpread
-	// isPartial says that the state lacks what only the framework's own filters would read.
+	// isPartial says that the cycle's state still lacks what the framework's filters and preemption would read. See
+	// completeState.
 	isPartial bool
-	// err is that of a filter.
+	// err is the error of a PreFilter or a Filter, which ends the cycle.
 	err error
 }
 
@@ -86,7 +94,8 @@ func (c *Chooser) Choose(ctx context.Context, state fwk.CycleState, pod *v1.Pod,
 		return "", upstream.ErrNoNodesAvailable
 	}
 	y := &cycle{Chooser: c, profile: c.profiles[pod.Spec.SchedulerName], ctx: ctx, state: state, pod: pod}
-	c.feasible, c.failures = c.feasible[:0], c.failures[:0]
+	c.feasible = c.feasible[:0]
+	c.failures = c.failures[:0]
 	subset, status, unschedulablePlugins := y.runPreFilters()
 	if status.IsSuccess() {
 		y.findFeasible(subset)
@@ -108,22 +117,26 @@ func (c *Chooser) Choose(ctx context.Context, state fwk.CycleState, pod *v1.Pod,
 func (y *cycle) findFeasible(subset *fwk.PreFilterResult) {
 	processed := 0
 	if n := y.census.byName[y.pod.Status.NominatedNodeName]; n != nil {
-		if processed = y.search([]nodeID{n.id}); y.err != nil || len(y.feasible) > 0 {
+		processed = y.search([]nodeID{n.id})
+		if y.err != nil || len(y.feasible) > 0 {
 			return
 		}
 		y.nominated = n
 	}
 	order := y.census.order
-	if !subset.AllNodes() {
+	if subset.AllNodes() {
+		y.recall()
+	} else {
 		order = y.census.named(sets.List(subset.NodeNames))
-	} else if y.recall(); y.memo != nil && y.hard != nil {
+	}
+	if y.memo != nil && y.hard != nil {
 		y.countHardSpread()
 	}
 	processed += y.search(order)
 	y.nextStartNodeIndex = (y.nextStartNodeIndex + processed) % len(y.census.order)
 }
 
-// diagnose takes PreFilter's results.
+// diagnose says why no node fits, as upstream would. Its arguments are the results of PreFilter.
 func (y *cycle) diagnose(subset *fwk.PreFilterResult, status *fwk.Status, unschedulablePlugins sets.Set[string]) framework.Diagnosis {
 	y.completeState()
 	d := framework.Diagnosis{NodeToStatus: framework.NewDefaultNodeToStatus(), UnschedulablePlugins: unschedulablePlugins}
@@ -151,7 +164,7 @@ func (y *cycle) diagnose(subset *fwk.PreFilterResult, status *fwk.Status, unsche
 	return d
 }
 
-// SkipsPreBind reports whether every plugin would. False says nothing.
+// SkipsPreBind reports whether every plugin is sure to skip PreBind. If it is false, the caller must ask the framework.
 func (c *Chooser) SkipsPreBind(ctx context.Context, state fwk.CycleState, pod *v1.Pod, nodeName string) bool {
 	for _, plugin := range c.profiles[pod.Spec.SchedulerName].preBinders {
 		if plugin == nil {

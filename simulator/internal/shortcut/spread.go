@@ -9,20 +9,20 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/podtopologyspread"
 )
 
-// reach is what decides in how many domains a shape's pods count.
+// reach is what decides how many domains a constraint has, for pods of one shape.
 type reach struct {
 	key, allKeys string
 	honours      suitability
 }
 
-// domainCount is that number, for one edition of the census.
+// domainCount is a number of domains, and the edition of the census in which it was counted.
 type domainCount struct{ edition, domains int }
 
-// hardSpread stands for the plugin's filter in one cycle.
+// hardSpread stands in for PodTopologySpread's Filter in one cycle.
 type hardSpread struct {
 	plugin      fwk.PreFilterPlugin
 	constraints []constraint
-	// For each constraint, pods is by domain, and most is how many a domain may have before this one.
+	// pods[i] counts the matching pods in each domain of constraint i. The pod fits a domain that has at most most[i].
 	pods               [][]int32
 	most               []int
 	unlabelled, skewed *fwk.Status
@@ -39,13 +39,15 @@ func (y *cycle) countHardSpread() {
 		if c.selector.Matches(labels.Set(y.pod.Labels)) {
 			most--
 		}
-		h.pods, h.most = append(h.pods, pods), append(h.most, most)
+		h.pods = append(h.pods, pods)
+		h.most = append(h.most, most)
 	}
 }
 
 func (h *hardSpread) check(id nodeID) *fwk.Status {
 	for i := range h.constraints {
-		switch place := h.constraints[i].places[id]; {
+		place := h.constraints[i].places[id]
+		switch {
 		case !place.labelled:
 			return h.unlabelled
 		case int(h.pods[i][place.domain]) > h.most[i]:
@@ -57,10 +59,12 @@ func (h *hardSpread) check(id nodeID) *fwk.Status {
 
 // minMatchNum returns how many pods the emptiest domain has.
 func (y *cycle) minMatchNum(c *constraint, all []constraint, pods []int32) int {
-	fewest, occupied := math.MaxInt32, 0
+	fewest := math.MaxInt32
+	occupied := 0
 	for _, count := range pods {
 		if count > 0 {
-			fewest, occupied = min(fewest, int(count)), occupied+1
+			fewest = min(fewest, int(count))
+			occupied++
 		}
 	}
 	if domains := y.domainsOf(c, all); domains > occupied || domains < int(c.minDomains) {
@@ -80,7 +84,8 @@ func (y *cycle) domainsOf(c *constraint, all []constraint) int {
 		seen := make([]bool, len(c.domains))
 		for _, id := range y.census.order {
 			if domain := c.places[id].domain; !seen[domain] && hasEveryKey(id, all) && y.suits(id, c.honours) {
-				seen[domain], count.domains = true, count.domains+1
+				seen[domain] = true
+				count.domains++
 			}
 		}
 		y.memo.domains[key] = count
@@ -101,7 +106,8 @@ func (y *cycle) podsByDomain(c *constraint, required []constraint, pods []int32)
 	return pods
 }
 
-// matching follows upstream, for which an empty selector matches no pod here.
+// matching returns the cohorts that count for a constraint. As in upstream, an empty selector matches no pod,
+// and terminating pods do not count.
 func (y *cycle) matching(c *constraint) []*cohort {
 	if c.selector.Empty() {
 		return nil

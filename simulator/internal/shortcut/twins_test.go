@@ -165,7 +165,8 @@ func (w *twins) updateSnapshots() {
 func (w *twins) expectEqualSnapshots() {
 	w.t.Helper()
 	w.updateSnapshots()
-	want, got := fmt.Sprintf("%+v", w.plain.views()), fmt.Sprintf("%+v", w.fast.views())
+	want := fmt.Sprintf("%+v", w.plain.views())
+	got := fmt.Sprintf("%+v", w.fast.views())
 	if want != got {
 		w.t.Fatalf("the snapshots differ, upstream's (-) and ours (+): %s", cmp.Diff(want, got))
 	}

@@ -5,7 +5,8 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 )
 
-// view is a snapshot with only some pods. The plugin sums over nodes, so a node may stand in it several times.
+// view is a snapshot that has only the pods which an affinity term can match. A node appears once for each
+// cohort on it, which is safe because InterPodAffinity only adds up what it finds.
 type view struct {
 	fwk.SharedLister
 	fwk.NodeInfoLister
@@ -14,7 +15,8 @@ type view struct {
 }
 
 func (v *view) show(related []*cohort, nodes []*node, cycle fwk.CycleState) {
-	v.cycle, v.nodes = cycle, v.nodes[:0]
+	v.cycle = cycle
+	v.nodes = v.nodes[:0]
 	if len(related) == 0 {
 		return
 	}

@@ -42,7 +42,8 @@ func (s *survey) pods(object trace.Object, meta *metav1.ObjectMeta, spec *v1.Pod
 	s.claims(object, spec)
 }
 
-// markOf returns the first of the keys that one of the objects has, unless that turns it off.
+// markOf returns the first of the keys that one of the objects has as a label or annotation, unless its value
+// turns the feature off.
 func markOf(keys []string, objects ...metav1.Object) string {
 	for _, object := range objects {
 		for _, key := range keys {
@@ -58,7 +59,8 @@ func markOf(keys []string, objects ...metav1.Object) string {
 	return ""
 }
 
-// sidecars passes over a workload from a cluster, whose pods show what is injected.
+// sidecars notes a workload that asks for an injected sidecar. It skips a workload from a cluster, whose pods
+// show what is injected.
 func (s *survey) sidecars(object trace.Object, meta *metav1.ObjectMeta) {
 	asking := []metav1.Object{meta}
 	if namespace := s.objects["Namespace//"+object.GetNamespace()]; namespace != nil {

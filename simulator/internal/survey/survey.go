@@ -30,7 +30,7 @@ type survey struct {
 	objects map[string]trace.Object
 }
 
-// Of starts with what was skipped in reading the trace. It is never nil.
+// Of returns all that is unmodelled, starting with what was skipped in reading the trace. It never returns nil.
 func Of(t *trace.Trace) []trace.Unmodelled {
 	s := &survey{Trace: t, found: []trace.Unmodelled{}, seen: sets.New[trace.Unmodelled](), objects: map[string]trace.Object{}}
 	for _, entry := range t.Unmodelled {
@@ -62,7 +62,8 @@ func Of(t *trace.Trace) []trace.Unmodelled {
 
 func (s *survey) add(entry trace.Unmodelled) {
 	if !s.seen.Has(entry) {
-		s.found, s.seen = append(s.found, entry), s.seen.Insert(entry)
+		s.found = append(s.found, entry)
+		s.seen.Insert(entry)
 	}
 }
 
@@ -93,7 +94,7 @@ func (s *survey) object(object trace.Object) {
 	}
 }
 
-// isMadeByAnother also names a controller that is missing.
+// isMadeByAnother reports whether an object has a controller. It notes a controller that the trace lacks.
 func (s *survey) isMadeByAnother(object trace.Object) bool {
 	owner := metav1.GetControllerOfNoCopy(object)
 	if owner == nil {
@@ -102,10 +103,20 @@ func (s *survey) isMadeByAnother(object trace.Object) bool {
 	_, isPod := object.(*v1.Pod)
 	known := s.objects[owner.Kind+"/"+object.GetNamespace()+"/"+owner.Name] != nil
 	if isPod && !known && s.RecordedFor == 0 {
-		s.add(trace.Unmodelled{Kind: owner.Kind, Namespace: object.GetNamespace(), Name: owner.Name, What: "its pods are counted, but nothing replaces them, because it is missing from the input or is not modelled"})
+		s.add(trace.Unmodelled{
+			Kind:      owner.Kind,
+			Namespace: object.GetNamespace(),
+			Name:      owner.Name,
+			What:      "its pods are counted, but nothing replaces them, because it is missing from the input or is not modelled",
+		})
 	}
 	if owner.Kind != "Deployment" && s.objects[owner.Kind+"/"+object.GetNamespace()+"/"+owner.Name] != nil && !trace.Models(owner.Kind) {
-		s.add(trace.Unmodelled{Kind: owner.Kind, Namespace: object.GetNamespace(), Name: owner.Name, What: "it is in the cluster already, and its pods there are counted as well as those of its manifest"})
+		s.add(trace.Unmodelled{
+			Kind:      owner.Kind,
+			Namespace: object.GetNamespace(),
+			Name:      owner.Name,
+			What:      "it is in the cluster already, and its pods there are counted as well as those of its manifest",
+		})
 	}
 	return known
 }
@@ -131,7 +142,7 @@ func (s *survey) kubelet(kind, name, version string) {
 	}
 }
 
-// once names only the first object of which something is true.
+// once adds a finding, but only for the first object of which it is true.
 func (s *survey) once(kind, name, what string) {
 	if anyObject := (trace.Unmodelled{What: what}); !s.seen.Has(anyObject) {
 		s.seen.Insert(anyObject)
@@ -141,7 +152,8 @@ func (s *survey) once(kind, name, what string) {
 
 func (s *survey) autoscaler(hpa *autoscalingv2.HorizontalPodAutoscaler) {
 	hasLoad := slices.ContainsFunc(s.Steps, func(step trace.Step) bool { return step.Load != nil && step.Load.Ref().Key() == engine.KeyOf(hpa) })
-	switch target := trace.TargetOf(hpa); {
+	target := trace.TargetOf(hpa)
+	switch {
 	case s.objects[target] == nil:
 		s.leaveOut(hpa, "it scales "+target+", which is missing from the input or is not modelled")
 	case !hasLoad && s.RecordedFor == 0 && hpa.Spec.MaxReplicas > *hpa.Spec.MinReplicas:

@@ -20,12 +20,12 @@ import (
 // MaxLineSize limits one event. The API server's own limit on a request is 3 MiB.
 const MaxLineSize = 16 << 20
 
-// RecognitionSize is how much of a file Recognises needs. A log that has been
+// recognitionSize is how much of a file recognises needs. A log that has been
 // through a tool may have its bodies before its auditID.
-const RecognitionSize = 1 << 20
+const recognitionSize = 1 << 20
 
-// Recognises reports whether a file that starts like this is an audit log of JSON lines.
-func Recognises(start []byte) bool {
+// recognises reports whether a file that starts like this is an audit log of JSON lines.
+func recognises(start []byte) bool {
 	firstLine, _, _ := bytes.Cut(bytes.TrimSpace(start), []byte("\n"))
 	firstLine = withoutTime(firstLine)
 	return bytes.HasPrefix(firstLine, []byte("{")) && bytes.Contains(firstLine, []byte(`"auditID"`)) && !bytes.Contains(firstLine, []byte(`"EventList"`))
@@ -87,8 +87,13 @@ func (im *Importer) AddTo(t *trace.Trace) error {
 	}
 	im.history.Count(im.bodiless, "writes were logged without their bodies, and are left out")
 	im.history.Count(im.harmless, "records that cannot matter were cut off, and are left out")
-	if im.history.Count(len(im.cutOff), "records were cut off at a size limit, and are left out"); len(im.cutOff) > 0 {
-		t.Unmodelled = append(t.Unmodelled, trace.Unmodelled{Kind: "AuditEvent", Name: im.cutOff[0].String(), What: fmt.Sprintf("it was cut off, and may have been a write; there are %d such records", len(im.cutOff))})
+	im.history.Count(len(im.cutOff), "records were cut off at a size limit, and are left out")
+	if len(im.cutOff) > 0 {
+		t.Unmodelled = append(t.Unmodelled, trace.Unmodelled{
+			Kind: "AuditEvent",
+			Name: im.cutOff[0].String(),
+			What: fmt.Sprintf("it was cut off, and may have been a write; there are %d such records", len(im.cutOff)),
+		})
 	}
 	for _, s := range im.snapshot {
 		if err := im.history.Stand(s.Object, s.origin); err != nil {
@@ -104,8 +109,8 @@ func (im *Importer) Read(name string, r io.Reader) error {
 		im.origin = trace.Position{File: name}
 		im.history = history.New(im.origin, history.Requests)
 	}
-	buffered := bufio.NewReaderSize(r, RecognitionSize)
-	if start, _ := buffered.Peek(RecognitionSize); Recognises(start) { // a fault comes again as it is read
+	buffered := bufio.NewReaderSize(r, recognitionSize)
+	if start, _ := buffered.Peek(recognitionSize); recognises(start) { // a fault comes again as it is read
 		return im.readLines(name, buffered)
 	}
 	err := document.EachJSON(name, buffered, listKeys, func(doc document.Document) error {
@@ -160,7 +165,8 @@ func (im *Importer) readLines(name string, r io.Reader) error {
 		}
 	}
 	at.Line++
-	switch err := scanner.Err(); {
+	err := scanner.Err()
+	switch {
 	case errors.Is(err, bufio.ErrTooLong):
 		return at.Errorf("the line is longer than the limit of %d MiB", MaxLineSize>>20)
 	case err != nil:

@@ -117,7 +117,9 @@ func TestASlowSchedulerDoesNotSlowTheKubelets(t *testing.T) {
 		return event(atMillis, "kubelet", "patch", "pods/status", name, podJSON(name, "n", `"phase":"Running"`))
 	}
 	got := mustRead(t, nodeJoins, created(100, "a"), bound(604, "a"), answered(614, "a"), created(1100, "b"), bound(1604, "b"), answered(1614, "b"))
-	if scheduler, others := got.Schedulers[0].WatchLag.String(), got.Timing.WatchLag.String(); scheduler != "500ms" || others != "10ms" {
+	scheduler := got.Schedulers[0].WatchLag.String()
+	others := got.Timing.WatchLag.String()
+	if scheduler != "500ms" || others != "10ms" {
 		t.Errorf("the scheduler lags by %s and the others by %s, want 500ms and 10ms", scheduler, others)
 	}
 }

@@ -45,13 +45,14 @@ type record struct {
 	RequestReceivedTime string `json:"RequestReceivedTime"`
 }
 
-// unwrap returns nil for a record from some other log.
+// unwrap returns the audit event inside a cloud's record, or nil for a record from some other log.
 func (im *Importer) unwrap(text []byte, at trace.Position) (*event, error) {
 	var r record
 	if err := json.Unmarshal(text, &r); err != nil {
 		return nil, fmt.Errorf("not an audit event: %w", err)
 	}
-	switch embedded := cmp.Or(r.Message, r.Insights, r.Log, r.Properties.Log); {
+	embedded := cmp.Or(r.Message, r.Insights, r.Log, r.Properties.Log)
+	switch {
 	case !im.isChosen(r.cluster()), r.Labels.DryRun != nil && !bytes.Contains(r.Labels.DryRun, []byte("false")):
 		return nil, nil
 	case r.ProtoPayload != nil:
@@ -60,7 +61,8 @@ func (im *Importer) unwrap(text []byte, at trace.Position) (*event, error) {
 		return fromAKS(text)
 	case r.AuditID != "":
 	case strings.Contains(embedded, `"auditID"`):
-		if text = []byte(embedded); !json.Valid(text) {
+		text = []byte(embedded)
+		if !json.Valid(text) {
 			im.skipCutOff(text, at)
 			return nil, nil
 		}
@@ -100,14 +102,23 @@ func fromGKE(r *record) (*event, error) {
 		return nil, nil
 	}
 	ref := &auditv1.ObjectReference{APIGroup: strings.TrimPrefix(path[0], "core")}
-	if path = path[2:]; len(path) > 2 && path[0] == "namespaces" {
-		ref.Namespace, path = path[1], path[2:]
+	path = path[2:]
+	if len(path) > 2 && path[0] == "namespaces" {
+		ref.Namespace = path[1]
+		path = path[2:]
 	}
 	path = append(path, "", "")
-	ref.Resource, ref.Name, ref.Subresource = path[0], path[1], path[2]
+	ref.Resource = path[0]
+	ref.Name = path[1]
+	ref.Subresource = path[2]
 	e := &event{
-		AuditID: cmp.Or(r.InsertID, "unknown"), Stage: auditv1.StageResponseComplete, Verb: log.MethodName[strings.LastIndex(log.MethodName, ".")+1:],
-		UserAgent: log.RequestMetadata.CallerSuppliedUserAgent, ObjectRef: ref, Request: log.Request, Response: log.Response,
+		AuditID:   cmp.Or(r.InsertID, "unknown"),
+		Stage:     auditv1.StageResponseComplete,
+		Verb:      log.MethodName[strings.LastIndex(log.MethodName, ".")+1:],
+		UserAgent: log.RequestMetadata.CallerSuppliedUserAgent,
+		ObjectRef: ref,
+		Request:   log.Request,
+		Response:  log.Response,
 	}
 	e.ResponseStatus.Code = http.StatusOK
 	if err := json.Unmarshal(r.Timestamp, &e.Done); err != nil {
@@ -143,8 +154,15 @@ func fromAKS(text []byte) (*event, error) {
 		return nil, fmt.Errorf("not a row of AKSAudit: %w", err)
 	}
 	e := &event{
-		AuditID: row.AuditID, Stage: row.Stage, Verb: row.Verb, RequestURI: row.RequestURI, UserAgent: row.UserAgent,
-		Request: json.RawMessage(row.RequestObject), Response: json.RawMessage(row.ResponseObject), Received: row.RequestReceivedTime, Done: row.StageReceivedTime,
+		AuditID:    row.AuditID,
+		Stage:      row.Stage,
+		Verb:       row.Verb,
+		RequestURI: row.RequestURI,
+		UserAgent:  row.UserAgent,
+		Request:    json.RawMessage(row.RequestObject),
+		Response:   json.RawMessage(row.ResponseObject),
+		Received:   row.RequestReceivedTime,
+		Done:       row.StageReceivedTime,
 	}
 	if row.ObjectRef == nil || row.ResponseStatus == nil {
 		return nil, nil

@@ -90,7 +90,7 @@ func (e *event) isStoredWrite() bool {
 		e.ResponseStatus.Code/100 == 2 && !e.isDryRun()
 }
 
-// isDryRun also reads the body, which is where a deletion and an eviction have their options.
+// isDryRun reports whether the write was a dry run. A deletion and an eviction say so in their body.
 func (e *event) isDryRun() bool {
 	type options struct {
 		DryRun []string `json:"dryRun"`
@@ -105,7 +105,7 @@ func (e *event) isDryRun() bool {
 	return strings.Contains(e.RequestURI, "dryRun=") || len(body.DryRun)+len(body.DeleteOptions.DryRun) > 0
 }
 
-// creates is also true of a server-side apply, which is logged as a patch.
+// creates reports whether the event created its object. A server-side apply can, though it is logged as a patch.
 func (e *event) creates() bool {
 	return e.Verb == "create" || e.ResponseStatus.Code == http.StatusCreated
 }

@@ -19,7 +19,8 @@ var (
 	resourceOf = regexp.MustCompile(`"objectRef":\s*\{[^{}]*?"resource":\s*"([^"]+)"`)
 )
 
-// cannotMatter reads the start of an event, which comes before its bodies.
+// cannotMatter reports whether a cut-off event is of no use to a replay. It reads only the start, which comes
+// before the bodies.
 func cannotMatter(start []byte) bool {
 	resource := resourceOf.FindSubmatch(start)
 	return readVerb.Match(start) || resource != nil && string(resource[1]) != "bindings" &&
@@ -63,7 +64,7 @@ func (r *gkeResource) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, (*plain)(r))
 }
 
-// cluster ends in the cluster's own name. It is empty if the record has none.
+// cluster returns an identifier that ends in the cluster's name, or "" if the record has none.
 func (o *origin) cluster() string {
 	if labels := o.Resource.Labels; labels.Cluster != "" {
 		return labels.Project + "/" + labels.Location + "/" + labels.Cluster
@@ -73,12 +74,14 @@ func (o *origin) cluster() string {
 	return strings.ToLower(cmp.Or(o.ResourceID, o.TableResourceID))
 }
 
-// isChosen is true only of the first cluster that suits, since another's writes could contradict it.
+// isChosen reports whether to read a cluster's records. Only the first cluster that matches is read, since
+// another's writes could contradict it.
 func (im *Importer) isChosen(cluster string) bool {
 	if cluster == "" {
 		return true
 	} else if !slices.Contains(im.clusters, cluster) {
-		if im.clusters = append(im.clusters, cluster); im.Cluster == "" || strings.HasSuffix(strings.ToLower("/"+cluster), "/"+strings.ToLower(strings.TrimPrefix(im.Cluster, "/"))) {
+		im.clusters = append(im.clusters, cluster)
+		if im.Cluster == "" || strings.HasSuffix(strings.ToLower("/"+cluster), "/"+strings.ToLower(strings.TrimPrefix(im.Cluster, "/"))) {
 			im.chosen = append(im.chosen, cluster)
 		}
 	}

@@ -24,7 +24,8 @@ func wrapped(format, event string) string {
 }
 
 func importAll(cluster string, files ...string) (*trace.Trace, error) {
-	importer, t := audit.Importer{Cluster: cluster}, &trace.Trace{}
+	importer := audit.Importer{Cluster: cluster}
+	t := &trace.Trace{}
 	for _, file := range files {
 		if err := importer.Read("export", strings.NewReader(file)); err != nil {
 			return nil, err

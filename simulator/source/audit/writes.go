@@ -55,7 +55,8 @@ func (im *Importer) addPodWrite(e *event) error {
 	if err != nil {
 		return fmt.Errorf("responseObject: %w", err)
 	}
-	switch sub := e.ObjectRef.Subresource; {
+	sub := e.ObjectRef.Subresource
+	switch {
 	case e.creates():
 		p.Created(e.span())
 	case e.Verb == "delete":
@@ -70,10 +71,11 @@ func (im *Importer) addPodWrite(e *event) error {
 	return nil
 }
 
-// addPodRequest is for a write whose result was not logged. Clouds log a
-// kubelet's status that way: as a patch with the pod's UID and what changed.
+// addPodRequest adds a write whose result was not logged. Clouds log a kubelet's status that way: as a patch
+// with the pod's UID and what changed.
 func (im *Importer) addPodRequest(e *event) error {
-	switch sub := e.ObjectRef.Subresource; {
+	sub := e.ObjectRef.Subresource
+	switch {
 	case e.Verb == "delete" || sub == "eviction":
 		e.deletes(im.history.Pod(e.name(), ""), nil)
 	case sub == "status" && isObject(e.Request):

@@ -29,7 +29,8 @@ func (w *withoutLogs) Read(p []byte) (n int, _ error) {
 			w.nextLine()
 		}
 		copied := copy(p[n:], w.ready)
-		n, w.ready = n+copied, w.ready[copied:]
+		n += copied
+		w.ready = w.ready[copied:]
 	}
 	if n > 0 {
 		return n, nil
@@ -43,8 +44,10 @@ func (w *withoutLogs) nextLine() {
 		w.err = err
 	}
 	w.ready = line
-	if w.inLog = w.inLog || bytes.HasPrefix(line, logStart); w.inLog || bytes.HasPrefix(line, []byte("Cluster info dumped to ")) {
+	w.inLog = w.inLog || bytes.HasPrefix(line, logStart)
+	if w.inLog || bytes.HasPrefix(line, []byte("Cluster info dumped to ")) {
 		// A log's last line may have no end.
-		w.inLog, w.ready = w.inLog && !bytes.Contains(line, logEnd), line[len(bytes.TrimSuffix(line, []byte("\n"))):]
+		w.inLog = w.inLog && !bytes.Contains(line, logEnd)
+		w.ready = line[len(bytes.TrimSuffix(line, []byte("\n"))):]
 	}
 }

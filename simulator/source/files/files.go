@@ -135,14 +135,16 @@ func (w *Walker) open(f File, r io.Reader, size int64, visit func(File) error) e
 		f.Reader = bufio.NewReader(unzipped)
 	}
 	magic, _ := f.Peek(magicSize) // a short file has no magic, and a fault comes again below
-	if f.Format = binaryFormat(magic); f.Format == Text {
+	f.Format = binaryFormat(magic)
+	if f.Format == Text {
 		f.Reader = bufio.NewReaderSize(transform.NewReader(f.Reader, unicode.BOMOverride(unicode.UTF8.NewDecoder())), document.StartSize)
 		start, err := f.Peek(document.StartSize)
 		if mayHoldLogs(start) && (err == nil || errors.Is(err, io.EOF)) {
 			f.Reader = bufio.NewReaderSize(&withoutLogs{source: f.Reader}, document.StartSize)
 			start, err = f.Peek(document.StartSize)
 		}
-		if f.Format = textFormat(start); err != nil && !errors.Is(err, io.EOF) && f.Format != Recording {
+		f.Format = textFormat(start)
+		if err != nil && !errors.Is(err, io.EOF) && f.Format != Recording {
 			return fileError(f.Name, err)
 		}
 		if len(start) == 0 && !f.InFolder { // as a failed export leaves it

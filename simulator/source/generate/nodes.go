@@ -38,24 +38,33 @@ func (g *generator) nodes(agents []trace.Object, deployments []*appsv1.Deploymen
 			return "general", 1
 		}
 	}
-	byDedication := map[bool]*demand{false: {}, true: {}}
+	var onShared, onDedicated demand
+	demandOn := func(pool string) *demand {
+		if pool == dedicated {
+			return &onDedicated
+		}
+		return &onShared
+	}
 	for _, d := range deployments {
-		needs, replicas := byDedication[d.Spec.Template.Spec.NodeSelector != nil], int64(*d.Spec.Replicas)
-		needs.milliCPU, needs.pods = needs.milliCPU+replicas*milliCPUOf(d), needs.pods+replicas
+		needs := demandOn(d.Spec.Template.Spec.NodeSelector[poolLabel])
+		replicas := int64(*d.Spec.Replicas)
+		needs.milliCPU += replicas * milliCPUOf(d)
+		needs.pods += replicas
 	}
 	for i := range g.Nodes {
 		pool, units := poolOf(i)
-		needs := byDedication[pool == dedicated]
+		needs := demandOn(pool)
 		needs.units += units
 		for _, agent := range agents {
-			needs.milliCPU, needs.pods = needs.milliCPU+milliCPUOf(agent), needs.pods+1
+			needs.milliCPU += milliCPUOf(agent)
+			needs.pods++
 		}
 	}
 	for i := range g.Nodes {
 		pool, units := poolOf(i)
 		node := &v1.Node{
 			ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint(pool, "-", i), Labels: map[string]string{poolLabel: pool, v1.LabelTopologyZone: fmt.Sprint("zone-", i%3)}},
-			Status:     v1.NodeStatus{Allocatable: byDedication[pool == dedicated].allocatable(units)},
+			Status:     v1.NodeStatus{Allocatable: demandOn(pool).allocatable(units)},
 		}
 		if pool == dedicated {
 			node.Spec.Taints = []v1.Taint{{Key: dedicated, Effect: v1.TaintEffectNoSchedule}}
@@ -65,7 +74,7 @@ func (g *generator) nodes(agents []trace.Object, deployments []*appsv1.Deploymen
 	return nodes
 }
 
-// allocatable has a multiple of four CPUs, less the kubelet's share, with 4 GiB for each.
+// allocatable sizes a node. It has a multiple of four CPUs, less the kubelet's share, and 4 GiB for each CPU.
 func (d *demand) allocatable(units int64) v1.ResourceList {
 	const reservedMilliCPU, defaultMaxPods = 90, 110
 	each := d.milliCPU / d.units

@@ -27,7 +27,8 @@ func classes() []trace.Object {
 func (g *generator) daemonSets() (sets []trace.Object) {
 	for i, name := range []string{"network-agent", "log-agent", "metrics-agent"}[:min(g.Pods/g.Nodes/5, 3)] {
 		selector, template := newTemplate(name, container("agent", name, 100+50*int64(i), 128))
-		template.Spec.PriorityClassName, template.Spec.Tolerations = scheduling.SystemNodeCritical, []v1.Toleration{{Operator: v1.TolerationOpExists}}
+		template.Spec.PriorityClassName = scheduling.SystemNodeCritical
+		template.Spec.Tolerations = []v1.Toleration{{Operator: v1.TolerationOpExists}}
 		sets = append(sets, &appsv1.DaemonSet{
 			ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: name},
 			Spec:       appsv1.DaemonSetSpec{Selector: selector, Template: template},
@@ -36,7 +37,7 @@ func (g *generator) daemonSets() (sets []trace.Object) {
 	return sets
 }
 
-// deployments have log-normal sizes: most are small, and most pods are in large ones.
+// deployments returns Deployments of log-normal sizes: most are small, and most pods are in the large ones.
 func (g *generator) deployments(pods int) (deployments []*appsv1.Deployment) {
 	largest := min(mostReplicas, pods/5+1)
 	for pods > 0 {
@@ -65,7 +66,8 @@ func (g *generator) podShape(name string) (*metav1.LabelSelector, v1.PodTemplate
 		spec.PriorityClassName = priorityHigh
 	}
 	if g.oneIn(10) && g.Nodes >= dedicatedFrom {
-		spec.NodeSelector, spec.Tolerations = map[string]string{poolLabel: dedicated}, []v1.Toleration{{Key: dedicated, Operator: v1.TolerationOpExists}}
+		spec.NodeSelector = map[string]string{poolLabel: dedicated}
+		spec.Tolerations = []v1.Toleration{{Key: dedicated, Operator: v1.TolerationOpExists}}
 	}
 	return selector, template
 }
@@ -83,16 +85,24 @@ func amount(milliCPU, mebibytes int64) v1.ResourceList {
 	return v1.ResourceList{v1.ResourceCPU: *resource.NewMilliQuantity(milliCPU, resource.DecimalSI), v1.ResourceMemory: *resource.NewQuantity(mebibytes<<20, resource.BinarySI)}
 }
 
-// constrain only prefers what could leave a pod Pending: anti-affinity among more pods than a quarter of their nodes, and zones in a small pool.
+// constrain adds spread constraints and anti-affinity. Where a required one could leave a pod Pending, it is
+// only preferred: for anti-affinity among more pods than a quarter of their nodes, and for zones in a small
+// pool.
 func (g *generator) constrain(deployments []*appsv1.Deployment) {
 	const fewestForZones = 12
 	for _, d := range deployments {
-		spec, nodes := &d.Spec.Template.Spec, g.Nodes
+		spec := &d.Spec.Template.Spec
+		nodes := g.Nodes
 		if spec.NodeSelector != nil {
 			nodes /= 10
 		}
 		if g.oneIn(3) {
-			spread := v1.TopologySpreadConstraint{MaxSkew: 1, TopologyKey: v1.LabelTopologyZone, WhenUnsatisfiable: v1.ScheduleAnyway, LabelSelector: d.Spec.Selector}
+			spread := v1.TopologySpreadConstraint{
+				MaxSkew:           1,
+				TopologyKey:       v1.LabelTopologyZone,
+				WhenUnsatisfiable: v1.ScheduleAnyway,
+				LabelSelector:     d.Spec.Selector,
+			}
 			if g.oneIn(2) && nodes >= fewestForZones {
 				spread.WhenUnsatisfiable = v1.DoNotSchedule
 			}

@@ -11,7 +11,7 @@ import (
 
 // Tools that redact or convert a dump leave values of the wrong type in it.
 
-// mostFaults is for one object.
+// mostFaults is how many unreadable fields one object may have.
 const mostFaults = 50
 
 // unused matches the fields that no verdict rests on, in a pod, a template, a node or a workload.
@@ -28,7 +28,8 @@ func (in *Inventory) dropUnusedField(doc *document.Document, err error) bool {
 	if !errors.As(err, &fault) || !HeadOf(*doc).IsStored() || !unused.MatchString(fault.Field) || inHostPort.MatchString(fault.Field) {
 		return false
 	}
-	if in.faults++; in.faults == 1 {
+	in.faults++
+	if in.faults == 1 {
 		in.firstFault = err.Error()
 	}
 	doc.JSON = strictjson.Without(doc.JSON, fault.Field)

@@ -33,7 +33,7 @@ type Inventory struct {
 	index      map[key]int
 	unmodelled []trace.Unmodelled
 	notes      []string
-	// faults counts the fields that were dropped, of which firstFault tells.
+	// faults counts the fields that were dropped, and firstFault describes the first.
 	faults     int
 	firstFault string
 }
@@ -47,7 +47,7 @@ type Head struct {
 	} `json:"metadata"`
 }
 
-// HeadOf takes the kind of an item that gives none from its list.
+// HeadOf reads a document's head. An item that gives no kind gets that of its list.
 func HeadOf(doc document.Document) Head {
 	var head Head
 	_ = json.Unmarshal(doc.JSON, &head) // whoever decodes the rest reports a fault
@@ -110,7 +110,8 @@ func (in *Inventory) Add(object trace.Object, origin document.Position) {
 		if in.index == nil {
 			in.index = map[key]int{}
 		}
-		in.index[k], in.items = len(in.items), append(in.items, Item{object, origin})
+		in.index[k] = len(in.items)
+		in.items = append(in.items, Item{object, origin})
 	} else if order, err := resourceversion.CompareResourceVersion(object.GetResourceVersion(), in.items[i].GetResourceVersion()); err != nil || order > 0 {
 		in.items[i] = Item{object, origin}
 	}

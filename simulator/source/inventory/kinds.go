@@ -17,7 +17,7 @@ import (
 	"github.com/preadmit/preadmit/simulator/trace"
 )
 
-// Kind is one that some command reads.
+// Kind is a kind of object that some command reads.
 type Kind struct {
 	Name       string
 	Resource   schema.GroupVersionResource
@@ -25,7 +25,7 @@ type Kind struct {
 	decode     func([]byte) (trace.Object, []*strictjson.FieldError, error)
 }
 
-// Kinds lists them, each before those that refer to it.
+// Kinds lists every Kind, each before the kinds that refer to it.
 var Kinds = []Kind{
 	{"Namespace", v1.SchemeGroupVersion.WithResource("namespaces"), false, decodeAs[v1.Namespace]},
 	{"PriorityClass", schedulingv1.SchemeGroupVersion.WithResource("priorityclasses"), false, decodeAs[schedulingv1.PriorityClass]},

@@ -69,7 +69,7 @@ func sameResources(a, b *v1.PodSpec) bool {
 	return slices.EqualFunc(a.Containers, b.Containers, same) && slices.EqualFunc(a.InitContainers, b.InitContainers, same) && equality.Semantic.DeepEqual(a.Resources, b.Resources)
 }
 
-// deleterOf cannot tell a user's plain deletion from a controller's, and takes it for the controller's.
+// deleterOf guesses who deleted a pod. A user's plain deletion looks like a controller's, and is taken for one.
 func deleterOf(pod *v1.Pod) history.Deleter {
 	_, disruption := podutil.GetPodCondition(&pod.Status, v1.DisruptionTarget)
 	switch cmp.Or(disruption, &v1.PodCondition{}).Reason {

@@ -51,7 +51,8 @@ func Read(name string, file io.Reader) (*history.History, error) {
 			}
 		}
 	}
-	switch err := scanner.Err(); {
+	err := scanner.Err()
+	switch {
 	case errors.Is(err, bufio.ErrTooLong):
 		return nil, trace.Position{File: name, Line: at.Line + 1}.Errorf("the line is longer than the limit of %d MiB", maxLineSize>>20)
 	case err != nil && !errors.Is(err, io.ErrUnexpectedEOF):
@@ -80,7 +81,8 @@ func (r *reader) add(line []byte, origin trace.Position) error {
 	}
 	span := history.At(e.At, origin)
 	r.Cover(span)
-	switch r.stopped = e.Type == stopped; e.Type {
+	r.stopped = e.Type == stopped
+	switch e.Type {
 	case stopped:
 		return nil
 	case gap:
@@ -113,7 +115,8 @@ func (r *reader) addObject(e entry, span history.Span) error {
 	if err != nil {
 		return errors.Unwrap(err) // its position is within the line
 	}
-	switch pod, isPod := object.(*v1.Pod); {
+	pod, isPod := object.(*v1.Pod)
+	switch {
 	case object == nil:
 		return errors.New("the entry has no object of a known kind")
 	case e.Type == listed:

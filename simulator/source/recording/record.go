@@ -47,7 +47,8 @@ func (r *Recorder) Check(ctx context.Context) error {
 		if !trace.Models(kind.Name) {
 			continue
 		}
-		switch _, err := r.Client.Resource(kind.Resource).List(ctx, metav1.ListOptions{Limit: 1}); {
+		_, err := r.Client.Resource(kind.Resource).List(ctx, metav1.ListOptions{Limit: 1})
+		switch {
 		case err == nil:
 			r.kinds = append(r.kinds, kind)
 		case apierrors.IsForbidden(err) && kind.Name != "Pod" && kind.Name != "Node":
@@ -60,11 +61,13 @@ func (r *Recorder) Check(ctx context.Context) error {
 	return nil
 }
 
-// Record follows Check. It writes until ctx ends, and returns how many entries that was.
+// Record writes entries until ctx ends, and returns how many it wrote. Call Check first.
 func (r *Recorder) Record(ctx context.Context, out io.Writer) (entries int, _ error) {
 	ctx, r.fail = context.WithCancelCause(ctx)
 	defer r.fail(nil)
-	r.out, r.started, r.unlisted = out, time.Now(), len(r.kinds)
+	r.out = out
+	r.started = time.Now()
+	r.unlisted = len(r.kinds)
 	r.writeLine(json.Marshal(header{metav1.TypeMeta{APIVersion: trace.APIVersion, Kind: kind}, r.started.UTC(), r.notes}))
 	var watches sync.WaitGroup
 	for _, kind := range r.kinds {
@@ -91,7 +94,7 @@ func (r *Recorder) Record(ctx context.Context, out io.Writer) (entries int, _ er
 // now never goes back, even if the wall clock does.
 func (r *Recorder) now() time.Time { return r.started.Add(time.Since(r.started)).UTC() }
 
-// write needs the lock, or the watches to have ended.
+// write writes one entry. The caller must hold the lock, unless the watches have ended.
 func (r *Recorder) write(e entry) {
 	e.At = r.now()
 	r.entries++

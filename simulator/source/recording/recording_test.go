@@ -45,7 +45,8 @@ func record(t *testing.T, out io.Writer) (err error) {
 		return watches == 1, deaf, nil
 	})
 	ctx, stop := context.WithCancel(t.Context())
-	recorder, done := &Recorder{Client: client, Say: func(string) {}}, make(chan struct{})
+	recorder := &Recorder{Client: client, Say: func(string) {}}
+	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		if err = recorder.Check(ctx); err == nil {
@@ -89,7 +90,8 @@ type smallDisk struct {
 
 func (d *smallDisk) Write(p []byte) (int, error) {
 	n, _ := d.Buffer.Write(p[:min(len(p), d.free)])
-	if d.free -= n; n < len(p) {
+	d.free -= n
+	if n < len(p) {
 		d.free = 1 << 20 // room that is freed later must not be used
 		return n, syscall.ENOSPC
 	}

@@ -52,10 +52,12 @@ func (s *store) locked(do func() error) error {
 // Replace takes the snapshot, or what is there after a gap.
 func (s *store) Replace(objects []any, _ string) error {
 	return s.locked(func() error {
-		first, gone := s.known == nil, maps.Clone(s.known)
+		first := s.known == nil
+		gone := maps.Clone(s.known)
 		as := added
 		if first {
-			s.known, as = map[types.UID]remembered{}, listed
+			s.known = map[types.UID]remembered{}
+			as = listed
 		} else {
 			s.write(entry{Type: gap, Resource: s.kind.Resource.Resource, Since: s.heard})
 			s.Say(fmt.Sprintf("the watch of %s was lost, and they were listed again; the gap is marked", s.kind.Resource.Resource))
@@ -78,7 +80,8 @@ func (s *store) Replace(objects []any, _ string) error {
 			}
 		}
 		if first {
-			if s.unlisted--; s.unlisted == 0 {
+			s.unlisted--
+			if s.unlisted == 0 {
 				s.Say("the snapshot is written; recording changes")
 			}
 		}
@@ -114,7 +117,8 @@ func (s *store) see(seen any, as entryType) error {
 		as = modified
 	}
 	if s.Anonymize {
-		if text, err = s.anonymizer.JSON(text); err != nil {
+		text, err = s.anonymizer.JSON(text)
+		if err != nil {
 			return err
 		}
 	}

@@ -122,7 +122,7 @@ func (a *Anonymizer) key(key string) string {
 	return a.name(key)
 }
 
-// name keeps small numbers, which may be ordinals or be compared, unless they make up an address.
+// name anonymizes a name. It keeps small numbers, which may be ordinals or be compared, unless they make up an address.
 func (a *Anonymizer) name(name string) string {
 	if slices.Contains(keptNames, name) || slices.Contains(virtualNames, name) {
 		return name

@@ -14,15 +14,36 @@ import (
 // podSpec leaves out preadmit's scheduling gate: a replay decides again whether to set it.
 func podSpec(s *v1.PodSpec) v1.PodSpec {
 	kept := v1.PodSpec{
-		InitContainers: containers(s.InitContainers), Containers: containers(s.Containers), Resources: s.Resources, Overhead: s.Overhead,
-		NodeName: s.NodeName, NodeSelector: s.NodeSelector, Affinity: s.Affinity, Tolerations: s.Tolerations, TopologySpreadConstraints: s.TopologySpreadConstraints,
-		SchedulerName: s.SchedulerName, SchedulingGates: marks.WithoutParking(s.SchedulingGates), RuntimeClassName: s.RuntimeClassName, ResourceClaims: s.ResourceClaims,
-		Priority: s.Priority, PriorityClassName: s.PriorityClassName, PreemptionPolicy: s.PreemptionPolicy,
-		RestartPolicy: s.RestartPolicy, TerminationGracePeriodSeconds: s.TerminationGracePeriodSeconds,
-		OS: s.OS, HostNetwork: s.HostNetwork, HostIPC: s.HostIPC, HostUsers: s.HostUsers, SchedulingGroup: s.SchedulingGroup,
+		InitContainers:                containers(s.InitContainers),
+		Containers:                    containers(s.Containers),
+		Resources:                     s.Resources,
+		Overhead:                      s.Overhead,
+		NodeName:                      s.NodeName,
+		NodeSelector:                  s.NodeSelector,
+		Affinity:                      s.Affinity,
+		Tolerations:                   s.Tolerations,
+		TopologySpreadConstraints:     s.TopologySpreadConstraints,
+		SchedulerName:                 s.SchedulerName,
+		SchedulingGates:               marks.WithoutParking(s.SchedulingGates),
+		RuntimeClassName:              s.RuntimeClassName,
+		ResourceClaims:                s.ResourceClaims,
+		Priority:                      s.Priority,
+		PriorityClassName:             s.PriorityClassName,
+		PreemptionPolicy:              s.PreemptionPolicy,
+		RestartPolicy:                 s.RestartPolicy,
+		TerminationGracePeriodSeconds: s.TerminationGracePeriodSeconds,
+		OS:                            s.OS,
+		HostNetwork:                   s.HostNetwork,
+		HostIPC:                       s.HostIPC,
+		HostUsers:                     s.HostUsers,
+		SchedulingGroup:               s.SchedulingGroup,
 	}
 	if c := s.SecurityContext; c != nil {
-		kept.SecurityContext = &v1.PodSecurityContext{Sysctls: c.Sysctls, AppArmorProfile: c.AppArmorProfile, SupplementalGroupsPolicy: c.SupplementalGroupsPolicy}
+		kept.SecurityContext = &v1.PodSecurityContext{
+			Sysctls:                  c.Sysctls,
+			AppArmorProfile:          c.AppArmorProfile,
+			SupplementalGroupsPolicy: c.SupplementalGroupsPolicy,
+		}
 	}
 	for _, volume := range s.Volumes {
 		if volume.PersistentVolumeClaim != nil {
@@ -34,11 +55,23 @@ func podSpec(s *v1.PodSpec) v1.PodSpec {
 
 func containers(all []v1.Container) (kept []v1.Container) {
 	for _, c := range all {
-		k := v1.Container{Name: c.Name, Image: c.Image, Resources: c.Resources, RestartPolicy: c.RestartPolicy, RestartPolicyRules: c.RestartPolicyRules}
-		k.StartupProbe, k.ReadinessProbe = probeDelay(c.StartupProbe), probeDelay(c.ReadinessProbe)
+		k := v1.Container{
+			Name:               c.Name,
+			Image:              c.Image,
+			Resources:          c.Resources,
+			RestartPolicy:      c.RestartPolicy,
+			RestartPolicyRules: c.RestartPolicyRules,
+		}
+		k.StartupProbe = probeDelay(c.StartupProbe)
+		k.ReadinessProbe = probeDelay(c.ReadinessProbe)
 		k.Lifecycle = preStop(&c)
 		for _, port := range c.Ports {
-			k.Ports = append(k.Ports, v1.ContainerPort{ContainerPort: port.ContainerPort, HostPort: port.HostPort, HostIP: port.HostIP, Protocol: port.Protocol})
+			k.Ports = append(k.Ports, v1.ContainerPort{
+				ContainerPort: port.ContainerPort,
+				HostPort:      port.HostPort,
+				HostIP:        port.HostIP,
+				Protocol:      port.Protocol,
+			})
 		}
 		if c.SecurityContext != nil && c.SecurityContext.AppArmorProfile != nil {
 			k.SecurityContext = &v1.SecurityContext{AppArmorProfile: c.SecurityContext.AppArmorProfile}
@@ -69,8 +102,13 @@ func probeDelay(probe *v1.Probe) *v1.Probe {
 
 func podStatus(s *v1.PodStatus) v1.PodStatus {
 	kept := v1.PodStatus{
-		Phase: s.Phase, Reason: s.Reason, Message: s.Message, StartTime: s.StartTime, NominatedNodeName: s.NominatedNodeName,
-		AllocatedResources: s.AllocatedResources, Resources: s.Resources,
+		Phase:              s.Phase,
+		Reason:             s.Reason,
+		Message:            s.Message,
+		StartTime:          s.StartTime,
+		NominatedNodeName:  s.NominatedNodeName,
+		AllocatedResources: s.AllocatedResources,
+		Resources:          s.Resources,
 	}
 	for _, c := range s.Conditions {
 		condition := v1.PodCondition{Type: c.Type, Status: c.Status, Reason: c.Reason, LastTransitionTime: c.LastTransitionTime}

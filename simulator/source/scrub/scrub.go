@@ -41,11 +41,21 @@ func Object(object trace.Object) trace.Object {
 	case *v1.LimitRange:
 		return &v1.LimitRange{TypeMeta: o.TypeMeta, ObjectMeta: meta(o.ObjectMeta), Spec: o.Spec}
 	case *v1.PersistentVolume:
-		return &v1.PersistentVolume{TypeMeta: o.TypeMeta, ObjectMeta: meta(o.ObjectMeta), Spec: v1.PersistentVolumeSpec{NodeAffinity: o.Spec.NodeAffinity}}
+		return &v1.PersistentVolume{
+			TypeMeta:   o.TypeMeta,
+			ObjectMeta: meta(o.ObjectMeta),
+			Spec:       v1.PersistentVolumeSpec{NodeAffinity: o.Spec.NodeAffinity},
+		}
 	case *v1.PersistentVolumeClaim:
 		return &v1.PersistentVolumeClaim{TypeMeta: o.TypeMeta, ObjectMeta: meta(o.ObjectMeta), Spec: claimSpec(o.Spec)}
 	case *storagev1.StorageClass:
-		return &storagev1.StorageClass{TypeMeta: o.TypeMeta, ObjectMeta: meta(o.ObjectMeta), Provisioner: o.Provisioner, VolumeBindingMode: o.VolumeBindingMode, AllowedTopologies: o.AllowedTopologies}
+		return &storagev1.StorageClass{
+			TypeMeta:          o.TypeMeta,
+			ObjectMeta:        meta(o.ObjectMeta),
+			Provisioner:       o.Provisioner,
+			VolumeBindingMode: o.VolumeBindingMode,
+			AllowedTopologies: o.AllowedTopologies,
+		}
 	case *v1.ResourceQuota:
 		return &v1.ResourceQuota{TypeMeta: o.TypeMeta, ObjectMeta: meta(o.ObjectMeta), Spec: o.Spec}
 	case *policyv1.PodDisruptionBudget:
@@ -53,9 +63,21 @@ func Object(object trace.Object) trace.Object {
 	case *autoscalingv2.HorizontalPodAutoscaler:
 		return &autoscalingv2.HorizontalPodAutoscaler{TypeMeta: o.TypeMeta, ObjectMeta: meta(o.ObjectMeta), Spec: o.Spec}
 	case *nodev1.RuntimeClass:
-		return &nodev1.RuntimeClass{TypeMeta: o.TypeMeta, ObjectMeta: meta(o.ObjectMeta), Handler: o.Handler, Overhead: o.Overhead, Scheduling: o.Scheduling}
+		return &nodev1.RuntimeClass{
+			TypeMeta:   o.TypeMeta,
+			ObjectMeta: meta(o.ObjectMeta),
+			Handler:    o.Handler,
+			Overhead:   o.Overhead,
+			Scheduling: o.Scheduling,
+		}
 	case *schedulingv1.PriorityClass:
-		return &schedulingv1.PriorityClass{TypeMeta: o.TypeMeta, ObjectMeta: meta(o.ObjectMeta), Value: o.Value, GlobalDefault: o.GlobalDefault, PreemptionPolicy: o.PreemptionPolicy}
+		return &schedulingv1.PriorityClass{
+			TypeMeta:         o.TypeMeta,
+			ObjectMeta:       meta(o.ObjectMeta),
+			Value:            o.Value,
+			GlobalDefault:    o.GlobalDefault,
+			PreemptionPolicy: o.PreemptionPolicy,
+		}
 	default:
 		return workload(object)
 	}
@@ -76,14 +98,25 @@ func workload(object trace.Object) trace.Object {
 		kept.Spec.Template = template(o.Spec.Template)
 		return kept
 	case *appsv1.StatefulSet:
-		kept := &appsv1.StatefulSet{TypeMeta: o.TypeMeta, ObjectMeta: meta(o.ObjectMeta), Spec: o.Spec, Status: appsv1.StatefulSetStatus{UpdateRevision: o.Status.UpdateRevision}}
-		kept.Spec.Template, kept.Spec.VolumeClaimTemplates = template(o.Spec.Template), nil
+		kept := &appsv1.StatefulSet{
+			TypeMeta:   o.TypeMeta,
+			ObjectMeta: meta(o.ObjectMeta),
+			Spec:       o.Spec,
+			Status:     appsv1.StatefulSetStatus{UpdateRevision: o.Status.UpdateRevision},
+		}
+		kept.Spec.Template = template(o.Spec.Template)
+		kept.Spec.VolumeClaimTemplates = nil
 		for _, claim := range o.Spec.VolumeClaimTemplates {
 			kept.Spec.VolumeClaimTemplates = append(kept.Spec.VolumeClaimTemplates, v1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: claim.Name}, Spec: claimSpec(claim.Spec)})
 		}
 		return kept
 	case *batchv1.Job:
-		kept := &batchv1.Job{TypeMeta: o.TypeMeta, ObjectMeta: meta(o.ObjectMeta), Spec: jobSpec(o.Spec), Status: batchv1.JobStatus{Succeeded: o.Status.Succeeded, Failed: o.Status.Failed}}
+		kept := &batchv1.Job{
+			TypeMeta:   o.TypeMeta,
+			ObjectMeta: meta(o.ObjectMeta),
+			Spec:       jobSpec(o.Spec),
+			Status:     batchv1.JobStatus{Succeeded: o.Status.Succeeded, Failed: o.Status.Failed},
+		}
 		for _, c := range o.Status.Conditions {
 			kept.Status.Conditions = append(kept.Status.Conditions, batchv1.JobCondition{Type: c.Type, Status: c.Status})
 		}
@@ -98,11 +131,22 @@ func workload(object trace.Object) trace.Object {
 }
 
 func jobSpec(s batchv1.JobSpec) batchv1.JobSpec {
-	return batchv1.JobSpec{Parallelism: s.Parallelism, Completions: s.Completions, BackoffLimit: s.BackoffLimit, Suspend: s.Suspend, Template: template(s.Template)}
+	return batchv1.JobSpec{
+		Parallelism:  s.Parallelism,
+		Completions:  s.Completions,
+		BackoffLimit: s.BackoffLimit,
+		Suspend:      s.Suspend,
+		Template:     template(s.Template),
+	}
 }
 
 func claimSpec(spec v1.PersistentVolumeClaimSpec) v1.PersistentVolumeClaimSpec {
-	return v1.PersistentVolumeClaimSpec{AccessModes: spec.AccessModes, Resources: spec.Resources, StorageClassName: spec.StorageClassName, VolumeName: spec.VolumeName}
+	return v1.PersistentVolumeClaimSpec{
+		AccessModes:      spec.AccessModes,
+		Resources:        spec.Resources,
+		StorageClassName: spec.StorageClassName,
+		VolumeName:       spec.VolumeName,
+	}
 }
 
 // neededAnnotations are those that a scheduler, a kubelet, a controller or an autoscaler reads.
@@ -115,8 +159,15 @@ var neededAnnotations = []string{
 
 func meta(m metav1.ObjectMeta) metav1.ObjectMeta {
 	kept := metav1.ObjectMeta{
-		Name: m.Name, Namespace: m.Namespace, UID: m.UID, ResourceVersion: m.ResourceVersion, Generation: m.Generation, Labels: m.Labels,
-		CreationTimestamp: m.CreationTimestamp, DeletionTimestamp: m.DeletionTimestamp, DeletionGracePeriodSeconds: m.DeletionGracePeriodSeconds,
+		Name:                       m.Name,
+		Namespace:                  m.Namespace,
+		UID:                        m.UID,
+		ResourceVersion:            m.ResourceVersion,
+		Generation:                 m.Generation,
+		Labels:                     m.Labels,
+		CreationTimestamp:          m.CreationTimestamp,
+		DeletionTimestamp:          m.DeletionTimestamp,
+		DeletionGracePeriodSeconds: m.DeletionGracePeriodSeconds,
 	}
 	if owner := metav1.GetControllerOfNoCopy(&m); owner != nil {
 		kept.OwnerReferences = []metav1.OwnerReference{*owner}
@@ -129,7 +180,8 @@ func meta(m metav1.ObjectMeta) metav1.ObjectMeta {
 	return kept
 }
 
-// template adds a short checksum of the whole, so that a change to what is left out still starts a rollout.
+// template scrubs a pod template. It adds a short checksum of the whole, so that a change to a field that is
+// left out still starts a rollout.
 func template(whole v1.PodTemplateSpec) v1.PodTemplateSpec {
 	kept := v1.PodTemplateSpec{ObjectMeta: meta(whole.ObjectMeta), Spec: podSpec(&whole.Spec)}
 	if !metav1.HasAnnotation(kept.ObjectMeta, trace.AnnotationRevision) {
@@ -147,10 +199,19 @@ func template(whole v1.PodTemplateSpec) v1.PodTemplateSpec {
 func node(n *v1.Node) *v1.Node {
 	info := n.Status.NodeInfo
 	kept := &v1.Node{
-		TypeMeta: n.TypeMeta, ObjectMeta: meta(n.ObjectMeta), Spec: v1.NodeSpec{Unschedulable: n.Spec.Unschedulable, Taints: n.Spec.Taints},
+		TypeMeta:   n.TypeMeta,
+		ObjectMeta: meta(n.ObjectMeta),
+		Spec:       v1.NodeSpec{Unschedulable: n.Spec.Unschedulable, Taints: n.Spec.Taints},
 		Status: v1.NodeStatus{
-			Allocatable: n.Status.Allocatable, Features: n.Status.Features, DeclaredFeatures: n.Status.DeclaredFeatures,
-			NodeInfo: v1.NodeSystemInfo{BootID: info.BootID, KernelVersion: info.KernelVersion, KubeletVersion: info.KubeletVersion, OperatingSystem: info.OperatingSystem},
+			Allocatable:      n.Status.Allocatable,
+			Features:         n.Status.Features,
+			DeclaredFeatures: n.Status.DeclaredFeatures,
+			NodeInfo: v1.NodeSystemInfo{
+				BootID:          info.BootID,
+				KernelVersion:   info.KernelVersion,
+				KubeletVersion:  info.KubeletVersion,
+				OperatingSystem: info.OperatingSystem,
+			},
 		},
 	}
 	// Another version of preadmit may have annotated a real node.

@@ -15,8 +15,10 @@ import (
 func secretPod() *v1.Pod {
 	pod := st.MakePod().Namespace("payroll").Name("payroll-0").Label("app", "payroll").Annotation("note", "hunter2").Req(map[v1.ResourceName]string{"cpu": "250m"}).Obj()
 	c := &pod.Spec.Containers[0]
-	c.Env, c.Args = []v1.EnvVar{{Name: "PASSWORD", Value: "hunter2"}}, []string{"hunter2"}
-	pod.Kind, pod.Spec.Volumes = "Pod", []v1.Volume{{Name: "v", VolumeSource: v1.VolumeSource{Secret: &v1.SecretVolumeSource{SecretName: "hunter2"}}}}
+	c.Env = []v1.EnvVar{{Name: "PASSWORD", Value: "hunter2"}}
+	c.Args = []string{"hunter2"}
+	pod.Kind = "Pod"
+	pod.Spec.Volumes = []v1.Volume{{Name: "v", VolumeSource: v1.VolumeSource{Secret: &v1.SecretVolumeSource{SecretName: "hunter2"}}}}
 	pod.Status.Message = "Pod was rejected: Node didn't have enough resource: cpu, requested: 250, used: 7800, capacity: 7910"
 	return pod
 }

@@ -65,7 +65,8 @@ func checkEnabled(profile schedconfig.KubeSchedulerProfile) error {
 	listed := func(plugins []schedconfig.Plugin, names ...string) bool {
 		return slices.ContainsFunc(plugins, func(p schedconfig.Plugin) bool { return slices.Contains(names, p.Name) })
 	}
-	running, needed := 0, []schedconfig.PluginSet{p.PreFilter, p.Filter, p.Reserve}
+	running := 0
+	needed := []schedconfig.PluginSet{p.PreFilter, p.Filter, p.Reserve}
 	for _, point := range needed {
 		if listed(point.Enabled, plugin.Name) || listed(p.MultiPoint.Enabled, plugin.Name) && !listed(point.Disabled, plugin.Name, "*") {
 			running++

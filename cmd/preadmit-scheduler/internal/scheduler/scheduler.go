@@ -49,8 +49,9 @@ Unless --emulated-version is set, it emulates the API server's version.`
 		if err != nil {
 			return err
 		}
-		// Defaults depend on feature gates, and those on the version. But a
-		// fault in the file is worth more to the reader than a server that is down.
+		// The configuration's defaults depend on feature gates, which depend on the emulated version, so that comes
+		// first. Its error is reported last, because a fault in the file is more useful to know than that the server is
+		// down.
 		cluster, versionErr := emulateServerVersion(command.Flags(), file.ClientConnection.Kubeconfig)
 		if err := setFeatureGates(command, args); err != nil {
 			return err

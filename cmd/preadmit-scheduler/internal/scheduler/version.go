@@ -59,8 +59,8 @@ func countAsTheClusterDoes(gates featuregate.MutableVersionedFeatureGate, cluste
 	return gates.SetFromMap(map[string]bool{string(podLevelStatus): false})
 }
 
-// leaveOutClaims is for a server that is older than any that upstream can emulate.
-// ResourceClaims are all that a scheduler of 1.34 watches and such a server lacks.
+// leaveOutClaims turns off ResourceClaims if the API server is older than any version that upstream can emulate.
+// They are the only resource that a 1.34 scheduler watches and such a server lacks.
 func leaveOutClaims(gates featuregate.MutableVersionedFeatureGate, cluster *version.Version) error {
 	if cluster == nil || cluster.AtLeast(gates.EmulationVersion()) {
 		return nil

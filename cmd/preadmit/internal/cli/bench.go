@@ -132,14 +132,17 @@ func (f *openbFlags) run(command *cobra.Command, _ []string) error {
 		return err
 	}
 	options := f.options
-	options.Placements, options.Seeds, options.KeepPods = distinct(f.placements), seeds, f.podsCSV != ""
+	options.Placements = distinct(f.placements)
+	options.Seeds = seeds
+	options.KeepPods = f.podsCSV != ""
 	bar := newBar(command, int64(len(options.Placements)*len(seeds)), "runs")
 	options.Progress = func() { _ = bar.Add(1) }
 	comparison, err := openb.Compare(command.Context(), t, options)
 	if err != nil {
 		return err
 	}
-	comparison.Provenance.Version, comparison.Provenance.Arguments = command.Root().Version, os.Args[1:]
+	comparison.Provenance.Version = command.Root().Version
+	comparison.Provenance.Arguments = os.Args[1:]
 	printNotes(command, comparison.Notes)
 	if err := writeIfNamed(command, f.plot, func(w io.Writer) error { return curves.Write(w, comparison, format) }); err != nil {
 		return err
@@ -156,7 +159,8 @@ func (f *openbFlags) run(command *cobra.Command, _ []string) error {
 func (f *openbFlags) read(command *cobra.Command) (_ *openb.Trace, err error) {
 	in := openb.Input{Nodes: f.nodes, Pods: f.pods, Stdin: command.InOrStdin(), KeepAllNodes: f.options.Timed || command.Name() != "openb"}
 	if command.Name() != "openb" {
-		if in.Columns, err = openb.ParseColumns(f.columns); err != nil {
+		in.Columns, err = openb.ParseColumns(f.columns)
+		if err != nil {
 			return nil, badUsage("--columns: %w", err)
 		}
 	}

@@ -22,13 +22,16 @@ func addManifestsFlag(command *cobra.Command, names *[]string) {
 	command.Flags().StringArrayVarP(names, "filename", "f", nil, "changed manifests to roll out: a `file`, a folder or -; repeat it")
 }
 
-// loadWithChanges ends the trace with a rollout of the manifests, and then the rehearsals. A duration counts from the first of those.
+// loadWithChanges loads a trace, and appends a rollout of the manifests and then the rehearsals. A duration
+// given by flag counts from the first of those steps.
 func (f *sourceFlags) loadWithChanges(command *cobra.Command, sources, manifests []string, rehearsals *rehearsalFlags, duration *time.Duration) (t *trace.Trace, changes []trace.Object, err error) {
 	f.asItStands = len(manifests) > 0 || rehearsals.isSet()
-	if t, err = f.load(command, sources); err != nil {
+	t, err = f.load(command, sources)
+	if err != nil {
 		return nil, nil, err
 	}
-	if changes, err = readChanges(command, manifests, t); err != nil {
+	changes, err = readChanges(command, manifests, t)
+	if err != nil {
 		return nil, nil, err
 	}
 	if err := f.catalog.expandKarpenter(command, t); err != nil {
@@ -38,7 +41,8 @@ func (f *sourceFlags) loadWithChanges(command *cobra.Command, sources, manifests
 	if err != nil || len(changes) == 0 && !rehearsals.isSet() {
 		return t, nil, err
 	}
-	if t.RolloutAt = nil; len(changes) > 0 {
+	t.RolloutAt = nil
+	if len(changes) > 0 {
 		t = whatif.WithChanges(t, changes)
 	}
 	if lose != nil {
@@ -89,7 +93,8 @@ func readChanges(command *cobra.Command, names []string, t *trace.Trace) ([]trac
 	} else if len(read.Objects)+len(read.Unmodelled)+len(read.KarpenterPools) == 0 {
 		return nil, at.Errorf("holds no object that is modelled")
 	}
-	t.Notes, t.Unmodelled = slices.Concat(t.Notes, walker.Notes, read.Notes), slices.Concat(t.Unmodelled, read.Unmodelled)
+	t.Notes = slices.Concat(t.Notes, walker.Notes, read.Notes)
+	t.Unmodelled = slices.Concat(t.Unmodelled, read.Unmodelled)
 	t.KarpenterPools = slices.Concat(t.KarpenterPools, read.KarpenterPools)
 	return read.Objects, nil
 }
@@ -105,8 +110,10 @@ func applyOver(live, manifest trace.Object, doc document.Document, notes *[]stri
 		return doc.Position().Errorf("spec.selector: it cannot be changed, and in the cluster it is %s", metav1.FormatLabelSelector(liveSelector))
 	}
 	var given struct{ Spec struct{ Replicas *int32 } }
-	if _ = json.Unmarshal(doc.JSON, &given); given.Spec.Replicas == nil { // it has been decoded once already
-		*replicas, *notes = *liveReplicas, append(*notes, fmt.Sprintf("%s: gives no replicas, so the cluster's %d stay", doc.Position(), *liveReplicas))
+	_ = json.Unmarshal(doc.JSON, &given) // it has been decoded once already
+	if given.Spec.Replicas == nil {
+		*replicas = *liveReplicas
+		*notes = append(*notes, fmt.Sprintf("%s: gives no replicas, so the cluster's %d stay", doc.Position(), *liveReplicas))
 	}
 	return nil
 }

@@ -110,7 +110,7 @@ func readInventory(walker *files.Walker, names []string, add func(*inventory.Inv
 	return objects, nil
 }
 
-// addDumped reads a node that was written by hand as a trace does.
+// addDumped adds an object of a dump. A node that was written by hand gets the defaults that a trace would give it.
 func addDumped(in *inventory.Inventory, doc document.Document) error {
 	if head := inventory.HeadOf(doc); head.Kind != "Node" || head.APIVersion == "" || head.IsStored() {
 		return in.AddDocument(doc)
@@ -123,10 +123,11 @@ func addDumped(in *inventory.Inventory, doc document.Document) error {
 	return err
 }
 
-// onlyNoted are the kinds whose faults do not stop a check, as scripts rely on.
+// onlyNoted lists the kinds in which a fault gives a note and not an error. Users' scripts rely on that.
 var onlyNoted = []string{"CronJob", "HorizontalPodAutoscaler", "PodDisruptionBudget", "ResourceQuota", "StorageClass"}
 
-// addManifest refuses what the API server would and notes unknown fields, so that a misspelt manifest does not pass for a harmless one.
+// addManifest adds a manifest, unless the API server would refuse it. It notes unknown fields, so that a
+// misspelt manifest does not pass for a harmless one.
 func addManifest(in *inventory.Inventory, doc document.Document, notes *[]string) error {
 	object, stray, err := inventory.Decode(doc)
 	if err != nil {

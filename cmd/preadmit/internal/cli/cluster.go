@@ -21,9 +21,11 @@ type clusterFlags struct {
 func (f *clusterFlags) addTo(command *cobra.Command, namespaceUsage string) {
 	f.rules = clientcmd.NewDefaultClientConfigLoadingRules()
 	f.rules.MigrationRules = nil // which would write to the user's home
-	flags, names := command.Flags(), clientcmd.RecommendedConfigOverrideFlags("")
+	flags := command.Flags()
+	names := clientcmd.RecommendedConfigOverrideFlags("")
 	flags.StringVar(&f.rules.ExplicitPath, clientcmd.RecommendedConfigPathFlag, "", "the kubeconfig `file`")
-	names.ClusterOverrideFlags.APIServer.ShortName, names.ContextOverrideFlags.Namespace.Description = "s", namespaceUsage
+	names.ClusterOverrideFlags.APIServer.ShortName = "s"
+	names.ContextOverrideFlags.Namespace.Description = namespaceUsage
 	if namespaceUsage == "" {
 		names.ContextOverrideFlags.Namespace.LongName = ""
 	} else {
@@ -48,7 +50,9 @@ func (f *clusterFlags) connect() (dynamic.Interface, error) {
 	} else if err != nil {
 		return nil, badUsage("%w", err)
 	}
-	config.QPS, config.Burst, config.WarningHandler = 50, 100, rest.NoWarnings{}
+	config.QPS = 50
+	config.Burst = 100
+	config.WarningHandler = rest.NoWarnings{}
 	return dynamic.NewForConfig(config)
 }
 

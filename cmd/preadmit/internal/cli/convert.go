@@ -86,7 +86,8 @@ func isScrubbed(t *trace.Trace) bool {
 
 func writeTrace(command *cobra.Command, w io.Writer, t *trace.Trace, format outputFormat, anonymize bool) error {
 	count := len(t.Objects) + len(t.Steps)
-	out, bar := bufio.NewWriter(w), newBar(command, int64(count), "writing")
+	out := bufio.NewWriter(w)
+	bar := newBar(command, int64(count), "writing")
 	defer func() { _ = bar.Finish() }()
 	var anonymizer scrub.Anonymizer
 	separator := ""
@@ -94,14 +95,17 @@ func writeTrace(command *cobra.Command, w io.Writer, t *trace.Trace, format outp
 		if err == nil && anonymize {
 			document, err = anonymizer.JSON(document)
 		}
-		if document = append(terminal.EscapeJSON(document), '\n'); err == nil && format != outputJSON && count <= mostForYAML {
+		document = append(terminal.EscapeJSON(document), '\n')
+		if err == nil && format != outputJSON && count <= mostForYAML {
 			document, err = yaml.JSONToYAML(document)
-			document, separator = append([]byte(separator), document...), "---\n"
+			document = append([]byte(separator), document...)
+			separator = "---\n"
 		}
 		if err == nil {
 			_, err = out.Write(document)
 		}
-		if _ = bar.Add(1); err != nil || command.Context().Err() != nil {
+		_ = bar.Add(1)
+		if err != nil || command.Context().Err() != nil {
 			return cmp.Or(err, command.Context().Err())
 		}
 	}

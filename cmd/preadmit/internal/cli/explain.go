@@ -81,7 +81,7 @@ func (f *explainFlags) run(command *cobra.Command, sources []string) (err error)
 	return printResult(command, *f.output, explanation, func() string { return explanation.Text(f.all) })
 }
 
-// startsAsObjects is false for prose or a prompt in front of some YAML.
+// startsAsObjects matches text that begins as YAML or JSON, and not with prose or a shell prompt.
 var startsAsObjects = regexp.MustCompile(`^(\s*(#.*|---.*)\n)*\s*([\[{]|[a-zA-Z]+:)`)
 
 func (e *evidence) add(f files.File) error {
@@ -108,7 +108,7 @@ func (e *evidence) add(f files.File) error {
 	return e.addPaste(f, text)
 }
 
-// addObjects reports whether the text is whole objects. A paste with a prompt in it or its end cut off is not.
+// addObjects adds the text as objects, and reports whether it could. It cannot if a paste holds a prompt, or is cut off.
 func (e *evidence) addObjects(f files.File, text string) bool {
 	var read inventory.Inventory
 	err := document.Each(f.Name, strings.NewReader(text), func(doc document.Document) error {
@@ -137,7 +137,8 @@ func (e *evidence) addPaste(f files.File, text string) error {
 	if f.InFolder && len(sightings) == 0 {
 		return files.ErrUnrelated
 	}
-	e.sightings, e.Notes = append(e.sightings, sightings...), append(e.Notes, notes...)
+	e.sightings = append(e.sightings, sightings...)
+	e.Notes = append(e.Notes, notes...)
 	return nil
 }
 
@@ -159,7 +160,8 @@ func (e *evidence) replay(command *cobra.Command) error {
 	}
 	verdicts := simulator.RecordedVerdicts(t)
 	if t.RecordedFor == 0 && result.Recording == nil {
-		verdicts, e.Notes = &result.Runs[0].Verdicts, append(e.Notes, "the input holds no verdicts, so these are from a replay under stock schedulers")
+		verdicts = &result.Runs[0].Verdicts
+		e.Notes = append(e.Notes, "the input holds no verdicts, so these are from a replay under stock schedulers")
 	}
 	for _, r := range verdicts.Rejections {
 		s := diagnose.Sighting{Namespace: r.Namespace, Pod: r.Pod, Node: r.Node, Reason: r.Reason, Message: r.Message}
@@ -168,7 +170,13 @@ func (e *evidence) replay(command *cobra.Command) error {
 	}
 	for _, step := range t.Steps {
 		if end := step.End; end != nil && !end.Rejected() && end.Reason != "" {
-			e.sightings = append(e.sightings, diagnose.Sighting{Namespace: end.Namespace, Pod: end.Name, Reason: end.Reason, Message: end.Message, Source: step.Origin.String()})
+			e.sightings = append(e.sightings, diagnose.Sighting{
+				Namespace: end.Namespace,
+				Pod:       end.Name,
+				Reason:    end.Reason,
+				Message:   end.Message,
+				Source:    step.Origin.String(),
+			})
 		}
 	}
 	return nil

@@ -76,7 +76,7 @@ func policiesNamed(names []string) (policies []simulator.Policy) {
 	return policies
 }
 
-// distinct keeps the first of each.
+// distinct returns the list without repeats, in the same order.
 func distinct[T comparable](all []T) (kept []T) {
 	for _, value := range all {
 		if !slices.Contains(kept, value) {

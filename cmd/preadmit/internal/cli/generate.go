@@ -21,10 +21,12 @@ With -o json, or if there are more than 10,000 documents, it is JSON lines.`,
 		Args: cobra.NoArgs,
 	}
 	var size generate.Size
-	output, f := addOutputFlag(command), command.Flags()
+	output := addOutputFlag(command)
+	f := command.Flags()
 	f.IntVar(&size.Nodes, "nodes", 100, "how many nodes")
 	f.IntVar(&size.Pods, "pods", 3000, "how many pods run at the end")
-	seed, file := f.Int64("seed", 1, "the seed"), f.String("out", "", "write to this `file` atomically")
+	seed := f.Int64("seed", 1, "the seed")
+	file := f.String("out", "", "write to this `file` atomically")
 	mix := f.String("mix", "plain", "plain, or production for zone spread on a third of the Deployments and host anti-affinity on a tenth")
 	completeWith(command, "mix", "plain", "production")
 	command.RunE = func(command *cobra.Command, _ []string) error {

@@ -33,13 +33,14 @@ func (f *catalogFlags) read(command *cobra.Command) (instances.Catalog, instance
 
 func (f *catalogFlags) price(t *trace.Trace, prices instances.Prices) {
 	for i, pool := range t.Pools {
-		if t.Pools[i].PricePerHour = prices.Of(pool); f.prices != "" && t.Pools[i].PricePerHour == nil {
+		t.Pools[i].PricePerHour = prices.Of(pool)
+		if f.prices != "" && t.Pools[i].PricePerHour == nil {
 			t.Notes = append(t.Notes, fmt.Sprintf("%s: has no price for %s", f.prices, pool.Name))
 		}
 	}
 }
 
-// expandKarpenter gives a trace a pool for each type that its NodePools of Karpenter's allow.
+// expandKarpenter gives a trace one pool for each instance type that its Karpenter NodePools allow.
 func (f *catalogFlags) expandKarpenter(command *cobra.Command, t *trace.Trace) error {
 	if len(t.KarpenterPools) == 0 && *f == (catalogFlags{}) {
 		return nil
@@ -56,7 +57,7 @@ func (f *catalogFlags) expandKarpenter(command *cobra.Command, t *trace.Trace) e
 	return nil
 }
 
-// instanceFlags describe pools by their clouds' names for machines.
+// instanceFlags describe pools by instance type.
 type instanceFlags struct {
 	catalogFlags
 	types []string

@@ -92,7 +92,7 @@ func checkOutputs(inputs []string, names ...string) error {
 }
 
 func isSameFile(a, b string) bool {
-	// SameFile is false of one that is missing.
+	// A missing file has a nil FileInfo, for which SameFile is false.
 	x, _ := os.Stat(a)
 	y, _ := os.Stat(b)
 	return filepath.Clean(a) == filepath.Clean(b) || os.SameFile(x, y)
@@ -119,7 +119,7 @@ func newBar(command *cobra.Command, total int64, description string, options ...
 		progressbar.OptionShowCount(), progressbar.OptionClearOnFinish())...)
 }
 
-// walkerFor shows the reading of large files.
+// walkerFor returns a Walker that draws a progress bar while it reads a large file.
 func walkerFor(command *cobra.Command) files.Walker {
 	const large = 8 << 20
 	return files.Walker{Stdin: command.InOrStdin(), Watch: func(name string, size int64, r io.Reader) io.Reader {

@@ -104,11 +104,20 @@ func (f *planFlags) run(command *cobra.Command, sources []string) error {
 	}
 	bar := newBar(command, -1, "runs")
 	answer, err := plan.Solve(command.Context(), plan.Question{
-		Trace: t, Changes: changes, Within: f.within, Policies: policiesNamed(f.policies), Seeds: seeds,
-		Upgrade: upgrade, Lose: lose, Survive: plan.Failure(f.survive),
-		Autoscale: f.autoscale, Shapes: distinct(f.workloads), Progress: func() { _ = bar.Add(1) },
+		Trace:     t,
+		Changes:   changes,
+		Within:    f.within,
+		Policies:  policiesNamed(f.policies),
+		Seeds:     seeds,
+		Upgrade:   upgrade,
+		Lose:      lose,
+		Survive:   plan.Failure(f.survive),
+		Autoscale: f.autoscale,
+		Shapes:    distinct(f.workloads),
+		Progress:  func() { _ = bar.Add(1) },
 	})
-	if _ = bar.Finish(); err != nil {
+	_ = bar.Finish()
+	if err != nil {
 		return err
 	}
 	printNotes(command, answer.Notes)

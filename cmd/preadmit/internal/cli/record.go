@@ -52,7 +52,11 @@ func (f *recordFlags) run(command *cobra.Command, files []string) error {
 	if err != nil {
 		return err
 	}
-	recorder := &recording.Recorder{Client: client, Anonymize: f.anonymize, Say: func(text string) { command.PrintErrln(terminal.Escape(text)) }}
+	recorder := &recording.Recorder{
+		Client:    client,
+		Anonymize: f.anonymize,
+		Say:       func(text string) { command.PrintErrln(terminal.Escape(text)) },
+	}
 	if err := recorder.Check(command.Context()); err != nil {
 		return badUsage("%w", err)
 	}

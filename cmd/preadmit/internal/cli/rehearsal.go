@@ -25,7 +25,8 @@ func (f *rehearsalFlags) addTo(command *cobra.Command) {
 
 func (f *rehearsalFlags) isSet() bool { return f.upgrade != "" || f.lose != "" }
 
-// steps refuses a selector that matches nothing, which would pass for a rehearsal that went well.
+// steps returns the steps that the flags ask for. It refuses a selector that matches no node, since that would
+// look like a rehearsal that went well.
 func (f *rehearsalFlags) steps(command *cobra.Command, t *trace.Trace) (upgrade *trace.Upgrade, lose *trace.Lose, _ error) {
 	for _, flag := range []struct{ name, selector string }{{"upgrade", f.upgrade}, {"lose", f.lose}} {
 		if _, err := labels.Parse(flag.selector); err != nil {

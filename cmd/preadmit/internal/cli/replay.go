@@ -128,8 +128,15 @@ func (f *replayFlags) options(policies []simulator.Policy, seeds []int64) []simu
 	for _, policy := range policies {
 		for i, seed := range seeds {
 			options = append(options, simulator.Options{
-				Policy: policy, Seed: seed, PluginIn: f.pluginIn, StockSchedulers: f.stockSchedulers, Duration: f.duration,
-				Placement: f.placement, NoShortcuts: f.noShortcuts, DenyNodeName: f.denyNodeName, Detail: f.podsCSV != "" || f.report != "" && i == 0,
+				Policy:          policy,
+				Seed:            seed,
+				PluginIn:        f.pluginIn,
+				StockSchedulers: f.stockSchedulers,
+				Duration:        f.duration,
+				Placement:       f.placement,
+				NoShortcuts:     f.noShortcuts,
+				DenyNodeName:    f.denyNodeName,
+				Detail:          f.podsCSV != "" || f.report != "" && i == 0,
 			})
 		}
 	}

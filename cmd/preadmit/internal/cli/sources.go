@@ -25,7 +25,7 @@ type sourceFlags struct {
 	nodes, logCluster        string
 	schedulerConfigs         []string
 	asItStands, mayLackNodes bool
-	// catalog is for loadWithChanges.
+	// catalog has the instance types with which loadWithChanges expands Karpenter NodePools.
 	catalog catalogFlags
 }
 
@@ -40,7 +40,7 @@ func addLogClusterFlag(command *cobra.Command, name *string) {
 	command.Flags().StringVar(name, "log-cluster", "", "the cluster to read, where a cloud's export of audit logs holds several")
 }
 
-// files are those that the flags name.
+// files returns the names of the input files that the flags give.
 func (f *sourceFlags) files() []string {
 	return append([]string{f.nodes, f.catalog.prices, f.catalog.file}, f.schedulerConfigs...)
 }
@@ -56,7 +56,8 @@ func (f *sourceFlags) load(command *cobra.Command, sources []string) (*trace.Tra
 			return nil, badUsage("--nodes must be between 1 and %d", trace.MaxCopies)
 		}
 		if match[2] == "" {
-			match[2], match[3] = "8", "32Gi"
+			match[2] = "8"
+			match[3] = "32Gi"
 			loader.Notes = append(loader.Notes, "--nodes: assumed 8 CPUs and 32Gi for each")
 		}
 		if _, err := strconv.Atoi(match[3]); err == nil {

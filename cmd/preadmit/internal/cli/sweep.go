@@ -69,7 +69,8 @@ cores, and give each figure with its confidence interval.
 func (f *sweepFlags) run(command *cobra.Command, sources []string) (err error) {
 	part := sweep.Part{Count: 1}
 	if command.Flags().Changed("shard") {
-		if part, err = sweep.ParsePart(f.shard); err != nil {
+		part, err = sweep.ParsePart(f.shard)
+		if err != nil {
 			return err
 		}
 	}
@@ -87,7 +88,7 @@ func (f *sweepFlags) run(command *cobra.Command, sources []string) (err error) {
 		return err
 	}
 	if f.shard != "" {
-		// With no notes, since a pod's log mixes both streams.
+		// Notes are not printed, because a shard is read back from a pod's log, which mixes stdout with stderr.
 		return json.NewEncoder(command.OutOrStdout()).Encode(shard)
 	}
 	printNotes(command, s.Trace.Notes)
@@ -100,14 +101,16 @@ func (f *sweepFlags) run(command *cobra.Command, sources []string) (err error) {
 
 func (f *sweepFlags) sweep(command *cobra.Command, sources []string) (s *sweep.Sweep, err error) {
 	s = &sweep.Sweep{Duration: f.duration}
-	if s.Seeds, err = f.seeds.list(); cmp.Or(err, f.failOn.check()) != nil {
+	s.Seeds, err = f.seeds.list()
+	if cmp.Or(err, f.failOn.check()) != nil {
 		return nil, cmp.Or(err, f.failOn.check())
 	}
 	t, changes, err := f.sources.loadWithChanges(command, sources, f.manifests, &f.rehearsals, &s.Duration)
 	if err != nil {
 		return nil, err
 	}
-	if s.Trace, err = whatif.Versions(t); err != nil {
+	s.Trace, err = whatif.Versions(t)
+	if err != nil {
 		return nil, err
 	}
 	deployment, err := f.deployment(s.Trace, changes)
@@ -133,7 +136,7 @@ func (f *sweepFlags) sweep(command *cobra.Command, sources []string) (s *sweep.S
 	return s, nil
 }
 
-// deployment is empty if no axis needs one.
+// deployment returns the name of the Deployment that the axes change, or "" if none changes one.
 func (f *sweepFlags) deployment(t *trace.Trace, changes []trace.Object) (string, error) {
 	if len(f.replicas)+len(f.surges) == 0 {
 		return "", nil

@@ -21,7 +21,9 @@ const firstPercent = 70
 
 // Write draws a line for each placement, in a format such as svg, png or pdf.
 func Write(w io.Writer, comparison *openb.Comparison, format string) error {
-	rows, height, err := [][]*plot.Plot(nil), 11*vg.Centimeter, error(nil)
+	rows := [][]*plot.Plot(nil)
+	height := 11 * vg.Centimeter
+	err := error(nil)
 	if comparison.Timed {
 		rows, err = overTime(comparison)
 		height = 16 * vg.Centimeter
@@ -43,7 +45,9 @@ func Write(w io.Writer, comparison *openb.Comparison, format string) error {
 	}
 	const gap = 3 * vg.Millimeter
 	tiles := draw.Tiles{Rows: len(rows), Cols: len(rows[0]), PadX: gap, PadY: gap, PadTop: gap, PadRight: gap, PadBottom: below + gap}
-	legend.Left, legend.XOffs, legend.YOffs = true, 5*gap, gap/2
+	legend.Left = true
+	legend.XOffs = 5 * gap
+	legend.YOffs = gap / 2
 	legend.Draw(draw.New(canvas))
 	for i, row := range plot.Align(rows, tiles, draw.New(canvas)) {
 		for j, tile := range row {
@@ -88,7 +92,9 @@ func overTime(comparison *openb.Comparison) ([][]*plot.Plot, error) {
 		if err != nil {
 			return nil, err
 		}
-		p.X.Min, p.Y.Min, p.Y.Max = 0, 0, max(p.Y.Max, 1)
+		p.X.Min = 0
+		p.Y.Min = 0
+		p.Y.Max = max(p.Y.Max, 1)
 		rows[i/2] = append(rows[i/2], p)
 	}
 	return rows, nil
@@ -101,8 +107,10 @@ func styleOf(i int) draw.LineStyle {
 
 func panel(comparison *openb.Comparison, x, y string, points func(openb.Result) plotter.XYs) (*plot.Plot, error) {
 	p := plot.New()
-	p.X.Label.Text, p.Y.Label.Text = x, y
-	p.X.Tick.Marker, p.Y.Tick.Marker = plot.TickerFunc(roundTicks), plot.TickerFunc(roundTicks)
+	p.X.Label.Text = x
+	p.Y.Label.Text = y
+	p.X.Tick.Marker = plot.TickerFunc(roundTicks)
+	p.Y.Tick.Marker = plot.TickerFunc(roundTicks)
 	p.Add(plotter.NewGrid())
 	for i, result := range comparison.Results {
 		line, err := plotter.NewLine(points(result))

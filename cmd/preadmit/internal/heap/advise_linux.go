@@ -13,8 +13,8 @@ import (
 // chunkSize is small because Go writes zeros to the whole of an allocation if any part of it was used before.
 const chunkSize = 16 << 20
 
-// prepareMemory leaves free heap that the kernel backs with huge pages, which matters where they are
-// only for those who ask, as Go does not. A refusal of any advice only costs speed.
+// prepareMemory asks the kernel to back so many bytes of free heap with huge pages. Many systems give those only
+// to a program that asks, and Go does not ask. If the kernel refuses, only speed is lost.
 func prepareMemory(ctx context.Context, size int) {
 	addresses := adviseHugePages(size / chunkSize)
 	// Go's heap grows into what it has freed, and the advice stays with those addresses.
@@ -22,7 +22,8 @@ func prepareMemory(ctx context.Context, size int) {
 	go faultInAhead(ctx, addresses)
 }
 
-// faultInAhead has another core get the pages of the chunk that the heap needs next.
+// faultInAhead maps each chunk's pages shortly before the heap grows into it, so that the replay does not wait
+// for page faults.
 func faultInAhead(ctx context.Context, addresses []uintptr) {
 	const lead = 3 * chunkSize
 	for i, address := range addresses {

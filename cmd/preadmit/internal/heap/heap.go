@@ -16,11 +16,12 @@ const (
 	// leastLive is the heap below which Go does not collect, at the default percentage.
 	leastLive = 4 << 20
 	mostPods  = 200_000
-	// A pod stays in memory at about 4 KiB, and leaves ten times that as garbage.
+	// Each pod keeps about livePerPod bytes in use. The collector waits until there is garbagePerPod of garbage for each.
 	livePerPod, garbagePerPod = 4 << 10, 8 << 10
 )
 
-// PrepareFor changes no result, and lasts until ctx ends. It does nothing for a small trace, or if the user has tuned the collector.
+// PrepareFor tunes the garbage collector for a replay of the trace, until ctx ends. It changes no result. It
+// does nothing for a small trace, or if the user has set GOGC or GOMEMLIMIT.
 func PrepareFor(ctx context.Context, t *trace.Trace) {
 	pods := min(podsIn(t), mostPods)
 	if pods < largeFrom || os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") != "" {
@@ -32,20 +33,21 @@ func PrepareFor(ctx context.Context, t *trace.Trace) {
 	allowGarbage(ctx, uint64(pods*garbagePerPod))
 }
 
-// podsIn counts each workload once, at its largest.
+// podsIn estimates how many pods a trace has. It counts each workload once, at its largest size.
 func podsIn(t *trace.Trace) (pods int) {
 	largest := map[[3]string]int{}
 	for object := range t.AllObjects() {
 		key := [3]string{trace.KindOf(object), object.GetNamespace(), object.GetName()}
 		if more := trace.ReplicasOf(object) - largest[key]; more > 0 {
-			largest[key], pods = largest[key]+more, pods+more
+			largest[key] += more
+			pods += more
 		}
 	}
 	return pods
 }
 
-// allowGarbage has the collector wait for this much, or for its default if that is more. A fixed
-// percentage would collect most often at the start, and take the most memory at the end.
+// allowGarbage makes the collector wait for so many bytes of garbage, or for its default amount if that is more.
+// A fixed GOGC would collect too often while the heap is small, and waste memory once it is large.
 func allowGarbage(ctx context.Context, bytes uint64) {
 	debug.SetGCPercent(int(max(100*bytes/max(read("/gc/heap/live:bytes"), leastLive), 100)))
 	// This runs after the next collection.

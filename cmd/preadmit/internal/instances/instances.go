@@ -52,7 +52,8 @@ func (c Catalog) Read(name string, r io.Reader) error {
 		var numbers [4]float64
 		for i, text := range row[3:] {
 			var err error
-			if numbers[i], err = amount(text); err != nil {
+			numbers[i], err = amount(text)
+			if err != nil {
 				return fmt.Errorf("%s: %w", columns[3+i], err)
 			}
 		}
@@ -68,7 +69,7 @@ func (c Catalog) Read(name string, r io.Reader) error {
 	})
 }
 
-// Find suggests the types of the same family for a name that it lacks.
+// Find returns the type of this name. If there is none, the error suggests the types of the same family.
 func (c Catalog) Find(name string) (Type, error) {
 	name = strings.ToLower(strings.TrimSpace(name))
 	if t, ok := c[name]; ok {
@@ -123,7 +124,9 @@ func amount(text string) (float64, error) {
 // eachRow passes over blank rows, as spreadsheets leave them, and lines that start with #.
 func eachRow(name string, r io.Reader, visit func(first bool, row []string) error) error {
 	reader := csv.NewReader(io.LimitReader(r, trace.MaxFileSize))
-	reader.Comment, reader.FieldsPerRecord, reader.TrimLeadingSpace = '#', -1, true
+	reader.Comment = '#'
+	reader.FieldsPerRecord = -1
+	reader.TrimLeadingSpace = true
 	for first := true; ; {
 		row, err := reader.Read()
 		if errors.Is(err, io.EOF) {

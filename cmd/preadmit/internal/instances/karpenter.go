@@ -24,7 +24,7 @@ import (
 
 const labelCapacityType = "karpenter.sh/capacity-type"
 
-// karpenterPool is what is read of a NodePool of karpenter.sh.
+// karpenterPool holds the fields of a karpenter.sh NodePool that we read.
 type karpenterPool struct {
 	Metadata struct {
 		Name string `json:"name"`
@@ -40,7 +40,7 @@ type karpenterPool struct {
 		Replicas   *int64          `json:"replicas"`
 	} `json:"spec"`
 
-	// leftOut has what could change a result.
+	// leftOut describes the settings that are not modelled, and that could change a result.
 	leftOut []string
 }
 
@@ -70,11 +70,11 @@ type budget struct {
 	Schedule string             `json:"schedule"`
 }
 
-// serviceOfClass tells a cloud by its kind of node class. Any other kind gets the types of the service none.
+// serviceOfClass maps the kind of a node class to its managed service. Any other kind maps to the service "none".
 var serviceOfClass = map[string]string{"EC2NodeClass": "eks", "NodeClass": "eks", "AKSNodeClass": "aks", "GCENodeClass": "gke"}
 
-// ExpandKarpenter replaces a trace's NodePools of Karpenter's with a pool for each type that they allow.
-// With any prices, only the types that have one are allowed.
+// ExpandKarpenter replaces each Karpenter NodePool in a trace with one pool for each instance type that it
+// allows. If prices are given, types without a price are left out.
 func (c Catalog) ExpandKarpenter(t *trace.Trace, prices Prices, zones []string) error {
 	// A manifest replaces the NodePool of its name in a dump.
 	var seen []string
@@ -89,7 +89,8 @@ func (c Catalog) ExpandKarpenter(t *trace.Trace, prices Prices, zones []string) 
 		if err != nil {
 			return doc.Locate(err)
 		}
-		seen, t.Pools = append(seen, k.Metadata.Name), append(t.Pools, pools...)
+		seen = append(seen, k.Metadata.Name)
+		t.Pools = append(t.Pools, pools...)
 		for _, what := range k.leftOut {
 			t.Unmodelled = append(t.Unmodelled, trace.Unmodelled{Kind: "NodePool", Name: k.Metadata.Name, What: what})
 		}
@@ -113,9 +114,13 @@ func (k *karpenterPool) expand(c Catalog, prices Prices, zones []string) (pools 
 	}
 	for _, t := range types {
 		pool := t.Pool(choice.zones)
-		pool.Name, pool.StartupTaints, pool.Karpenter = k.Metadata.Name+"-"+t.Name, spec.StartupTaints, new(settings)
+		pool.Name = k.Metadata.Name + "-" + t.Name
+		pool.StartupTaints = spec.StartupTaints
+		pool.Karpenter = new(settings)
 		pool.Template.Labels = labels.Merge(labels.Merge(pool.Template.Labels, t.karpenterLabels()), choice.labels)
-		pool.Template.Taints, pool.Template.Annotations, pool.PricePerHour = spec.Taints, k.Spec.Template.Metadata.Annotations, prices.Of(pool)
+		pool.Template.Taints = spec.Taints
+		pool.Template.Annotations = k.Spec.Template.Metadata.Annotations
+		pool.PricePerHour = prices.Of(pool)
 		pool.Karpenter.Capacity = t.capacity()
 		if choice.types.Matches(labels.Set(pool.Template.Labels)) && (len(prices) == 0 || pool.PricePerHour != nil) {
 			pools = append(pools, pool)
@@ -144,7 +149,7 @@ func (t Type) capacity() v1.ResourceList {
 	return has
 }
 
-// choice is what a NodePool's requirements come to.
+// choice is what a NodePool's requirements allow.
 type choice struct {
 	types  labels.Selector
 	zones  []string
@@ -159,7 +164,11 @@ func (k *karpenterPool) choose(types []Type, zones []string) (choice, error) {
 	for _, t := range types {
 		maps.Copy(known, t.karpenterLabels())
 	}
-	c := choice{types: labels.Everything(), zones: zones, labels: labels.Merge(k.Spec.Template.Metadata.Labels, labels.Set{trace.LabelKarpenterPool: k.Metadata.Name})}
+	c := choice{
+		types:  labels.Everything(),
+		zones:  zones,
+		labels: labels.Merge(k.Spec.Template.Metadata.Labels, labels.Set{trace.LabelKarpenterPool: k.Metadata.Name}),
+	}
 	if len(zones) == 0 {
 		c.zones = []string{"zone-a", "zone-b", "zone-c"}
 	}
@@ -170,7 +179,8 @@ func (k *karpenterPool) choose(types []Type, zones []string) (choice, error) {
 			return c, field.Invalid(field.NewPath("spec", "template", "spec", "requirements").Index(i), given.Key, err.Error())
 		}
 		refuses := func(value string) bool { return !r.Matches(labels.Set{given.Key: value}) }
-		switch isIn := given.Operator == v1.NodeSelectorOpIn; {
+		isIn := given.Operator == v1.NodeSelectorOpIn
+		switch {
 		case given.Key == v1.LabelTopologyZone && isIn:
 			c.zones = given.Values
 		case given.Key == v1.LabelTopologyZone:
@@ -191,15 +201,22 @@ func (k *karpenterPool) choose(types []Type, zones []string) (choice, error) {
 	if len(c.zones) == 0 {
 		return c, errors.New("its requirements allow no zone")
 	}
-	if c.labels[labelCapacityType] = cmp.Or(append(capacityTypes, "reserved")...); slices.Contains(capacityTypes, "spot") {
+	c.labels[labelCapacityType] = cmp.Or(append(capacityTypes, "reserved")...)
+	if slices.Contains(capacityTypes, "spot") {
 		k.leftOut = append(k.leftOut, "it allows spot nodes, whose own prices and interruptions are not modelled; its nodes are all "+capacityTypes[0])
 	}
 	return c, nil
 }
 
 var operators = map[v1.NodeSelectorOperator]selection.Operator{
-	"In": selection.In, "NotIn": selection.NotIn, "Exists": selection.Exists, "DoesNotExist": selection.DoesNotExist,
-	"Gt": selection.GreaterThan, "Lt": selection.LessThan, "Gte": selection.GreaterThan, "Lte": selection.LessThan,
+	"In":           selection.In,
+	"NotIn":        selection.NotIn,
+	"Exists":       selection.Exists,
+	"DoesNotExist": selection.DoesNotExist,
+	"Gt":           selection.GreaterThan,
+	"Lt":           selection.LessThan,
+	"Gte":          selection.GreaterThan,
+	"Lte":          selection.LessThan,
 }
 
 func (r requirement) parse() (*labels.Requirement, error) {
@@ -217,9 +234,10 @@ func (r requirement) parse() (*labels.Requirement, error) {
 	return labels.NewRequirement(r.Key, operator, values)
 }
 
-// settings has Karpenter's defaults.
+// settings returns the NodePool's settings, with Karpenter's defaults for those that it leaves out.
 func (k *karpenterPool) settings() (trace.Karpenter, error) {
-	given, path := k.Spec.Disruption, field.NewPath("spec", "disruption")
+	given := k.Spec.Disruption
+	path := field.NewPath("spec", "disruption")
 	s := trace.Karpenter{NodePool: k.Metadata.Name, Weight: k.Spec.Weight, Limits: k.Spec.Limits}
 	if s.NodePool == "" {
 		return s, field.Required(field.NewPath("metadata", "name"), "")

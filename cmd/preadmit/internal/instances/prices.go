@@ -50,13 +50,14 @@ func (p Prices) set(name, text string) error {
 	if earlier, repeated := p[strings.ToLower(name)]; err == nil && repeated && earlier != price {
 		err = errors.New("it has another price already")
 	}
-	if p[strings.ToLower(name)] = price; err != nil {
+	p[strings.ToLower(name)] = price
+	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	return nil
 }
 
-// Of looks for a pool's name, and then its type.
+// Of returns the price under a pool's name, or else under its instance type, or nil.
 func (p Prices) Of(pool trace.NodePool) *float64 {
 	for _, name := range []string{pool.Name, pool.Template.Labels[v1.LabelInstanceTypeStable]} {
 		if price, ok := p[strings.ToLower(name)]; ok {

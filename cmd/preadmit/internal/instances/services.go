@@ -26,13 +26,14 @@ var services = map[string]service{
 	"none": {func(Type) float64 { return 0 }, func(Type) float64 { return 0 }, 0, 100},
 }
 
-// band reserves so much of each unit, up to some total.
+// band is one tier of a reservation: for every unit up to upTo, the amount each is reserved.
 type band struct{ upTo, each float64 }
 
 func banded(total float64, bands ...band) (reserved float64) {
 	from := 0.0
 	for _, b := range bands {
-		reserved, from = reserved+float64(max(min(total, b.upTo)-from, 0)*b.each), b.upTo
+		reserved += float64(max(min(total, b.upTo)-from, 0) * b.each)
+		from = b.upTo
 	}
 	return reserved
 }

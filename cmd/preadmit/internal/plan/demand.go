@@ -26,7 +26,7 @@ import (
 // Load says where in their ranges the HorizontalPodAutoscalers are.
 type Load string
 
-// The loads. A trace with no range to plan for has the empty one.
+// The loads. A trace with no HorizontalPodAutoscaler to plan for has the empty Load.
 const (
 	Minimum Load = "min"
 	Maximum Load = "max"
@@ -65,7 +65,9 @@ func (p *planner) pinAutoscalers() {
 		if hpa, ok := (*place).(*autoscalingv2.HorizontalPodAutoscaler); ok && byTarget[trace.TargetOf(hpa)] != nil {
 			replicas := replicasOf(byTarget[trace.TargetOf(hpa)])
 			hpa = hpa.DeepCopy()
-			hpa.Spec.MinReplicas, hpa.Spec.MaxReplicas, *place = &replicas, replicas, hpa
+			hpa.Spec.MinReplicas = &replicas
+			hpa.Spec.MaxReplicas = replicas
+			*place = hpa
 		} else if hpa := byTarget[whatif.Name(*place)]; hpa != nil && trace.ReplicasOf(*place) > 0 {
 			*place = cmp.Or(trace.WithReplicas(*place, replicasOf(hpa)), *place)
 			p.mustFinish.Insert(whatif.Name(*place))
@@ -73,9 +75,10 @@ func (p *planner) pinAutoscalers() {
 	}
 }
 
-// keepCronJobsRunning replaces each CronJob with pods that never end, since a size must do whenever it is due.
+// keepCronJobsRunning replaces each CronJob with pods that never end. The cluster must have room whenever it is due.
 func (p *planner) keepCronJobsRunning() {
-	running, assumed := sets.New[types.UID](), sets.New[string]()
+	running := sets.New[types.UID]()
+	assumed := sets.New[string]()
 	for object := range p.base.AllObjects() {
 		if job, ok := object.(*batchv1.Job); ok && metav1.GetControllerOfNoCopy(job) != nil && !jobutil.IsJobFinished(job) {
 			running.Insert(metav1.GetControllerOfNoCopy(job).UID)
@@ -91,13 +94,16 @@ func (p *planner) keepCronJobsRunning() {
 			jobs = max(jobs-1, 0)
 		}
 		d := &appsv1.Deployment{Spec: appsv1.DeploymentSpec{
-			Replicas: new(int32(min(jobs*trace.ReplicasOf(cronJob), trace.MaxReplicas))), Template: *cronJob.Spec.JobTemplate.Spec.Template.DeepCopy(),
+			Replicas: new(int32(min(jobs*trace.ReplicasOf(cronJob), trace.MaxReplicas))),
+			Template: *cronJob.Spec.JobTemplate.Spec.Template.DeepCopy(),
 			Strategy: appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType},
 		}}
 		delete(d.Spec.Template.Annotations, trace.AnnotationRunFor)
 		d.ObjectMeta, d.Spec.Selector = trace.StandInParts("CronJob", cronJob, &d.Spec.Template)
 		legacyscheme.Scheme.Default(d)
-		*place, p.mustFinish, assumed = d, p.mustFinish.Insert(whatif.Name(d)), assumed.Insert(whatif.Name(d))
+		*place = d
+		p.mustFinish.Insert(whatif.Name(d))
+		assumed.Insert(whatif.Name(d))
 	}
 	p.base.Steps = slices.DeleteFunc(p.base.Steps, func(s trace.Step) bool {
 		return s.Patch != nil && s.Patch.Kind == "CronJob" || s.Delete != nil && s.Delete.Kind == "CronJob"
@@ -107,7 +113,7 @@ func (p *planner) keepCronJobsRunning() {
 	}
 }
 
-// jobsAtOnce is more than one if a Job outlasts the time to the next.
+// jobsAtOnce returns how many of a CronJob's Jobs overlap. That is more than one if a Job outlasts the gap to the next.
 func (p *planner) jobsAtOnce(cronJob *batchv1.CronJob) int {
 	const seldom, samples = time.Hour, 100
 	if ptr.Deref(cronJob.Spec.Suspend, false) {
@@ -117,10 +123,12 @@ func (p *planner) jobsAtOnce(cronJob *batchv1.CronJob) int {
 	if err != nil || cronJob.Spec.ConcurrencyPolicy != batchv1.AllowConcurrent {
 		return 1
 	}
-	shortest, at := trace.MaxDuration, schedule.Next(time.Unix(0, 0))
+	shortest := trace.MaxDuration
+	at := schedule.Next(time.Unix(0, 0))
 	for range samples {
 		if next := schedule.Next(at); !at.IsZero() && !next.IsZero() {
-			shortest, at = min(shortest, next.Sub(at)), next
+			shortest = min(shortest, next.Sub(at))
+			at = next
 		}
 	}
 	behaviour, _ := trace.BehaviourOf(cronJob.Spec.JobTemplate.Spec.Template.Annotations) // checked when it was read

@@ -19,7 +19,7 @@ import (
 // Headroom is how many more replicas fit once the rollout is over.
 type Headroom struct {
 	Policy simulator.Policy `json:"policy"`
-	// Nodes are today's if those will do, and else the best plan's.
+	// Nodes is the size at which headroom was measured: the current nodes if they are enough, and otherwise the best plan's.
 	Nodes  int    `json:"nodes"`
 	Shapes []Room `json:"shapes"`
 	// Together is how many more of every shape fit at once.
@@ -33,7 +33,8 @@ type Room struct {
 	LimitedBy string `json:"limitedBy"`
 }
 
-// shapes are by default the three largest of the workloads that change, or else of all.
+// shapes returns the workloads to measure headroom for. By default they are the three largest of the workloads
+// that change, or of all workloads if none changes.
 func (p *planner) shapes() (shapes []trace.Object, _ error) {
 	all := whatif.Workloads(p.base)
 	for _, name := range p.Shapes {
@@ -54,7 +55,8 @@ func (p *planner) shapes() (shapes []trace.Object, _ error) {
 }
 
 func (j *judge) headroom(ctx context.Context, shapes []trace.Object, best Plan) (*Headroom, error) {
-	h, sizes := &Headroom{Policy: j.policy}, j.sizesNow()
+	h := &Headroom{Policy: j.policy}
+	sizes := j.sizesNow()
 	for i, pool := range best.Pools {
 		sizes[i] = max(sizes[i], pool.Nodes)
 		h.Nodes += sizes[i]
@@ -66,12 +68,15 @@ func (j *judge) headroom(ctx context.Context, shapes []trace.Object, best Plan) 
 		var room Room
 		for asked := 64; room.LimitedBy == "" && room.Replicas < trace.MaxReplicas; asked *= 4 {
 			var err error
-			if room, err = j.fill(ctx, t, []trace.Object{shape}, min(asked, trace.MaxReplicas)); err != nil {
+			room, err = j.fill(ctx, t, []trace.Object{shape}, min(asked, trace.MaxReplicas))
+			if err != nil {
 				return nil, err
 			}
 		}
 		room.Workload = whatif.Name(shape)
-		h.Shapes, h.Together, fewest = append(h.Shapes, room), Room{Replicas: room.Replicas, LimitedBy: room.LimitedBy}, min(fewest, room.Replicas)
+		h.Shapes = append(h.Shapes, room)
+		h.Together = Room{Replicas: room.Replicas, LimitedBy: room.LimitedBy}
+		fewest = min(fewest, room.Replicas)
 	}
 	if len(shapes) == 1 {
 		return h, nil
@@ -85,13 +90,14 @@ func (j *judge) headroom(ctx context.Context, shapes []trace.Object, best Plan) 
 	return h, err
 }
 
-// fill asks for so many more of each shape, and returns the room of the one that got fewest.
+// fill replays with so many more replicas of each shape, and returns the room of the shape that placed fewest.
 func (j *judge) fill(ctx context.Context, t *trace.Trace, shapes []trace.Object, asked int) (Room, error) {
 	t = whatif.Clone(t)
 	var names []string
 	for i, shape := range shapes {
 		more := moreOf(shape, i, asked)
-		t.Steps, names = append(t.Steps, trace.Step{At: *t.RolloutAt, Apply: more}), append(names, simulator.WorkloadName(more))
+		t.Steps = append(t.Steps, trace.Step{At: *t.RolloutAt, Apply: more})
+		names = append(names, simulator.WorkloadName(more))
 	}
 	start := time.Duration(*t.RolloutAt)
 	run, err := j.run(ctx, t, j.Seeds[0], start+patience+time.Duration(asked*len(shapes))*time.Second)
@@ -108,16 +114,21 @@ func (j *judge) fill(ctx context.Context, t *trace.Trace, shapes []trace.Object,
 	return room, err
 }
 
-// moreOf has no priority class, since room that is taken from others is no headroom.
+// moreOf returns a ReplicaSet of further pods of a shape. They have no priority class, because room that is
+// gained by preemption is not headroom.
 func moreOf(shape trace.Object, i, replicas int) *appsv1.ReplicaSet {
 	pod := trace.SamplePod(shape)
-	pod.Spec.PriorityClassName, pod.Spec.Priority, pod.Spec.PreemptionPolicy, pod.Spec.NodeName = "", nil, nil, ""
+	pod.Spec.PriorityClassName = ""
+	pod.Spec.Priority = nil
+	pod.Spec.PreemptionPolicy = nil
+	pod.Spec.NodeName = ""
 	delete(pod.Annotations, trace.AnnotationRunFor)
 	delete(pod.Annotations, trace.AnnotationStandsFor)
 	return &appsv1.ReplicaSet{
 		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: fmt.Sprint(shape.GetName(), "-more-", i)},
 		Spec: appsv1.ReplicaSetSpec{
-			Replicas: new(int32(replicas)), Selector: &metav1.LabelSelector{MatchLabels: pod.Labels},
+			Replicas: new(int32(replicas)),
+			Selector: &metav1.LabelSelector{MatchLabels: pod.Labels},
 			Template: v1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels, Annotations: pod.Annotations}, Spec: pod.Spec},
 		},
 	}

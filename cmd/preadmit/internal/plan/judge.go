@@ -17,19 +17,20 @@ import (
 // patience is how long after the last step a rollout with no deadline may take.
 const patience = 6 * time.Hour
 
-// judge says whether a cluster will do under one policy.
+// judge decides whether a cluster of some size is enough under one policy.
 type judge struct {
 	*planner
 	policy simulator.Policy
-	// pendingAnyway is for the workloads that the changes leave alone, which need only be no worse off.
+	// pendingAnyway counts the pods that were already Pending in each workload that the changes do not touch. Such a
+	// workload only has to end no worse off.
 	pendingAnyway map[string]int
 }
 
-// verdict has no limitedBy if the cluster will do.
+// verdict is the outcome for one size. limitedBy is empty if the size is enough.
 type verdict struct {
 	seconds   float64
 	limitedBy string
-	// workload and blockedBy say more of that.
+	// workload and blockedBy give the detail behind limitedBy.
 	workload  string
 	blockedBy []simulator.Blocker
 
@@ -57,7 +58,13 @@ func (p *planner) newJudge(ctx context.Context, policy simulator.Policy) (*judge
 }
 
 func (j *judge) run(ctx context.Context, t *trace.Trace, seed int64, duration time.Duration) (simulator.Run, error) {
-	options := simulator.Options{Policy: j.policy, Seed: seed, Duration: min(duration, trace.MaxDuration), StopOnRejection: true, Detail: j.Survive == AnyNode}
+	options := simulator.Options{
+		Policy:          j.policy,
+		Seed:            seed,
+		Duration:        min(duration, trace.MaxDuration),
+		StopOnRejection: true,
+		Detail:          j.Survive == AnyNode,
+	}
 	result, err := simulator.Replay(ctx, t, []simulator.Options{options}, j.Progress)
 	if err != nil {
 		return simulator.Run{}, err
@@ -65,9 +72,10 @@ func (j *judge) run(ctx context.Context, t *trace.Trace, seed int64, duration ti
 	return result.Runs[0], nil
 }
 
-// try needs every seed to pass.
+// try replays a cluster with pools of these sizes. The sizes are enough only if every seed passes.
 func (j *judge) try(ctx context.Context, sizes []int) (verdict, error) {
-	t, v := j.sized(sizes, j.Autoscale), verdict{lowest: map[string]int{}, lostVolumes: sets.New[string]()}
+	t := j.sized(sizes, j.Autoscale)
+	v := verdict{lowest: map[string]int{}, lostVolumes: sets.New[string]()}
 	// Running on past the deadline tells a slow rollout from a stuck one.
 	overtime := max(patience, 2*j.Within)
 	if slices.Max(sizes) == 0 && len(nodesOf(t)) == 0 {
@@ -85,7 +93,8 @@ func (j *judge) try(ctx context.Context, sizes []int) (verdict, error) {
 				starts[w.Name] = j.start
 			}
 		}
-		if j.findFault(run, j.start, &v); v.limitedBy == "" {
+		j.findFault(run, j.start, &v)
+		if v.limitedBy == "" {
 			v.seconds = max(v.seconds, j.findSlow(run, starts, &v).Seconds())
 		}
 		if v.limitedBy != "" {
@@ -103,9 +112,10 @@ func (j *judge) try(ctx context.Context, sizes []int) (verdict, error) {
 	return v, nil
 }
 
-// note keeps the worst of the runs that passed.
+// note adds a run that passed to the verdict, which keeps the worst value of each figure.
 func (v *verdict) note(run simulator.Run, disrupted bool) {
-	if v.peakNodes = max(v.peakNodes, run.PeakNodes); run.Upgrade != nil && (v.upgrade == nil || run.Upgrade.Seconds > v.upgrade.Seconds) {
+	v.peakNodes = max(v.peakNodes, run.PeakNodes)
+	if run.Upgrade != nil && (v.upgrade == nil || run.Upgrade.Seconds > v.upgrade.Seconds) {
 		v.upgrade = run.Upgrade
 	}
 	for _, w := range run.Workloads {
@@ -116,21 +126,26 @@ func (v *verdict) note(run simulator.Run, disrupted bool) {
 }
 
 func (j *judge) findFault(run simulator.Run, since time.Duration, v *verdict) {
-	if v.limitedBy = rejectionSince(since.Seconds(), run); v.limitedBy != "" {
+	v.limitedBy = rejectionSince(since.Seconds(), run)
+	if v.limitedBy != "" {
 		return
 	}
 	for _, w := range run.Workloads {
-		switch allowed, bystander := j.pendingAnyway[w.Name]; {
+		allowed, bystander := j.pendingAnyway[w.Name]
+		switch {
 		case w.LostVolume && since > j.start && (j.Lose != nil || j.Survive != ""):
 			v.lostVolumes.Insert(w.Name)
 		case bystander && w.Pending > allowed || !bystander && !w.Finished:
-			v.limitedBy, v.workload, v.blockedBy = cmp.Or(w.LimitedBy, "pods that never become ready")+", for "+w.Name, w.Name, run.BlockedBy
+			v.limitedBy = cmp.Or(w.LimitedBy, "pods that never become ready") + ", for " + w.Name
+			v.workload = w.Name
+			v.blockedBy = run.BlockedBy
 			return
 		}
 	}
 	refuses := len(run.BlockedBy) > 0 && run.BlockedBy[0].Kind == "PodDisruptionBudget"
 	if refuses || run.Upgrade != nil && run.Upgrade.Replaced < run.Upgrade.Nodes {
-		v.limitedBy, v.blockedBy = "a drain that does not end", run.BlockedBy
+		v.limitedBy = "a drain that does not end"
+		v.blockedBy = run.BlockedBy
 	}
 	if refuses {
 		v.limitedBy = run.BlockedBy[0].String()
@@ -145,8 +160,10 @@ func (j *judge) findSlow(run simulator.Run, starts map[string]time.Duration, v *
 		if !timed || took <= longest {
 			continue
 		}
-		if longest = took; j.Within > 0 && took > j.Within {
-			if v.limitedBy = fmt.Sprintf("time, for %s, which takes %v", w.Name, took.Round(time.Second/10)); w.LimitedBy != "" {
+		longest = took
+		if j.Within > 0 && took > j.Within {
+			v.limitedBy = fmt.Sprintf("time, for %s, which takes %v", w.Name, took.Round(time.Second/10))
+			if w.LimitedBy != "" {
 				v.limitedBy += " and waits for " + w.LimitedBy
 			}
 		}

@@ -22,7 +22,8 @@ import (
 // misfit says why a workload's pods cannot run even on an empty node of a pool, or is empty if they can.
 func (p *planner) misfit(pool pool, workload trace.Object) (why string) {
 	for _, zone := range append(pool.Zones[:len(pool.Zones):len(pool.Zones)], "")[:max(len(pool.Zones), 1)] {
-		if why = p.misfitOn(pool.NewNode("new", zone), workload); why == "" {
+		why = p.misfitOn(pool.NewNode("new", zone), workload)
+		if why == "" {
 			return ""
 		}
 	}
@@ -51,7 +52,8 @@ func (p *planner) misfitOn(node *v1.Node, workload trace.Object) string {
 	if taint, found := corev1helpers.FindMatchingUntoleratedTaint(logr.Discard(), node.Spec.Taints, pod.Spec.Tolerations, keepsOff, false); found {
 		return "does not tolerate the pool's taint " + taint.ToString()
 	}
-	requests, left := requestsOf(workload), p.leftOn(node)
+	requests := requestsOf(workload)
+	left := p.leftOn(node)
 	for _, name := range slices.Sorted(maps.Keys(requests)) {
 		if _, listed := node.Status.Allocatable[name]; !listed && !requests.Name(name, "").IsZero() {
 			return fmt.Sprintf("asks for %s, which the pool's allocatable lacks", name)
@@ -74,7 +76,8 @@ func (p *planner) leftOn(node *v1.Node) v1.ResourceList {
 
 // firstGuess is a size near the answer, for a pool that has no nodes to start from.
 func (p *planner) firstGuess(pool pool) int {
-	left, nodes := p.leftOn(pool.NewNode("new", "")), map[v1.ResourceName]float64{}
+	left := p.leftOn(pool.NewNode("new", ""))
+	nodes := map[v1.ResourceName]float64{}
 	for _, workload := range p.workloads {
 		if trace.ReplicasOf(workload) > 0 && p.misfit(pool, workload) != "" {
 			return pool.most()

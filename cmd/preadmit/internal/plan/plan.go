@@ -32,7 +32,7 @@ type Question struct {
 	Within   time.Duration
 	Policies []simulator.Policy
 	Seeds    []int64
-	// Autoscale has further nodes boot when an autoscaler asks, and not stand ready.
+	// Autoscale makes extra nodes boot when an autoscaler asks for them. Without it they are assumed to have booted already.
 	Autoscale bool
 	// Upgrade, Lose and Survive are what the cluster must come through after the rollout.
 	Upgrade *trace.Upgrade
@@ -55,18 +55,18 @@ type Answer struct {
 	Notes      []string           `json:"notes,omitempty"`
 }
 
-// Plan is the fewest nodes that will do if only one pool changes, or if all may grow.
+// Plan is the fewest nodes that are enough, either when only one pool may change or when all may grow.
 type Plan struct {
 	Policy simulator.Policy `json:"policy"`
 	Load   Load             `json:"load,omitempty"`
 	// Pool is empty if all may grow.
 	Pool string `json:"pool"`
-	// Enough is false if not even the most nodes will do. The sizes are then those.
+	// Enough is false if even the largest allowed sizes fail. The plan then holds those sizes.
 	Enough bool `json:"enough"`
 	// Best marks the cheapest plan for its policy and load, or without prices the one with the fewest CPUs.
 	Best  bool       `json:"best"`
 	Pools []PoolSize `json:"pools"`
-	// Nodes and PricePerHour are of all pools.
+	// Nodes and PricePerHour are totals over all pools.
 	Nodes         int      `json:"nodes"`
 	PricePerHour  *float64 `json:"pricePerHour"`
 	PricePerMonth *float64 `json:"pricePerMonth"`
@@ -74,12 +74,12 @@ type Plan struct {
 	Allocatable v1.ResourceList `json:"allocatable,omitempty"`
 	// RolloutSeconds is that of the slowest seed.
 	RolloutSeconds float64 `json:"rolloutSeconds"`
-	// LimitedBy says why one node fewer will not do: a resource, a rejection, or time.
+	// LimitedBy says why one node fewer is not enough: a resource, a rejection, or time.
 	LimitedBy string `json:"limitedBy"`
 	// BlockedBy is what a plan that is not enough is waiting for.
 	BlockedBy []simulator.Blocker `json:"blockedBy"`
 
-	// These are the worst of the rehearsals. LowestAvailable is by workload.
+	// Upgrade and LowestAvailable are the worst values over all rehearsals. LowestAvailable is by workload.
 	Upgrade         *simulator.Upgrade `json:"upgrade,omitempty"`
 	PeakNodes       int                `json:"peakNodes"`
 	LowestAvailable map[string]int     `json:"lowestAvailable,omitempty"`
@@ -96,26 +96,31 @@ type PoolSize struct {
 	Nodes int    `json:"nodes"`
 }
 
-// planner is for one load.
+// planner finds the plans for one Load.
 type planner struct {
 	Question
 	load Load
-	// base has pools, and the changes as steps.
+	// base is the trace to vary. It has pools, and holds the changes as steps.
 	base  *trace.Trace
 	start time.Duration
 	pools []pool
-	// workloads holds the last version of each but the DaemonSets, by name.
+	// workloads holds the last version of every workload except DaemonSets, by name.
 	workloads  map[string]trace.Object
 	daemonSets map[string]*appsv1.DaemonSet
-	// mustFinish has those that are changed, and those that the plan itself scales.
+	// changed names the workloads that the changes touch. mustFinish has those, and the ones that the plan itself scales.
 	changed, mustFinish sets.Set[string]
 }
 
 func newPlanner(q Question, base *trace.Trace, load Load) *planner {
 	start, _ := base.Rollout()
 	p := &planner{
-		Question: q, load: load, base: whatif.Clone(base), start: time.Duration(start),
-		workloads: map[string]trace.Object{}, daemonSets: map[string]*appsv1.DaemonSet{}, changed: sets.New[string](),
+		Question:   q,
+		load:       load,
+		base:       whatif.Clone(base),
+		start:      time.Duration(start),
+		workloads:  map[string]trace.Object{},
+		daemonSets: map[string]*appsv1.DaemonSet{},
+		changed:    sets.New[string](),
 	}
 	for _, change := range q.Changes {
 		p.changed.Insert(whatif.Name(change), simulator.WorkloadName(change)) // which differ for a bare pod
@@ -165,10 +170,12 @@ func (p *planner) solve(ctx context.Context, answer *Answer) error {
 	var last *judge
 	var plans []Plan
 	for _, policy := range p.Policies {
-		if last, err = p.newJudge(ctx, policy); err != nil {
+		last, err = p.newJudge(ctx, policy)
+		if err != nil {
 			return err
 		}
-		if plans, err = last.plans(ctx); err != nil {
+		plans, err = last.plans(ctx)
+		if err != nil {
 			return err
 		}
 		answer.Plans = append(answer.Plans, plans...)
@@ -180,16 +187,19 @@ func (p *planner) solve(ctx context.Context, answer *Answer) error {
 	return err
 }
 
-// describe says what the plans so far count, assume and leave out.
+// describe fills in the workloads that the plans count, their assumptions, and what they leave out.
 func (j *judge) describe(answer *Answer) {
 	counted, notes := j.counted()
-	answer.Workloads, answer.Notes, answer.Unmodelled = append([]Counted{}, counted...), slices.Concat(j.base.Notes, notes), simulator.Unmodelled(j.base)
+	answer.Workloads = append([]Counted{}, counted...)
+	answer.Notes = slices.Concat(j.base.Notes, notes)
+	answer.Unmodelled = simulator.Unmodelled(j.base)
 	if hit := len(slices.DeleteFunc(nodesOf(j.base), func(node *v1.Node) bool { return !j.suffers(node) })); hit > 0 {
 		answer.Notes = append(answer.Notes, fmt.Sprintf("the sizes include the %d nodes that are lost or disturbed", hit))
 	}
 	lostVolumes := sets.New[string]()
 	for _, plan := range answer.Plans {
-		if lostVolumes = lostVolumes.Union(plan.lostVolumes); plan.Best {
+		lostVolumes = lostVolumes.Union(plan.lostVolumes)
+		if plan.Best {
 			answer.Unmodelled = append(answer.Unmodelled, plan.unmodelled...)
 		}
 	}
@@ -233,26 +243,33 @@ func (j *judge) plans(ctx context.Context) ([]Plan, error) {
 	return plans, nil
 }
 
-// growAll starts with every pool at its most, and takes back what each can spare.
+// growAll starts with every pool at its largest, and then shrinks each in turn as far as it can.
 func (j *judge) growAll(ctx context.Context) (plan Plan, err error) {
-	sizes, limit := j.sizesNow(), ""
+	sizes := j.sizesNow()
+	limit := ""
 	for i, pool := range j.pools {
 		sizes[i] = pool.most()
 	}
 	for i, pool := range j.pools {
-		if plan, err = j.fewest(ctx, sizes, i, pool.now()); err != nil || !plan.Enough {
+		plan, err = j.fewest(ctx, sizes, i, pool.now())
+		if err != nil || !plan.Enough {
 			limit = plan.LimitedBy
 			break
 		}
-		sizes[i], limit = plan.Pools[i].Nodes, cmp.Or(limit, plan.LimitedBy)
+		sizes[i] = plan.Pools[i].Nodes
+		limit = cmp.Or(limit, plan.LimitedBy)
 	}
-	plan.Pool, plan.Allocatable, plan.LimitedBy = "", nil, limit
+	plan.Pool = ""
+	plan.Allocatable = nil
+	plan.LimitedBy = limit
 	return plan, err
 }
 
-// fewest searches one pool's size, from its size now.
+// fewest searches for the smallest size of pool i that is enough, starting from its current size.
 func (j *judge) fewest(ctx context.Context, sizes []int, i, least int) (Plan, error) {
-	pool, sizes, verdicts := j.pools[i], slices.Clone(sizes), map[int]verdict{}
+	pool := j.pools[i]
+	sizes = slices.Clone(sizes)
+	verdicts := map[int]verdict{}
 	guess := pool.now()
 	if slices.Max(sizes) == 0 {
 		guess = j.firstGuess(pool)
@@ -262,11 +279,22 @@ func (j *judge) fewest(ctx context.Context, sizes []int, i, least int) (Plan, er
 		verdicts[n], err = j.try(ctx, sizes)
 		return verdicts[n].limitedBy == "", err
 	})
-	passed, failed := verdicts[n], verdicts[n-1]
+	passed := verdicts[n]
+	failed := verdicts[n-1]
 	plan := Plan{
-		Policy: j.policy, Load: j.load, Pool: pool.Name, Enough: n <= pool.most(), Allocatable: pool.Template.Allocatable,
-		RolloutSeconds: passed.seconds, LimitedBy: failed.limitedBy, BlockedBy: []simulator.Blocker{},
-		Upgrade: passed.upgrade, PeakNodes: passed.peakNodes, LowestAvailable: passed.lowest, unmodelled: passed.unmodelled, lostVolumes: passed.lostVolumes,
+		Policy:          j.policy,
+		Load:            j.load,
+		Pool:            pool.Name,
+		Enough:          n <= pool.most(),
+		Allocatable:     pool.Template.Allocatable,
+		RolloutSeconds:  passed.seconds,
+		LimitedBy:       failed.limitedBy,
+		BlockedBy:       []simulator.Blocker{},
+		Upgrade:         passed.upgrade,
+		PeakNodes:       passed.peakNodes,
+		LowestAvailable: passed.lowest,
+		unmodelled:      passed.unmodelled,
+		lostVolumes:     passed.lostVolumes,
 	}
 	if !plan.Enough {
 		plan.BlockedBy = append(plan.BlockedBy, failed.blockedBy...)
@@ -283,14 +311,18 @@ func (j *judge) fewest(ctx context.Context, sizes []int, i, least int) (Plan, er
 
 func (plan *Plan) addUp(pools []pool, sizes []int) {
 	const hoursPerMonth = 730
-	price, priced := 0.0, slices.ContainsFunc(pools, func(p pool) bool { return p.PricePerHour != nil })
+	price := 0.0
+	priced := slices.ContainsFunc(pools, func(p pool) bool { return p.PricePerHour != nil })
 	for i, pool := range pools {
-		plan.Pools, plan.Nodes = append(plan.Pools, PoolSize{pool.Name, pool.now(), sizes[i]}), plan.Nodes+sizes[i]
+		plan.Pools = append(plan.Pools, PoolSize{pool.Name, pool.now(), sizes[i]})
+		plan.Nodes += sizes[i]
 		plan.milliCPU += int64(sizes[i]) * pool.Template.Allocatable.Cpu().MilliValue()
-		price, priced = price+float64(float64(sizes[i])*ptr.Deref(pool.PricePerHour, 0)), priced && (pool.PricePerHour != nil || sizes[i] == 0)
+		price += float64(float64(sizes[i]) * ptr.Deref(pool.PricePerHour, 0))
+		priced = priced && (pool.PricePerHour != nil || sizes[i] == 0)
 	}
 	if round := func(value float64) *float64 { return new(math.Round(value*1e6) / 1e6) }; priced {
-		plan.PricePerHour, plan.PricePerMonth = round(price), round(price*hoursPerMonth)
+		plan.PricePerHour = round(price)
+		plan.PricePerMonth = round(price * hoursPerMonth)
 	}
 }
 

@@ -20,7 +20,7 @@ import (
 
 const labelControlPlane = "node-role.kubernetes.io/control-plane"
 
-// group is like nodes. Its selector is empty if no label tells them from others.
+// group is a set of similar nodes. Its selector is empty if no label tells them from the others.
 type group struct {
 	name, selector string
 	nodes          []*v1.Node
@@ -34,7 +34,8 @@ func WithPools(t *trace.Trace) *trace.Trace {
 	var defaults config.KubeletAdmissionArgs
 	defaults.SetDefaults()
 	t = whatif.Clone(t)
-	groups, names := groupNodes(nodesOf(t), defaults.PoolLabels), sets.New[string]()
+	groups := groupNodes(nodesOf(t), defaults.PoolLabels)
+	names := sets.New[string]()
 	for i, g := range groups {
 		pool := g.pool(defaults.StartupTaints)
 		if g.selector == "" && i == len(groups)-1 {
@@ -43,14 +44,15 @@ func WithPools(t *trace.Trace) *trace.Trace {
 		if names.Has(pool.Name) {
 			pool.Name = fmt.Sprint(pool.Name, "-", i)
 		}
-		t.Pools, names = append(t.Pools, pool), names.Insert(pool.Name)
+		t.Pools = append(t.Pools, pool)
+		names.Insert(pool.Name)
 	}
 	source.ShareStaticPods(t)
 	return t
 }
 
-// groupNodes goes by pool and instance type, or without such labels by size and
-// taints. The largest group without labels comes last.
+// groupNodes groups nodes by pool and instance type. Nodes without those labels are grouped by size and taints,
+// and the largest such group comes last.
 func groupNodes(nodes []*v1.Node, poolLabels []string) []*group {
 	byKey := map[string]*group{}
 	for _, node := range nodes {
@@ -60,7 +62,8 @@ func groupNodes(nodes []*v1.Node, poolLabels []string) []*group {
 		var names, terms []string
 		for _, key := range append(poolLabels[:len(poolLabels):len(poolLabels)], v1.LabelInstanceTypeStable) {
 			if value := node.Labels[key]; value != "" {
-				names, terms = append(names, value), append(terms, key+"="+value)
+				names = append(names, value)
+				terms = append(terms, key+"="+value)
 			}
 		}
 		has := node.Status.Allocatable
@@ -81,27 +84,29 @@ func groupNodes(nodes []*v1.Node, poolLabels []string) []*group {
 
 var notInAName = regexp.MustCompile(`[^a-z0-9]+`)
 
-// nodeName leaves room for a number in a hostname.
+// nodeName joins the parts into a name that is short enough to be a hostname with a number after it.
 func nodeName(parts []string) string {
 	const longest = 45
 	name := notInAName.ReplaceAllString(strings.ToLower(strings.Join(parts, "-")), "-")
 	return strings.Trim(name[:min(len(name), longest)], "-")
 }
 
-// isPassing is true of a taint that says how a node is, and not what it is for.
+// isPassing reports whether a taint shows a node's passing state, such as not-ready, and not what the node is for.
 func isPassing(taint v1.Taint) bool {
 	return strings.HasPrefix(taint.Key, "node.kubernetes.io/") || strings.HasSuffix(taint.Key, "ClusterAutoscaler") || taint.Key == "karpenter.sh/disrupted"
 }
 
-// pool takes what the nodes have in common, and the size of the smallest.
+// pool returns a pool whose template has what the group's nodes have in common, and the size of the smallest.
 func (g *group) pool(startupTaints []string) trace.NodePool {
 	const growth, leastGrowth = 4, 100
 	sample := slices.MinFunc(g.nodes, func(a, b *v1.Node) int {
-		x, y := a.Status.Allocatable, b.Status.Allocatable
+		x := a.Status.Allocatable
+		y := b.Status.Allocatable
 		return cmp.Or(x.Cpu().Cmp(*y.Cpu()), x.Memory().Cmp(*y.Memory()))
 	}).DeepCopy()
 	pool := trace.NodePool{Max: min(max(growth*len(g.nodes), len(g.nodes)+leastGrowth), trace.MaxCopies)}
-	zones, hostnames := sets.New[string](), sets.New[string]()
+	zones := sets.New[string]()
+	hostnames := sets.New[string]()
 	for _, node := range g.nodes {
 		zones.Insert(node.Labels[v1.LabelTopologyZone])
 		hostnames.Insert(cmp.Or(node.Labels[v1.LabelHostname], node.Name))
@@ -113,17 +118,22 @@ func (g *group) pool(startupTaints []string) trace.NodePool {
 			return isPassing(t) || taints.Matches(startupTaints, t.Key) || !slices.ContainsFunc(node.Spec.Taints, func(o v1.Taint) bool { return o.MatchTaint(&t) })
 		})
 		for _, t := range node.Spec.Taints {
-			if t.TimeAdded = nil; !isPassing(t) && slices.Contains(startupTaints, t.Key) && !slices.Contains(pool.StartupTaints, t) {
+			t.TimeAdded = nil
+			if !isPassing(t) && slices.Contains(startupTaints, t.Key) && !slices.Contains(pool.StartupTaints, t) {
 				pool.StartupTaints = append(pool.StartupTaints, t)
 			}
 		}
 	}
 	maps.DeleteFunc(sample.Annotations, func(key, _ string) bool { return !strings.HasPrefix(key, "preadmit.io/") })
-	pool.Name, pool.Zones = g.name, sets.List(zones.Delete(""))
+	pool.Name = g.name
+	pool.Zones = sets.List(zones.Delete(""))
 	pool.Selector = cmp.Or(g.selector, v1.LabelHostname+" in ("+strings.Join(sets.List(hostnames), ",")+")")
 	pool.Template = trace.NodeTemplate{
-		Labels: sample.Labels, Annotations: sample.Annotations, Taints: sample.Spec.Taints,
-		KubeletVersion: sample.Status.NodeInfo.KubeletVersion, Allocatable: sample.Status.Allocatable,
+		Labels:         sample.Labels,
+		Annotations:    sample.Annotations,
+		Taints:         sample.Spec.Taints,
+		KubeletVersion: sample.Status.NodeInfo.KubeletVersion,
+		Allocatable:    sample.Status.Allocatable,
 	}
 	return pool.WithDefaults()
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/preadmit/preadmit/simulator/trace"
 )
 
-// A size that takes the rollout must also take what comes after it.
+// A size that is enough for the rollout must also get through the upgrades and failures that follow it.
 
 // Failure is what a size must survive the loss of.
 type Failure string
@@ -30,7 +30,8 @@ const (
 )
 
 const (
-	// lostNodesDeletedAfter frees the names of StatefulSets' pods, which no number of nodes would.
+	// lostNodesDeletedAfter is when lost Node objects are deleted. Until then a StatefulSet cannot replace its pods,
+	// however many nodes there are.
 	lostNodesDeletedAfter = 15 * time.Minute
 	// mostNodesLost bounds the runs for AnyNode.
 	mostNodesLost = 20
@@ -46,7 +47,8 @@ type rehearsal struct {
 	starts map[string]time.Duration
 }
 
-// rehearsals are given a run in which the rollout finished, and the time by which it had.
+// rehearsals returns what to try after a rollout. It takes a run in which the rollout finished, and a time by
+// which it had.
 func (j *judge) rehearsals(t *trace.Trace, run simulator.Run, at trace.Duration, v *verdict) (all []rehearsal) {
 	if next := j.nextRollouts(run, at); len(next.steps) > 0 {
 		all = append(all, next)
@@ -61,7 +63,8 @@ func (j *judge) rehearsals(t *trace.Trace, run simulator.Run, at trace.Duration,
 	if j.Lose != nil {
 		lose(j.Lose.Selector, j.Lose.Selector, j.Seeds)
 	}
-	switch nodes := nodesOf(t); j.Survive {
+	nodes := nodesOf(t)
+	switch j.Survive {
 	case AnyZone:
 		for _, zone := range Zones(t) {
 			lose("zone "+zone, v1.LabelTopologyZone+"="+zone, j.Seeds)
@@ -106,7 +109,7 @@ func (j *judge) nextRollouts(run simulator.Run, at trace.Duration) rehearsal {
 	return next
 }
 
-// unlikeNodes returns one of each set of nodes that end with the same size and pods, the fullest first.
+// unlikeNodes groups the nodes that end with the same size and pods, and returns one of each group, the fullest first.
 func unlikeNodes(detail *simulator.Detail) (names []string) {
 	workloads := map[string][]string{}
 	for _, pod := range detail.Pods {
@@ -118,7 +121,8 @@ func unlikeNodes(detail *simulator.Detail) (names []string) {
 	seen := sets.New[string]()
 	for _, node := range slices.SortedStableFunc(slices.Values(detail.Nodes), func(a, b *simulator.NodeHistory) int { return cmp.Compare(held(b), held(a)) }) {
 		if key := fmt.Sprint(node.Allocatable, node.Zone, slices.Sorted(slices.Values(workloads[node.Name]))); node.Left == nil && !seen.Has(key) {
-			names, seen = append(names, node.Name), seen.Insert(key)
+			names = append(names, node.Name)
+			seen.Insert(key)
 		}
 	}
 	return names
@@ -126,7 +130,8 @@ func unlikeNodes(detail *simulator.Detail) (names []string) {
 
 func (j *judge) rehearse(ctx context.Context, t *trace.Trace, r rehearsal, v *verdict) error {
 	t = whatif.Clone(t)
-	t.Steps, t.RolloutAt = append(t.Steps, r.steps...), &r.steps[0].At
+	t.Steps = append(t.Steps, r.steps...)
+	t.RolloutAt = &r.steps[0].At
 	duration := time.Duration(whatif.LastStep(t)) + max(patience, 2*j.Within)
 	if r.steps[0].Upgrade != nil {
 		duration += time.Duration(len(nodesOf(t))) * time.Hour
@@ -136,7 +141,8 @@ func (j *judge) rehearse(ctx context.Context, t *trace.Trace, r rehearsal, v *ve
 		if err != nil {
 			return err
 		}
-		if j.findFault(run, time.Duration(*t.RolloutAt), v); v.limitedBy == "" {
+		j.findFault(run, time.Duration(*t.RolloutAt), v)
+		if v.limitedBy == "" {
 			j.findSlow(run, r.starts, v)
 		}
 		if v.limitedBy != "" {

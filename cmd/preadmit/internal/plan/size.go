@@ -13,7 +13,8 @@ import (
 
 type pool struct {
 	trace.NodePool
-	// members are in the order in which to keep them: those that something happens to, then the fullest, and last those that join later.
+	// members are the pool's nodes, in the order in which a smaller pool keeps them: first those that a step acts
+	// on, then the fullest, and last those that join later.
 	members []*v1.Node
 	// least and ceiling bound the search.
 	least, ceiling int
@@ -27,22 +28,26 @@ func nodesOf(t *trace.Trace) (nodes []*v1.Node) {
 	seen := sets.New[string]()
 	for object := range t.AllObjects() {
 		if node, ok := object.(*v1.Node); ok && !seen.Has(node.Name) {
-			nodes, seen = append(nodes, node), seen.Insert(node.Name)
+			nodes = append(nodes, node)
+			seen.Insert(node.Name)
 		}
 	}
 	return nodes
 }
 
 func (p *planner) poolsOf() []pool {
-	t, nodes := p.base, nodesOf(p.base)
-	pools, weight := make([]pool, len(t.Pools)), map[string]int{}
+	t := p.base
+	nodes := nodesOf(p.base)
+	pools := make([]pool, len(t.Pools))
+	weight := map[string]int{}
 	// No more nodes can help once every pod, and its successor, has one of its own in every zone that is left.
 	pods := 1
 	for _, workload := range p.workloads {
 		pods += 2 * trace.ReplicasOf(workload)
 	}
 	for i, given := range t.Pools {
-		if pools[i] = (pool{NodePool: given, least: given.Min, ceiling: given.Max}); given.Max == trace.MaxCopies {
+		pools[i] = (pool{NodePool: given, least: given.Min, ceiling: given.Max})
+		if given.Max == trace.MaxCopies {
 			pools[i].ceiling = pods * max(len(given.Zones), 1)
 		}
 		if len(nodes) == 0 && len(given.Zones) > 1 {
@@ -100,9 +105,11 @@ func (p *planner) sizesNow() (sizes []int) {
 	return sizes
 }
 
-// sized returns the trace with pools of these sizes. With autoscale, nodes beyond today's are only allowed.
+// sized returns the trace with pools of these sizes. With autoscale, nodes beyond the current ones are not
+// added, but the autoscaler may add them.
 func (p *planner) sized(sizes []int, autoscale bool) *trace.Trace {
-	t, gone := whatif.Clone(p.base), sets.New[string]()
+	t := whatif.Clone(p.base)
+	gone := sets.New[string]()
 	for i, pool := range p.pools {
 		standing := sizes[i]
 		if autoscale {
@@ -113,7 +120,8 @@ func (p *planner) sized(sizes []int, autoscale bool) *trace.Trace {
 			gone.Insert(node.Name)
 		}
 		t.Objects = append(t.Objects, pool.newNodes(standing-len(kept), kept)...)
-		t.Pools[i].Min, t.Pools[i].Max = 0, sizes[i]
+		t.Pools[i].Min = 0
+		t.Pools[i].Max = sizes[i]
 		for _, object := range t.Objects {
 			if node, ok := object.(*v1.Node); ok && autoscale && !gone.Has(node.Name) && t.PoolOf(node) == i {
 				t.Pools[i].Min++ // so that it does not shrink
@@ -127,7 +135,7 @@ func (p *planner) sized(sizes []int, autoscale bool) *trace.Trace {
 	return t
 }
 
-// newNodes fills the emptiest zones first.
+// newNodes returns so many more nodes for the pool, each in the zone that has fewest.
 func (p pool) newNodes(count int, beside []*v1.Node) (nodes []trace.Object) {
 	inZone := map[string]int{}
 	for _, node := range beside {

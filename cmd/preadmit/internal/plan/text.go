@@ -41,7 +41,7 @@ func (a *Answer) countedText() string {
 	return "\nCounted: " + cmp.Or(strings.Join(counts, ", "), "no workload") + "\n"
 }
 
-// rehearsalText is for the last plan that is best.
+// rehearsalText describes the rehearsals of the last plan that is marked best.
 func (a *Answer) rehearsalText() (text string) {
 	for _, plan := range a.Plans {
 		if !plan.Best || len(plan.LowestAvailable) == 0 {
@@ -84,7 +84,9 @@ func (p Plan) row(markBest bool) []string {
 			changes = append(changes, pool.Name+" "+change)
 		}
 	}
-	name, hourly, monthly := cmp.Or(p.Pool, "(several)"), "-", "-"
+	name := cmp.Or(p.Pool, "(several)")
+	hourly := "-"
+	monthly := "-"
 	if !p.Enough {
 		return []string{string(p.Policy), name, "not even " + strings.Join(changes, ", "), "-", "-", "-", "-", p.LimitedBy}
 	}
@@ -92,7 +94,8 @@ func (p Plan) row(markBest bool) []string {
 		name += " (best)"
 	}
 	if p.PricePerHour != nil {
-		hourly, monthly = table.Number(*p.PricePerHour), table.Number(*p.PricePerMonth)
+		hourly = table.Number(*p.PricePerHour)
+		monthly = table.Number(*p.PricePerMonth)
 	}
 	return []string{string(p.Policy), name, strings.Join(changes, ", "), table.Exact(p.Nodes), hourly, monthly, table.Number(p.RolloutSeconds) + "s", cmp.Or(p.LimitedBy, "the pool's min, or its zones")}
 }

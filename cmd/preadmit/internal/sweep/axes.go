@@ -19,10 +19,10 @@ import (
 	"github.com/preadmit/preadmit/simulator/trace"
 )
 
-// Setting makes a Value of its label.
+// Setting turns a label from the command line into a Value.
 type Setting func(label string) (Value, error)
 
-// Axis tries each value once on the trace, so that a bad one fails before any run.
+// Axis returns an axis of this setting. It applies each value to the trace once, so that a bad one fails before any run.
 func (setting Setting) Axis(name string, labels []string, t *trace.Trace) (Axis, error) {
 	axis := Axis{Name: name}
 	for _, label := range labels {
@@ -149,7 +149,8 @@ func NodeType(label string) (Value, error) {
 		}
 		for i := range t.Pools {
 			pool := &t.Pools[i]
-			pool.Template.Allocatable, pool.PricePerHour = maps.Clone(pool.Template.Allocatable), price
+			pool.Template.Allocatable = maps.Clone(pool.Template.Allocatable)
+			pool.PricePerHour = price
 			maps.Copy(pool.Template.Allocatable, has)
 		}
 		whatif.Evacuate(t, func(string) bool { return true })

@@ -25,7 +25,7 @@ type Result struct {
 // Cell is one combination, over all seeds. Its estimates are means, but for the two percentiles.
 type Cell struct {
 	Settings []Choice `json:"settings"`
-	// Finished counts the seeds in which every workload did.
+	// Finished counts the seeds in which every workload finished.
 	Finished         int                 `json:"finished"`
 	BlockedBy        []simulator.Blocker `json:"blockedBy"`
 	Rejected         Estimate            `json:"rejected"`
@@ -83,7 +83,8 @@ func cellOf(runs []Sample) (c Cell) {
 		c.BlockedBy = append(c.BlockedBy, slices.DeleteFunc(slices.Clone(run.BlockedBy), func(b simulator.Blocker) bool { return slices.Contains(c.BlockedBy, b) })...)
 	}
 	slices.Sort(times)
-	c.FinishP50Seconds, c.FinishP99Seconds = percentile(times, 50), percentile(times, 99)
+	c.FinishP50Seconds = percentile(times, 50)
+	c.FinishP99Seconds = percentile(times, 99)
 	c.Rejected = mean(column(func(s Sample) float64 { return float64(s.Rejected) }))
 	c.Running = mean(column(func(s Sample) float64 { return float64(s.Running) }))
 	c.Pending = mean(column(func(s Sample) float64 { return float64(s.Pending) }))
@@ -96,7 +97,7 @@ func cellOf(runs []Sample) (c Cell) {
 	return c
 }
 
-// mean has Student's t interval, cut off at zero.
+// mean returns the mean with its Student's t interval, cut off at zero.
 func mean(values []float64) Estimate {
 	n := float64(len(values))
 	center, deviation := stat.MeanStdDev(values, nil)
@@ -111,7 +112,8 @@ func mean(values []float64) Estimate {
 // assumes no distribution, so too few seeds leave an end open.
 func percentile(sorted []float64, percent int) Estimate {
 	n := len(sorted)
-	e, below := Estimate{Value: known(sorted[(n*percent+99)/100-1])}, distuv.Binomial{N: float64(n), P: float64(percent) / 100}
+	e := Estimate{Value: known(sorted[(n*percent+99)/100-1])}
+	below := distuv.Binomial{N: float64(n), P: float64(percent) / 100}
 	for i, value := range sorted {
 		chance := below.CDF(float64(i)) // that this value lies above the true percentile
 		if chance <= tail {
@@ -124,7 +126,7 @@ func percentile(sorted []float64, percent int) Estimate {
 	return e
 }
 
-// known rounds away the last bits, in which machines can differ.
+// known returns a value for an Estimate. It rounds away the last bits, in which machines can differ.
 func known(value float64) *float64 {
 	if math.IsInf(value, 0) {
 		return nil

@@ -65,7 +65,7 @@ func (m *Merger) Read(name string, r io.Reader) error {
 	})
 }
 
-// Add takes a shard twice, as from a pod that was run again.
+// Add adds a shard. The same shard may come twice, as it does from a pod that was run again.
 func (m *Merger) Add(s *Shard, origin document.Position) error {
 	switch {
 	case s.Kind != shardKind || s.APIVersion != trace.APIVersion:
@@ -73,7 +73,9 @@ func (m *Merger) Add(s *Shard, origin document.Position) error {
 	case !s.Part.isValid() || s.Grid.Runs() < 1 || s.Grid.Runs() > MaxRuns || len(s.Samples) != s.Part.Runs(s.Grid):
 		return origin.Errorf("the shard is damaged: its samples do not match its part")
 	case m.first == nil:
-		m.first, m.origin, m.byIndex = s, origin, map[int]*Shard{}
+		m.first = s
+		m.origin = origin
+		m.byIndex = map[int]*Shard{}
 	case !reflect.DeepEqual(s.Grid, m.first.Grid) || s.Part.Count != m.first.Part.Count:
 		return origin.Errorf("this shard and the one at %s are of different sweeps: the input, a flag or the program's version differs", m.origin)
 	case m.byIndex[s.Part.Index] != nil && !reflect.DeepEqual(s, m.byIndex[s.Part.Index]):
@@ -83,12 +85,13 @@ func (m *Merger) Add(s *Shard, origin document.Position) error {
 	return nil
 }
 
-// Result is the same however the runs were shared out.
+// Result combines the shards. It is the same however the runs were shared out.
 func (m *Merger) Result() (*Result, error) {
 	if m.first == nil {
 		return nil, trace.Position{}.Errorf("there is no shard in the input")
 	}
-	count, samples := m.first.Part.Count, make([]Sample, m.first.Grid.Runs())
+	count := m.first.Part.Count
+	samples := make([]Sample, m.first.Grid.Runs())
 	var missing []string
 	for index := range count {
 		if m.byIndex[index] == nil {

@@ -34,7 +34,7 @@ type Value struct {
 	apply   func(*trace.Trace, *simulator.Options) error
 }
 
-// Sweep numbers its runs with the seed changing fastest, and then the last axis.
+// Sweep is a trace and the settings to try. Its runs are numbered with the seed changing fastest, and then the last axis.
 type Sweep struct {
 	Trace    *trace.Trace
 	Axes     []Axis
@@ -71,7 +71,7 @@ type Sample struct {
 	BlockedBy []simulator.Blocker `json:"blockedBy,omitempty"`
 }
 
-// Runs is their number, or more than MaxRuns.
+// Runs returns the number of runs, or some number above MaxRuns if there are too many.
 func (g Grid) Runs() int {
 	runs := min(g.Seeds, MaxRuns+1)
 	for _, axis := range g.Axes {
@@ -84,15 +84,19 @@ func (g Grid) Runs() int {
 func (g Grid) choices(cell int) []int {
 	choices := make([]int, len(g.Axes))
 	for i := len(choices) - 1; i >= 0; i-- {
-		choices[i], cell = cell%len(g.Axes[i].Values), cell/len(g.Axes[i].Values)
+		choices[i] = cell % len(g.Axes[i].Values)
+		cell = cell / len(g.Axes[i].Values)
 	}
 	return choices
 }
 
 // Grid describes the sweep as one version of the program runs it.
 func (s *Sweep) Grid(version string) (Grid, error) {
-	g, hash, t := Grid{Seeds: len(s.Seeds)}, sha256.New(), whatif.Clone(s.Trace)
-	t.Notes, t.Unmodelled = nil, nil // they name files, which may lie elsewhere for each shard
+	g := Grid{Seeds: len(s.Seeds)}
+	hash := sha256.New()
+	t := whatif.Clone(s.Trace)
+	t.Notes = nil
+	t.Unmodelled = nil // they name files, which may lie elsewhere for each shard
 	for document, err := range t.Documents() {
 		if err != nil {
 			return g, err
@@ -117,7 +121,14 @@ func (s *Sweep) Grid(version string) (Grid, error) {
 
 // Run does one shard's runs, on all cores. progress is called after each, from any goroutine.
 func (s *Sweep) Run(ctx context.Context, grid Grid, part Part, progress func()) (*Shard, error) {
-	shard := &Shard{APIVersion: trace.APIVersion, Kind: shardKind, Grid: grid, Part: part, Samples: make([]Sample, part.Runs(grid)), Unmodelled: simulator.Unmodelled(s.Trace)}
+	shard := &Shard{
+		APIVersion: trace.APIVersion,
+		Kind:       shardKind,
+		Grid:       grid,
+		Part:       part,
+		Samples:    make([]Sample, part.Runs(grid)),
+		Unmodelled: simulator.Unmodelled(s.Trace),
+	}
 	group, runs := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i := 0; i < len(shard.Samples) && runs.Err() == nil; i++ {
@@ -130,7 +141,8 @@ func (s *Sweep) Run(ctx context.Context, grid Grid, part Part, progress func()) 
 }
 
 func (s *Sweep) runOne(ctx context.Context, grid Grid, number int, progress func()) (Sample, error) {
-	t, options := whatif.Clone(s.Trace), simulator.Options{Seed: s.Seeds[number%grid.Seeds], Duration: s.Duration}
+	t := whatif.Clone(s.Trace)
+	options := simulator.Options{Seed: s.Seeds[number%grid.Seeds], Duration: s.Duration}
 	for i, choice := range grid.choices(number / grid.Seeds) {
 		value := s.Axes[i].Values[choice]
 		if err := value.apply(t, &options); err != nil {

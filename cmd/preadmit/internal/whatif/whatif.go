@@ -17,8 +17,13 @@ import (
 // Clone returns a trace whose lists can be changed.
 func Clone(t *trace.Trace) *trace.Trace {
 	c := *t
-	c.Objects, c.Steps, c.StaticPods = slices.Clone(t.Objects), slices.Clone(t.Steps), slices.Clone(t.StaticPods)
-	c.Pools, c.Configs, c.Schedulers, c.Notes = slices.Clone(t.Pools), slices.Clone(t.Configs), slices.Clone(t.Schedulers), slices.Clone(t.Notes)
+	c.Objects = slices.Clone(t.Objects)
+	c.Steps = slices.Clone(t.Steps)
+	c.StaticPods = slices.Clone(t.StaticPods)
+	c.Pools = slices.Clone(t.Pools)
+	c.Configs = slices.Clone(t.Configs)
+	c.Schedulers = slices.Clone(t.Schedulers)
+	c.Notes = slices.Clone(t.Notes)
 	c.Unmodelled = slices.Clone(t.Unmodelled)
 	return &c
 }
@@ -38,7 +43,8 @@ func LastStep(t *trace.Trace) (last trace.Duration) {
 func WithChanges(t *trace.Trace, manifests []trace.Object) *trace.Trace {
 	t = Clone(t)
 	at := settled(t)
-	t.RolloutAt, t.Duration = &at, 0
+	t.RolloutAt = &at
+	t.Duration = 0
 	source.Apply(t, manifests, at)
 	return t
 }
@@ -52,20 +58,24 @@ func settled(t *trace.Trace) trace.Duration {
 	return LastStep(t) + trace.Duration(settling+(time.Duration(pods)*perPod).Round(time.Second))
 }
 
-// WithRehearsal ends a trace with a step that upgrades or loses nodes. After a rollout it leaves time for that first.
+// WithRehearsal ends a trace with a step that upgrades or loses nodes. If there is a rollout, the step leaves it
+// time to finish.
 func WithRehearsal(t *trace.Trace, step trace.Step) *trace.Trace {
 	const forRollout = trace.Duration(15 * time.Minute)
 	t = Clone(t)
-	if step.At = settled(t); t.RolloutAt == nil {
+	step.At = settled(t)
+	if t.RolloutAt == nil {
 		t.RolloutAt = &step.At
 	} else {
 		step.At += forRollout
 	}
-	t.Steps, t.Duration = append(t.Steps, step), 0
+	t.Steps = append(t.Steps, step)
+	t.Duration = 0
 	return t
 }
 
-// Evacuate has the pods that start on some nodes wait for a place. A DaemonSet makes its own again.
+// Evacuate unbinds the pods that start on the chosen nodes, so that they wait for a place. DaemonSet pods are
+// dropped, since their controller makes them again.
 func Evacuate(t *trace.Trace, from func(node string) bool) {
 	for i, object := range t.Objects {
 		pod, ok := object.(*v1.Pod)
@@ -73,7 +83,8 @@ func Evacuate(t *trace.Trace, from func(node string) bool) {
 			continue
 		}
 		waiting := *pod
-		waiting.Spec.NodeName, waiting.Status = "", v1.PodStatus{}
+		waiting.Spec.NodeName = ""
+		waiting.Status = v1.PodStatus{}
 		t.Objects[i] = &waiting
 		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.Kind == "DaemonSet" {
 			t.Objects[i] = nil
@@ -82,7 +93,7 @@ func Evacuate(t *trace.Trace, from func(node string) bool) {
 	t.Objects = slices.DeleteFunc(t.Objects, func(object trace.Object) bool { return object == nil })
 }
 
-// Places returns where a trace holds each object, in order of time.
+// Places returns a pointer to each place where a trace holds an object, in order of time.
 func Places(t *trace.Trace) (all []*trace.Object) {
 	for i := range t.Objects {
 		all = append(all, &t.Objects[i])
@@ -101,7 +112,7 @@ func Selects(selector string, node *v1.Node) bool {
 	return parsed.Matches(labels.Merge(labels.Set{v1.LabelHostname: node.Name, v1.LabelOSStable: string(v1.Linux)}, node.Labels))
 }
 
-// ScaleOf returns nils for what the object lacks.
+// ScaleOf returns a workload's replicas and selector. Each is nil if the object has none.
 func ScaleOf(object trace.Object) (replicas *int32, _ *metav1.LabelSelector) {
 	switch o := object.(type) {
 	case *appsv1.Deployment:

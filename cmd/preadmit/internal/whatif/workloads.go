@@ -16,7 +16,8 @@ func Name(object trace.Object) string { return trace.WorkloadName(object) }
 
 // Versions returns a clone in which each patch of a workload is an apply of its result.
 func Versions(t *trace.Trace) (*trace.Trace, error) {
-	t, latest := Clone(t), map[string]trace.Object{}
+	t = Clone(t)
+	latest := map[string]trace.Object{}
 	slices.SortStableFunc(t.Steps, func(a, b trace.Step) int { return cmp.Compare(a.At, b.At) })
 	for _, object := range t.Objects {
 		latest[Name(object)] = object
@@ -29,7 +30,8 @@ func Versions(t *trace.Trace) (*trace.Trace, error) {
 				if err != nil {
 					return nil, step.Origin.Errorf("%w", err)
 				}
-				step.Patch, step.Apply = nil, patched
+				step.Patch = nil
+				step.Apply = patched
 			}
 		}
 		if step.Apply != nil && !step.IsOutcome() {
@@ -39,7 +41,7 @@ func Versions(t *trace.Trace) (*trace.Trace, error) {
 	return t, nil
 }
 
-// Workloads returns the last version of each that has replicas, or is a pod with no owner, by name.
+// Workloads returns the last version of every workload that has replicas, and of every pod with no owner, sorted by name.
 func Workloads(t *trace.Trace) []trace.Object {
 	latest := map[string]trace.Object{}
 	for object := range t.AllObjects() {
@@ -50,7 +52,7 @@ func Workloads(t *trace.Trace) []trace.Object {
 	return slices.SortedFunc(maps.Values(latest), func(a, b trace.Object) int { return cmp.Compare(Name(a), Name(b)) })
 }
 
-// Find takes a name, namespace/name, kind/name or kind/namespace/name.
+// Find returns the workload that a user means by name, namespace/name, kind/name or kind/namespace/name.
 func Find(workloads []trace.Object, name string) (trace.Object, error) {
 	found := slices.DeleteFunc(slices.Clone(workloads), func(w trace.Object) bool {
 		part := strings.SplitN(Name(w), "/", 3)
@@ -67,7 +69,7 @@ func Find(workloads []trace.Object, name string) (trace.Object, error) {
 	}
 }
 
-// List names the first few, for a message.
+// List names the first few workloads, for a message.
 func List(workloads []trace.Object) string {
 	const most = 8
 	var names []string

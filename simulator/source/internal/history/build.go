@@ -38,14 +38,19 @@ type builder struct {
 	sysctls     map[string]sets.Set[string]
 }
 
-// AddTo adds the history to a trace, which must have no header yet unless nothing happens in the history.
+// AddTo adds the history to a trace. The trace must have no header yet, unless nothing happens in the history.
 func (h *History) AddTo(t *trace.Trace) error {
 	if h.last.Sub(h.first)+overtime > trace.MaxDuration {
 		return h.origin.Errorf("it spans %v to %v, which is more than a year", h.first, h.last)
 	}
 	b := &builder{
-		History: h, trace: t, known: map[objectRef][]trace.Object{}, standingPods: map[types.NamespacedName][]*Pod{},
-		registered: map[string]time.Time{}, firstAnswer: map[string]time.Time{}, sysctls: map[string]sets.Set[string]{},
+		History:      h,
+		trace:        t,
+		known:        map[objectRef][]trace.Object{},
+		standingPods: map[types.NamespacedName][]*Pod{},
+		registered:   map[string]time.Time{},
+		firstAnswer:  map[string]time.Time{},
+		sysctls:      map[string]sets.Set[string]{},
 	}
 	b.sortPods()
 	b.orderBindings()
@@ -126,7 +131,7 @@ func (b *builder) annotateNode(node *v1.Node, c *change) {
 	if c.created {
 		b.registered[node.Name] = c.at
 		if b.precision == Seconds {
-			// Its first pods are in the order that was assumed for them, and in no batch.
+			// The order of its first pods has been assumed already, so its kubelet must not take them as one batch.
 			metav1.SetMetaDataAnnotation(&node.ObjectMeta, trace.AnnotationKubeletStart, "0s")
 		}
 		if wait := b.firstAnswer[node.Name].Sub(c.at); b.precision != Seconds && wait > 0 && wait < slowestKubeletStart {

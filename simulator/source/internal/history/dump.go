@@ -79,7 +79,8 @@ func FromDump(items []inventory.Item) (*History, error) {
 	var older []inventory.Item
 	for _, item := range items {
 		var err error
-		switch d, isDeployment := item.Object.(*appsv1.Deployment); {
+		d, isDeployment := item.Object.(*appsv1.Deployment)
+		switch {
 		case isDeployment:
 			older, err = h.rebuildDeployment(older, d, item.Origin, revisions[d.UID], start)
 		case item.GetCreationTimestamp().Time.Before(start):
@@ -103,7 +104,8 @@ func rolloutStart(items []inventory.Item) time.Time {
 		created := item.GetCreationTimestamp().Time
 		switch o := item.Object.(type) {
 		case *v1.Pod:
-			if newest = later(newest, created); strings.HasPrefix(o.Status.Message, trace.RejectionPrefix) {
+			newest = later(newest, created)
+			if strings.HasPrefix(o.Status.Message, trace.RejectionPrefix) {
 				rejected = later(rejected, created)
 			}
 		case *v1.Node, *appsv1.ReplicaSet:
@@ -168,7 +170,8 @@ func (h *History) rebuild(older []inventory.Item, item inventory.Item) ([]invent
 		return older, h.rebuildPod(o, item.Origin)
 	case *v1.Node:
 		_, ready := nodeutil.GetNodeCondition(&o.Status, v1.NodeReady)
-		if o = o.DeepCopy(); ready != nil && ready.Status == v1.ConditionTrue {
+		o = o.DeepCopy()
+		if ready != nil && ready.Status == v1.ConditionTrue {
 			if boot := ready.LastTransitionTime.Sub(created.Time); boot >= 0 && boot < longestBoot {
 				metav1.SetMetaDataAnnotation(&o.ObjectMeta, trace.AnnotationReadyAfter, trace.Delay{Min: boot, Max: boot + time.Second/2}.String())
 			}

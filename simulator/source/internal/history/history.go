@@ -46,7 +46,7 @@ type History struct {
 	precision   Precision
 	first, last time.Time
 	notes       []string
-	// still says that nothing happens in it, and tooLate counts standing objects made after its end.
+	// still is true if nothing happens in the history. tooLate counts the snapshot's objects that were made after its end.
 	still   bool
 	tooLate int
 
@@ -60,7 +60,7 @@ type History struct {
 	pods      map[types.UID]*Pod
 	podOrder  []*Pod
 	podByName map[types.NamespacedName]*Pod
-	// specs and labels hold the first of each, by its encoding.
+	// specs and labels hold one shared copy of each distinct value, by its encoding.
 	specs  map[string]*v1.PodSpec
 	labels map[string]map[string]string
 }
@@ -68,8 +68,14 @@ type History struct {
 // New returns an empty history. origin is for messages.
 func New(origin trace.Position, precision Precision) *History {
 	return &History{
-		origin: origin, precision: precision, latest: map[objectRef]*change{}, replicaSets: map[types.UID]*appsv1.ReplicaSet{},
-		pods: map[types.UID]*Pod{}, podByName: map[types.NamespacedName]*Pod{}, specs: map[string]*v1.PodSpec{}, labels: map[string]map[string]string{},
+		origin:      origin,
+		precision:   precision,
+		latest:      map[objectRef]*change{},
+		replicaSets: map[types.UID]*appsv1.ReplicaSet{},
+		pods:        map[types.UID]*Pod{},
+		podByName:   map[types.NamespacedName]*Pod{},
+		specs:       map[string]*v1.PodSpec{},
+		labels:      map[string]map[string]string{},
 	}
 }
 
@@ -91,7 +97,7 @@ func (h *History) Notef(format string, args ...any) {
 	h.notes = append(h.notes, fmt.Sprintf(format, args...))
 }
 
-// Count is Notef for how many times something was so. It says nothing of none.
+// Count notes how many times something was so, unless the count is 0.
 func (h *History) Count(count int, text string) {
 	if count > 0 {
 		h.Notef("%s: %d %s", h.origin, count, text)

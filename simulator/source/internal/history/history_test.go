@@ -19,9 +19,11 @@ func after(ms int) history.Span {
 
 func TestEventsInAnyOrderGiveOneTimeline(t *testing.T) {
 	node := st.MakeNode().Name("n").Capacity(map[v1.ResourceName]string{"cpu": "2", "pods": "110"}).Obj()
-	node.APIVersion, node.Kind = "v1", "Node"
+	node.APIVersion = "v1"
+	node.Kind = "Node"
 	pod := st.MakePod().Namespace("default").Name("p").UID("p").Container("c").Obj()
-	pod.APIVersion, pod.Kind = "v1", "Pod"
+	pod.APIVersion = "v1"
+	pod.Kind = "Pod"
 	for _, order := range [][]int{{0, 1, 2, 3}, {3, 2, 1, 0}, {2, 0, 3, 1}} {
 		h := history.New(trace.Position{File: "log"}, history.Requests)
 		p, err := h.See(pod.DeepCopy(), after(1000).Done)

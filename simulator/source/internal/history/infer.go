@@ -37,18 +37,25 @@ func InferClasses(t *trace.Trace) {
 	add := func(class trace.Object, shows string) {
 		if ref := refOf(class); !present.Has(ref) {
 			present.Insert(ref)
-			t.Objects, t.Notes = append(t.Objects, class), append(t.Notes, fmt.Sprintf("%s %s is missing; assumed %s", ref.kind, ref.name, shows))
+			t.Objects = append(t.Objects, class)
+			t.Notes = append(t.Notes, fmt.Sprintf("%s %s is missing; assumed %s", ref.kind, ref.name, shows))
 		}
 	}
 	for _, spec := range append(pods, templates...) {
 		if name := spec.PriorityClassName; name != "" {
 			value := min(ptr.Deref(spec.Priority, 0), scheduling.HighestUserDefinablePriority)
-			add(&schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: name}, Value: value, PreemptionPolicy: new(ptr.Deref(spec.PreemptionPolicy, v1.PreemptLowerPriority))}, fmt.Sprint("the value ", value))
+			add(&schedulingv1.PriorityClass{
+				ObjectMeta:       metav1.ObjectMeta{Name: name},
+				Value:            value,
+				PreemptionPolicy: new(ptr.Deref(spec.PreemptionPolicy, v1.PreemptLowerPriority)),
+			}, fmt.Sprint("the value ", value))
 		}
 		if name := spec.RuntimeClassName; name != nil {
-			class, shows := &nodev1.RuntimeClass{ObjectMeta: metav1.ObjectMeta{Name: *name}, Handler: "unknown"}, "no overhead"
+			class := &nodev1.RuntimeClass{ObjectMeta: metav1.ObjectMeta{Name: *name}, Handler: "unknown"}
+			shows := "no overhead"
 			if len(spec.Overhead) > 0 {
-				class.Overhead, shows = &nodev1.Overhead{PodFixed: spec.Overhead}, "the overhead that its pods have"
+				class.Overhead = &nodev1.Overhead{PodFixed: spec.Overhead}
+				shows = "the overhead that its pods have"
 			}
 			add(class, shows)
 		}
@@ -59,8 +66,10 @@ func InferClasses(t *trace.Trace) {
 // that none of its templates has.
 func (b *builder) inferSidecars(workload objectRef, newest *v1.Pod) {
 	webhook := trace.MutatingWebhook{
-		ObjectMeta: metav1.ObjectMeta{Namespace: workload.namespace, Name: workload.name + "-sidecars"},
-		Latency:    trace.Exactly(0), TimeoutSeconds: 10, FailurePolicy: "Ignore",
+		ObjectMeta:     metav1.ObjectMeta{Namespace: workload.namespace, Name: workload.name + "-sidecars"},
+		Latency:        trace.Exactly(0),
+		TimeoutSeconds: 10,
+		FailurePolicy:  "Ignore",
 	}
 	own := sets.New[string]()
 	var selector labels.Set
@@ -88,7 +97,8 @@ func (b *builder) inferSidecars(workload objectRef, newest *v1.Pod) {
 			stable[key] = value
 		}
 	}
-	if webhook.Selector = stable.String(); len(webhook.Inject) > 0 && len(stable) > 0 && !slices.ContainsFunc(b.trace.Webhooks, func(given trace.MutatingWebhook) bool {
+	webhook.Selector = stable.String()
+	if len(webhook.Inject) > 0 && len(stable) > 0 && !slices.ContainsFunc(b.trace.Webhooks, func(given trace.MutatingWebhook) bool {
 		return given.Namespace == webhook.Namespace && given.Name == webhook.Name
 	}) {
 		b.trace.Webhooks = append(b.trace.Webhooks, webhook)

@@ -39,8 +39,8 @@ func (r objectRef) toTrace() trace.Ref {
 	return trace.Ref{Kind: r.kind, Namespace: r.namespace, Name: r.name}
 }
 
-// keep returns the object as a trace holds it. It is nil for a ReplicaSet that
-// its Deployment makes again, for preadmit's own Jobs, and for a kind that is not modelled.
+// keep returns the object as a trace holds it. It returns nil for a ReplicaSet that its Deployment will make
+// again, for preadmit's own Jobs, and for a kind that is not modelled.
 func (h *History) keep(object trace.Object) (trace.Object, error) {
 	object = scrub.Object(object)
 	if object == nil || marks.IsStandIn(object) {
@@ -91,17 +91,22 @@ func (h *History) Patched(span Span, ref trace.Ref, patch json.RawMessage) {
 // Removed records the deletion of anything but a pod.
 func (h *History) Removed(span Span, ref trace.Ref) { h.Patched(span, ref, nil) }
 
-func (h *History) add(c *change) { h.changes, h.latest[c.ref] = append(h.changes, c), c }
+func (h *History) add(c *change) {
+	h.changes = append(h.changes, c)
+	h.latest[c.ref] = c
+}
 
 // addObjects adds a step for each change that can matter to placement.
 func (b *builder) addObjects() {
 	slices.SortStableFunc(b.changes, func(x, y *change) int { return x.at.Compare(y.at) })
 	live := b.addStandingObjects()
 	for _, c := range b.changes {
-		step, old := trace.Step{At: b.offset(c.at), Origin: c.origin}, live[c.ref]
+		step := trace.Step{At: b.offset(c.at), Origin: c.origin}
+		old := live[c.ref]
 		if c.patch != nil && old != nil {
 			var err error
-			if c.object, err = b.patched(old, c); err != nil {
+			c.object, err = b.patched(old, c)
+			if err != nil {
 				b.Notef("%s: a patch that does not apply is left out: %v", c.origin, err)
 				continue
 			}
@@ -142,7 +147,7 @@ func isNoLater(object, other trace.Object) bool {
 	return err == nil && order <= 0 && object.GetUID() == other.GetUID()
 }
 
-// differs is false for a heartbeat, or a change of status that decides nothing.
+// differs reports whether a new version can matter to placement. A heartbeat cannot, nor can most changes of status.
 func differs(object, old trace.Object) bool {
 	same := equality.Semantic.DeepEqual
 	if object.GetUID() != old.GetUID() {

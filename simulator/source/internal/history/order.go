@@ -25,7 +25,8 @@ func (b *builder) orderBindings() {
 		var last time.Time
 		for len(pods) > 0 {
 			// Any that was requested before the first answer may have been stored first.
-			firstAnswer, open := pods[0].binding.Done, 1
+			firstAnswer := pods[0].binding.Done
+			open := 1
 			for ; open < len(pods) && pods[open].binding.Received.Before(firstAnswer); open++ {
 				if done := pods[open].binding.Done; done.Before(firstAnswer) {
 					firstAnswer = done
@@ -39,10 +40,12 @@ func (b *builder) orderBindings() {
 				byVerdict++
 				copy(pods[1:], pods[:i])
 			}
-			if first.storedAt = firstAnswer; b.precision == Requests && !firstAnswer.After(last) {
+			first.storedAt = firstAnswer
+			if b.precision == Requests && !firstAnswer.After(last) {
 				first.storedAt = last.Add(time.Nanosecond)
 			}
-			last, pods = first.storedAt, pods[1:]
+			last = first.storedAt
+			pods = pods[1:]
 		}
 	}
 	if byVerdict > 0 {
@@ -51,7 +54,8 @@ func (b *builder) orderBindings() {
 	}
 }
 
-// lateness is what the kubelet's verdict says of when a pod came: one that it preempted early, and one that it rejected late.
+// lateness orders overlapping bindings by the kubelet's verdicts. A pod that it preempted must have come early,
+// and one that it rejected late.
 func (p *Pod) lateness() int {
 	switch {
 	case p.end.Preempted():

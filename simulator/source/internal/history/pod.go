@@ -69,7 +69,7 @@ type deletion struct {
 	standing bool
 }
 
-// Pod returns the pod of a UID, or with none the last of a name.
+// Pod returns the pod with this UID. If the UID is empty, it returns the latest pod with this name.
 func (h *History) Pod(name types.NamespacedName, uid types.UID) *Pod {
 	p := h.pods[uid]
 	if named := h.podByName[name]; p == nil && named != nil && (uid == "" || named.uid == "") {
@@ -77,10 +77,12 @@ func (h *History) Pod(name types.NamespacedName, uid types.UID) *Pod {
 	}
 	if p == nil {
 		p = &Pod{}
-		h.podOrder, h.podByName[name] = append(h.podOrder, p), p
+		h.podOrder = append(h.podOrder, p)
+		h.podByName[name] = p
 	}
 	if uid != "" {
-		p.uid, h.pods[uid] = uid, p
+		p.uid = uid
+		h.pods[uid] = p
 	}
 	return p
 }
@@ -92,12 +94,16 @@ func (h *History) See(pod *v1.Pod, at time.Time) (*Pod, error) {
 		return p, nil
 	}
 	kept := scrub.Object(pod).(*v1.Pod)
-	kept.Status, kept.DeletionTimestamp, kept.DeletionGracePeriodSeconds = v1.PodStatus{}, nil, nil
-	p.pod, p.seenAt, p.phase = kept, at, pod.Status.Phase
+	kept.Status = v1.PodStatus{}
+	kept.DeletionTimestamp = nil
+	kept.DeletionGracePeriodSeconds = nil
+	p.pod = kept
+	p.seenAt = at
+	p.phase = pod.Status.Phase
 	return p, h.prepare(kept)
 }
 
-// prepare has the pods of one template share their memory and, where they can, their validation.
+// prepare defaults and validates a pod. The pods of one template share their memory and, where they can, one validation.
 func (h *History) prepare(pod *v1.Pod) error {
 	key := labels.Set(pod.Labels).String()
 	if shared, ok := h.labels[key]; ok && maps.Equal(shared, pod.Labels) {
@@ -106,8 +112,10 @@ func (h *History) prepare(pod *v1.Pod) error {
 		h.labels[key] = pod.Labels
 	}
 	// These two differ between a DaemonSet's pods, and between mirror pods.
-	node, affinity := pod.Spec.NodeName, pod.Spec.Affinity
-	pod.Spec.NodeName, pod.Spec.Affinity = "", nil
+	node := pod.Spec.NodeName
+	affinity := pod.Spec.Affinity
+	pod.Spec.NodeName = ""
+	pod.Spec.Affinity = nil
 	encoded, _ := pod.Spec.Marshal() // it cannot fail
 	first := h.specs[string(encoded)]
 	if first == nil {
@@ -121,7 +129,8 @@ func (h *History) prepare(pod *v1.Pod) error {
 		_, err := trace.BehaviourOf(pod.Annotations)
 		return err
 	}
-	pod.Spec.NodeName, pod.Spec.Affinity = node, affinity
+	pod.Spec.NodeName = node
+	pod.Spec.Affinity = affinity
 	return trace.Prepare(pod)
 }
 
@@ -133,7 +142,9 @@ func (p *Pod) Attempted(span Span) { p.attempts = append(p.attempts, span) }
 
 // Bound records the pod's binding.
 func (p *Pod) Bound(span Span, node string) {
-	p.binding, p.node, p.attempts = span, node, append(p.attempts, span)
+	p.binding = span
+	p.node = node
+	p.attempts = append(p.attempts, span)
 }
 
 // Resized records a change to the pod's resources.
@@ -159,7 +170,8 @@ func (p *Pod) Reported(span Span, status *v1.PodStatus) {
 	if !podutil.IsPodPhaseTerminal(status.Phase) || p.ending.happened() && !span.Done.Before(p.ending.Done) {
 		return
 	}
-	p.ending, p.end = span, trace.End{Phase: status.Phase, Reason: status.Reason, Message: status.Message}
+	p.ending = span
+	p.end = trace.End{Phase: status.Phase, Reason: status.Reason, Message: status.Message}
 	// A victim whose containers exit cleanly ends as Succeeded, with no reason.
 	if _, c := podutil.GetPodCondition(status, v1.DisruptionTarget); c != nil &&
 		c.Reason == v1.PodReasonTerminationByKubelet && strings.Contains(c.Message, "critical pod") {

@@ -31,13 +31,15 @@ func (h *History) Stand(object trace.Object, origin trace.Position) (err error) 
 	// Timestamps have whole seconds.
 	created := object.GetCreationTimestamp().Time
 	late := h.precision == Requests && !h.Empty() && created.After(h.last)
-	switch pod, isPod := object.(*v1.Pod); {
+	pod, isPod := object.(*v1.Pod)
+	switch {
 	case late:
 		h.tooLate++
 	case isPod && (h.pods[pod.UID] == nil || !h.pods[pod.UID].creation.happened()):
 		err = h.standPod(pod, origin)
 	case !isPod:
-		if object, err = h.keep(object); object != nil {
+		object, err = h.keep(object)
+		if object != nil {
 			h.standing = append(h.standing, standingObject{object, origin})
 		}
 	}
@@ -75,20 +77,23 @@ func (b *builder) addStandingObjects() map[objectRef]trace.Object {
 			continue
 		}
 		b.know(s.Object, &change{})
-		b.trace.Objects, live[ref] = append(b.trace.Objects, s.Object), s.Object
+		b.trace.Objects = append(b.trace.Objects, s.Object)
+		live[ref] = s.Object
 	}
 	return live
 }
 
-// standBefore is for an object that is first seen when it changes. It reports
-// whether the change is known, and so is a step: that of a Deployment's template.
+// standBefore puts an object at the start of the trace, when it is first seen in a later write. It reports
+// whether that write is known to have changed it, which is so only for a Deployment's template. Such a write
+// becomes a step.
 func (b *builder) standBefore(object trace.Object) (changed bool) {
 	if d, ok := object.(*appsv1.Deployment); ok {
 		sets := b.standingSets(d)
 		if len(sets) > 0 && !slices.ContainsFunc(sets, func(rs *appsv1.ReplicaSet) bool {
 			return deploymentutil.EqualIgnoreHash(&rs.Spec.Template, &d.Spec.Template)
 		}) {
-			object, changed = withTemplateOf(d, sets[len(sets)-1]), true
+			object = withTemplateOf(d, sets[len(sets)-1])
+			changed = true
 		}
 	}
 	b.trace.Objects = append(b.trace.Objects, object)
@@ -97,12 +102,13 @@ func (b *builder) standBefore(object trace.Object) (changed bool) {
 
 func withTemplateOf(d *appsv1.Deployment, rs *appsv1.ReplicaSet) *appsv1.Deployment {
 	d = d.DeepCopy()
-	d.ResourceVersion, d.Spec.Template = "", *rs.Spec.Template.DeepCopy()
+	d.ResourceVersion = ""
+	d.Spec.Template = *rs.Spec.Template.DeepCopy()
 	delete(d.Spec.Template.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
 	return d
 }
 
-// isStanding is for a pod that is no mirror pod.
+// isStanding reports whether the pod was there before the history began. Do not call it for a mirror pod.
 func (p *Pod) isStanding() bool { return !p.creation.happened() }
 
 // wasDead reports whether the pod had ended before the history began.
@@ -115,7 +121,11 @@ func (p *Pod) asStanding() *v1.Pod {
 	neverRan := p.end.Rejected() && p.running.IsZero() || p.phase == v1.PodPending
 	if p.pod.Spec.NodeName != "" && !neverRan {
 		since := p.pod.CreationTimestamp
-		p.pod.Status = v1.PodStatus{Phase: v1.PodRunning, StartTime: &since, Conditions: []v1.PodCondition{{Type: v1.PodReady, Status: v1.ConditionTrue, LastTransitionTime: since}}}
+		p.pod.Status = v1.PodStatus{
+			Phase:      v1.PodRunning,
+			StartTime:  &since,
+			Conditions: []v1.PodCondition{{Type: v1.PodReady, Status: v1.ConditionTrue, LastTransitionTime: since}},
+		}
 	}
 	return p.pod
 }
@@ -147,12 +157,16 @@ func (b *builder) standingSets(d *appsv1.Deployment) (sets []*appsv1.ReplicaSet)
 		i := slices.IndexFunc(sets, func(rs *appsv1.ReplicaSet) bool { return rs.UID == owner.UID })
 		if i < 0 {
 			rs := cmp.Or(b.replicaSets[owner.UID].DeepCopy(), replicaSetOf(p.pod, d))
-			rs.Spec.Replicas, i, sets = new(int32), len(sets), append(sets, rs)
+			rs.Spec.Replicas = new(int32)
+			i = len(sets)
+			sets = append(sets, rs)
 		}
 		if rs := sets[i]; len(p.deletions) == 0 || !p.deletions[0].standing {
 			*rs.Spec.Replicas++
-			if rs.Status.Replicas++; p.asStanding().Status.Phase == v1.PodRunning {
-				rs.Status.ReadyReplicas, rs.Status.AvailableReplicas = rs.Status.ReadyReplicas+1, rs.Status.AvailableReplicas+1
+			rs.Status.Replicas++
+			if p.asStanding().Status.Phase == v1.PodRunning {
+				rs.Status.ReadyReplicas++
+				rs.Status.AvailableReplicas++
 			}
 		}
 	}
@@ -164,12 +178,16 @@ func replicaSetOf(pod *v1.Pod, d *appsv1.Deployment) *appsv1.ReplicaSet {
 	owner := metav1.GetControllerOfNoCopy(pod)
 	rs := &appsv1.ReplicaSet{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: pod.Namespace, Name: owner.Name, UID: owner.UID, CreationTimestamp: pod.CreationTimestamp,
-			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(d, appsv1.SchemeGroupVersion.WithKind("Deployment"))},
+			Namespace:         pod.Namespace,
+			Name:              owner.Name,
+			UID:               owner.UID,
+			CreationTimestamp: pod.CreationTimestamp,
+			OwnerReferences:   []metav1.OwnerReference{*metav1.NewControllerRef(d, appsv1.SchemeGroupVersion.WithKind("Deployment"))},
 		},
 		Spec: appsv1.ReplicaSetSpec{
-			Selector: d.Spec.Selector, MinReadySeconds: d.Spec.MinReadySeconds,
-			Template: v1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: maps.Clone(pod.Labels)}, Spec: *pod.Spec.DeepCopy()},
+			Selector:        d.Spec.Selector,
+			MinReadySeconds: d.Spec.MinReadySeconds,
+			Template:        v1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: maps.Clone(pod.Labels)}, Spec: *pod.Spec.DeepCopy()},
 		},
 	}
 	rs.Spec.Template.Spec.NodeName = ""

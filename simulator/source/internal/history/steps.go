@@ -14,7 +14,8 @@ import (
 
 func (b *builder) addPods(paces map[string]*pace) {
 	// elders holds, for each workload, its pods so far that may still be live.
-	all, elders := map[objectRef][]*Pod{}, map[objectRef][]*Pod{}
+	all := map[objectRef][]*Pod{}
+	elders := map[objectRef][]*Pod{}
 	var workloads []objectRef
 	mirrored := sets.New[objectRef]()
 	unmodelled := 0
@@ -44,11 +45,13 @@ func (b *builder) addPods(paces map[string]*pace) {
 			elders[workload] = slices.Grow(live, len(live))
 		}
 		b.addInterventions(h, &workload, elders[workload])
-		all[workload], elders[workload] = append(all[workload], h), append(elders[workload], h)
+		all[workload] = append(all[workload], h)
+		elders[workload] = append(elders[workload], h)
 	}
 	for _, workload := range workloads {
 		pods := all[workload]
-		if b.inferSidecars(workload, pods[len(pods)-1].pod); workload.kind == "Job" {
+		b.inferSidecars(workload, pods[len(pods)-1].pod)
+		if workload.kind == "Job" {
 			b.inferRunTime(workload, pods)
 		}
 	}
@@ -63,7 +66,8 @@ func (b *builder) workloadOf(pod *v1.Pod) (objectRef, bool) {
 	}
 	workload := objectRef{owner.Kind, pod.Namespace, owner.Name}
 	if name := deploymentNameOf(pod); name != "" && b.known[workload] == nil {
-		workload.kind, workload.name = "Deployment", name
+		workload.kind = "Deployment"
+		workload.name = name
 	}
 	versions := b.known[workload]
 	if versions == nil {
@@ -127,7 +131,8 @@ func (b *builder) addInterventions(h *Pod, workload *objectRef, elders []*Pod) {
 			}
 		}
 		ref := workload.toTrace()
-		ref.Pod, ref.RecordedAs = &older, h.pod.Name
+		ref.Pod = &older
+		ref.RecordedAs = h.pod.Name
 		return ref
 	}
 	for _, r := range h.resizes {
@@ -149,7 +154,8 @@ func (b *builder) addInterventions(h *Pod, workload *objectRef, elders []*Pod) {
 }
 
 func (b *builder) addStep(at time.Time, origin trace.Position, step trace.Step) {
-	step.At, step.Origin = b.offset(at), origin
+	step.At = b.offset(at)
+	step.Origin = origin
 	b.trace.Steps = append(b.trace.Steps, step)
 }
 

@@ -63,13 +63,15 @@ func (p *pace) measureRateLimit() {
 		run := p.writes[start : start+pacedRun+1]
 		interval := run[pacedRun].Received.Sub(run[0].Received) / pacedRun
 		if isPaced(run, interval) {
-			p.interval, p.burst = interval, burstOf(p.writes, interval)
+			p.interval = interval
+			p.burst = burstOf(p.writes, interval)
 			return
 		}
 	}
 }
 
-// isPaced allows for a busy machine, which delays some writes and some answers.
+// isPaced reports whether the writes come at this interval. It allows for a busy machine, which delays some
+// writes and answers.
 func isPaced(run []write, interval time.Duration) bool {
 	idle := 0
 	for i, w := range run[1:] {
@@ -114,8 +116,8 @@ func (p *pace) measureLags() {
 // slowestWatch is the lag that the plugin's default waits allow for.
 const slowestWatch = time.Second
 
-// isSuspect is true of a lag that is more likely a want of CPU. A log cannot tell the two apart,
-// but only a late watch hides other pods from the plugin.
+// isSuspect reports whether the lag is so long that the scheduler was more likely short of CPU. A log cannot
+// tell the two apart, but only a late watch hides other pods from the plugin.
 func (p *pace) isSuspect() bool { return p.lag != nil && p.lag.Max > slowestWatch }
 
 func (p *pace) settings(name string) trace.Scheduler {
@@ -166,8 +168,11 @@ func (b *builder) measureTiming(paces map[string]*pace) trace.Timing {
 		latencies = nil // a watch does not show them
 	}
 	return trace.Timing{
-		WatchLag: watchLag, APILatency: latencies.delay(), StatusReport: reports.delay(),
-		PodStart: starts.delay(), PodStop: stops.delay(),
+		WatchLag:     watchLag,
+		APILatency:   latencies.delay(),
+		StatusReport: reports.delay(),
+		PodStart:     starts.delay(),
+		PodStop:      stops.delay(),
 	}
 }
 

@@ -106,7 +106,8 @@ func (im *importer) measureRunTimes(f *file) {
 					im.runTimes[owner[1]] = trace.Exactly(took)
 				}
 				times := im.runTimes[owner[1]]
-				times.Min, times.Max = min(times.Min, took), max(times.Max, took)
+				times.Min = min(times.Min, took)
+				times.Max = max(times.Max, took)
 			}
 		}
 	}
@@ -123,11 +124,16 @@ func (im *importer) add(text json.RawMessage, at trace.Duration, deleted bool) e
 		im.skipped.Skip(doc)
 		return nil
 	}
-	if owner := metav1.GetControllerOfNoCopy(object); owner != nil && im.live[trace.Ref{Kind: owner.Kind, Namespace: object.GetNamespace(), Name: owner.Name}] && kind == "Job" {
+	if owner := metav1.GetControllerOfNoCopy(object); owner != nil && im.live[trace.Ref{
+		Kind:      owner.Kind,
+		Namespace: object.GetNamespace(),
+		Name:      owner.Name,
+	}] && kind == "Job" {
 		return nil // its CronJob makes it again
 	}
 	object = scrub.Object(object)
-	ref, step := trace.Ref{Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName()}, trace.Step{At: at, Origin: im.origin}
+	ref := trace.Ref{Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName()}
+	step := trace.Step{At: at, Origin: im.origin}
 	switch {
 	case deleted && im.live[ref]:
 		step.Delete = &trace.Delete{Ref: ref}
@@ -143,6 +149,7 @@ func (im *importer) add(text json.RawMessage, at trace.Duration, deleted bool) e
 		}
 		step.Apply = object
 	}
-	im.live[ref], im.trace.Steps = !deleted, append(im.trace.Steps, step)
+	im.live[ref] = !deleted
+	im.trace.Steps = append(im.trace.Steps, step)
 	return nil
 }
