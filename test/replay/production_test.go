@@ -13,8 +13,16 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	quota "k8s.io/apiserver/pkg/quota/v1"
+	resourcehelper "k8s.io/component-helpers/resource"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
 
 	"github.com/preadmit/preadmit/simulator"
+	"github.com/preadmit/preadmit/simulator/trace"
 )
 
 var (
@@ -26,12 +34,86 @@ var (
 // each binding, and the plugin to a tight one, so that much is allowed in any case.
 const oneRequest = 0.01
 
+const allPods = "pods not running"
+
 // costs are the figures in which a policy may be no worse than stock. More is worse.
 var costs = map[string]func(simulator.Run) float64{
-	"pods not running":    func(r simulator.Run) float64 { return -float64(r.Running) },
+	allPods: func(r simulator.Run) float64 { return -float64(r.Running) },
+	"pods of default priority or higher not running": func(r simulator.Run) float64 { return -float64(runningAboveLow(r)) },
 	"preemptions":         func(r simulator.Run) float64 { return float64(r.SchedulerPreempted + r.KubeletPreempted) },
 	"p50 seconds to bind": func(r simulator.Run) float64 { return r.BindP50Seconds },
 	"p99 seconds to bind": func(r simulator.Run) float64 { return r.BindP99Seconds },
+}
+
+func objectsOf[T trace.Object](run simulator.Run) []T {
+	var objects []T
+	for _, object := range run.Objects {
+		if typed, ok := object.(T); ok {
+			objects = append(objects, typed)
+		}
+	}
+	return objects
+}
+
+func runningAboveLow(run simulator.Run) (count int) {
+	for _, pod := range objectsOf[*v1.Pod](run) {
+		if pod.Status.Phase == v1.PodRunning && corev1helpers.PodPriority(pod) >= 0 && !kubetypes.IsMirrorPod(pod) {
+			count++
+		}
+	}
+	return count
+}
+
+// couldPreempt names the pods that end Pending, though some node would have room for them without its
+// pods of lower priority. It leaves out pods whose place depends on other pods, by affinity or spread.
+func couldPreempt(run simulator.Run) (names []string) {
+	pods := objectsOf[*v1.Pod](run)
+	asKubeletsCount := resourcehelper.PodResourcesOptions{UseStatusResources: true, InPlacePodLevelResourcesVerticalScalingEnabled: true}
+	for _, pod := range pods {
+		if pod.Spec.NodeName != "" || pod.Spec.Affinity != nil || len(pod.Spec.TopologySpreadConstraints) > 0 {
+			continue
+		}
+		staying := map[string]v1.ResourceList{}
+		for _, other := range pods {
+			if !podutil.IsPodTerminal(other) && corev1helpers.PodPriority(other) >= corev1helpers.PodPriority(pod) {
+				staying[other.Spec.NodeName] = quota.Add(staying[other.Spec.NodeName], resourcehelper.PodRequests(other, asKubeletsCount))
+			}
+		}
+		hasRoom := func(node *v1.Node) bool {
+			selected := labels.SelectorFromSet(pod.Spec.NodeSelector).Matches(labels.Set(node.Labels))
+			needed := quota.Add(staying[node.Name], resourcehelper.PodRequests(pod, asKubeletsCount))
+			fits, _ := quota.LessThanOrEqual(needed, node.Status.Allocatable)
+			return selected && fits && len(node.Spec.Taints) == 0
+		}
+		if slices.ContainsFunc(objectsOf[*v1.Node](run), hasRoom) {
+			names = append(names, pod.Name)
+		}
+	}
+	return names
+}
+
+func TestAPodThatCouldPreemptIsFound(t *testing.T) {
+	cluster := parse(t, "{apiVersion: preadmit.io/v1, kind: Trace, schedulers: [{name: default-scheduler, down: true}]}", highPriority,
+		node("node", ""), pod("holder", "3", "nodeName: node"),
+		pod("equal", "2", ""), pod("higher", "2", "priorityClassName: high"), pod("too-large", "5", "priorityClassName: high"))
+	result, err := simulator.Replay(t.Context(), cluster, []simulator.Options{{Policy: simulator.Stock, KeepObjects: true}}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := couldPreempt(result.Runs[0]); !slices.Equal(got, []string{"higher"}) {
+		t.Errorf("got %q", got)
+	}
+}
+
+// notFromARace returns the rejections of the secondary scheduler's pods that the plugin promises to
+// prevent: all but those where the default scheduler put a pod on the node at the same moment.
+func notFromARace(run simulator.Run) []simulator.Rejection {
+	boundByTheOther := func(u simulator.Unseen) bool {
+		return u.Cause == simulator.CauseOtherScheduler || u.Cause == simulator.CauseDaemonSetPod
+	}
+	return slices.DeleteFunc(slices.Clone(run.Rejections), func(r simulator.Rejection) bool {
+		return r.Scheduler != "secondary" || slices.ContainsFunc(r.Unseen, boundByTheOther)
+	})
 }
 
 // comparison adds up how runs differ from stock's on the same clusters.
@@ -118,6 +200,35 @@ func endsInALoopOutOfReach(run simulator.Run) bool {
 	return len(late) > 0 && !slices.ContainsFunc(late, func(r simulator.Rejection) bool { return r.Scheduler == "secondary" })
 }
 
+// faultsOf checks the exact promises on one run under the plugin or the gate.
+func faultsOf(run simulator.Run) (faults []string) {
+	fault := func(format string, args ...any) {
+		faults = append(faults, fmt.Sprintf("under %s, ", run.Policy)+fmt.Sprintf(format, args...))
+	}
+	if run.Policy == simulator.Gate && harmed(run) > 0 {
+		fault("%d pods were harmed", harmed(run))
+	}
+	if rejections := notFromARace(run); len(rejections) > 0 {
+		fault("%d pods were rejected outside a race, such as %+v", len(rejections), rejections[0])
+	}
+	if run.PendingThatFit > 0 {
+		fault("%d pods that fit are Pending", run.PendingThatFit)
+	}
+
+	madeInALoop := createdAfter(run, restStart)
+	switch {
+	case madeInALoop == 0:
+		if waiting := couldPreempt(run); len(waiting) > 0 {
+			fault("these pods are Pending though they could preempt: %q", waiting)
+		}
+	case run.Policy == simulator.Plugin && endsInALoopOutOfReach(run):
+		// Only the gate can stop a loop between the default scheduler and a kubelet.
+	default:
+		fault("%d pods were made in a loop", madeInALoop)
+	}
+	return faults
+}
+
 // Under the gate, half of the clusters have the plugin too.
 func TestProductionClusters(t *testing.T) {
 	names := []string{"stock", "stock with another seed", "plugin", "gate"}
@@ -131,10 +242,17 @@ func TestProductionClusters(t *testing.T) {
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for seed := *productionFirst; seed < *productionFirst+*productionClusters; seed++ {
 		group.Go(func() error {
-			result, err := simulator.Replay(ctx, parse(t, productionCluster(seed)), []simulator.Options{
-				{Policy: simulator.Stock, Seed: 1, Detail: true}, {Policy: simulator.Stock, Seed: 2, Detail: true},
-				{Policy: simulator.Plugin, Seed: 1, Detail: true}, {Policy: simulator.Gate, Seed: 1, Detail: true, StockSchedulers: seed%2 == 0},
-			}, nil)
+			options := []simulator.Options{
+				stock:    {Policy: simulator.Stock, Seed: 1},
+				reseeded: {Policy: simulator.Stock, Seed: 2},
+				plugin:   {Policy: simulator.Plugin, Seed: 1},
+				gate:     {Policy: simulator.Gate, Seed: 1, StockSchedulers: seed%2 == 0},
+			}
+			for i := range options {
+				options[i].Detail = true
+				options[i].KeepObjects = true
+			}
+			result, err := simulator.Replay(ctx, parse(t, productionCluster(seed)), options, nil)
 			if err != nil {
 				return fmt.Errorf("cluster %d: %w", seed, err)
 			}
@@ -144,12 +262,9 @@ func TestProductionClusters(t *testing.T) {
 				result.Runs[stock].Rejected, result.Runs[plugin].Rejected, result.Runs[stock].Running, result.Runs[plugin].Running)
 			for i, run := range result.Runs {
 				totals[i].add(result.Runs[stock], run)
-				// Only the gate can stop a loop between the default scheduler and a kubelet.
-				loops := createdAfter(run, restStart) > 0 && (i == gate || !endsInALoopOutOfReach(run))
-				if i >= plugin && (run.PendingThatFit > 0 || loops) || i == gate && harmed(run) > 0 {
-					t.Errorf("cluster %d under %s: %d harmed, %d stranded, and %d made in a loop. To print it: -run PrintProduction -production-first %[1]d -v",
-						seed, names[i], harmed(run), run.PendingThatFit, createdAfter(run, restStart))
-				}
+			}
+			for _, fault := range slices.Concat(faultsOf(result.Runs[plugin]), faultsOf(result.Runs[gate])) {
+				t.Errorf("cluster %d: %s. To print it: -run PrintProduction -production-first %[1]d -v", seed, fault)
 			}
 			return nil
 		})
@@ -167,12 +282,12 @@ func TestProductionClusters(t *testing.T) {
 			worse := total.worse[name] / float64(*productionClusters)
 			noise := totals[reseeded].apart[name] / float64(*productionClusters)
 			t.Logf("  %s: %+.3f for each cluster, where stock differs from itself by %.3f", name, worse, noise)
-			allowed := max(noise, oneRequest)
-			// Where preemptors of two schedulers fight over a full cluster, the plugin alone evicts fewer pods, and ends with slightly fewer running.
-			if i == plugin && name == "pods not running" {
-				allowed = max(allowed, float64(totals[stock].running)/400/float64(*productionClusters))
+			// In a full cluster, stock's races kill pods that nothing replaces, and pods of low priority get their
+			// room. The plugin alone can then end with fewer pods in all. faultsOf checks that none of them could run.
+			if i == plugin && name == allPods {
+				continue
 			}
-			if i >= plugin && worse > allowed {
+			if i >= plugin && worse > max(noise, oneRequest) {
 				t.Errorf("%s is worse than stock in %s", names[i], name)
 			}
 		}
@@ -180,13 +295,8 @@ func TestProductionClusters(t *testing.T) {
 			t.Errorf("%s delays pods that had room to spare", names[i])
 		}
 	}
-	// One bad cluster decides a small sample, which therefore has a lower bar.
-	percent := 90
-	if *productionClusters < 30 {
-		percent = 80
-	}
-	if totals[stock].inReach == 0 || 100*totals[plugin].inReach > (100-percent)*totals[stock].inReach {
-		t.Errorf("the plugin does not remove %d%% of the rejections within its reach", percent)
+	if totals[stock].inReach == 0 || 10*totals[plugin].inReach > totals[stock].inReach {
+		t.Errorf("the plugin leaves %d of the %d rejections within its reach, and must remove 90%%", totals[plugin].inReach, totals[stock].inReach)
 	}
 }
 

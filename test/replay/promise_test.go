@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"gonum.org/v1/gonum/stat/distuv"
+
 	"github.com/preadmit/preadmit/simulator"
 	"github.com/preadmit/preadmit/simulator/trace"
 )
@@ -19,50 +21,75 @@ func copies(count int, document string) string {
 
 const urgent = "schedulerName: secondary, priorityClassName: high"
 
-// outcomeOf adds up so many seeds of one policy.
-func outcomeOf(t *testing.T, cluster *trace.Trace, policy simulator.Policy, seeds int) (harm, running int) {
+// steadyTiming leaves no delay that matters in a race to chance, and makes API writes instant. The plugin's
+// extra write for a tight fit then shifts nothing, so a run with it can be compared with stock's seed by seed.
+const steadyTiming = "watchLag: 6ms, apiLatency: 0s, schedulingCycle: 500us, statusReport: 12ms, podStart: 1500ms,"
+
+// pluginAgainstStock counts the seeds in which the plugin alone harms more pods than stock, and fewer.
+// It must run as many pods in each.
+func pluginAgainstStock(t *testing.T, cluster *trace.Trace, seeds int) (worse, better int) {
 	t.Helper()
-	for _, run := range replay(t, cluster, policy, seeds) {
-		harm += harmed(run) + run.SchedulerPreempted
-		running += run.Running
+	harm := func(run simulator.Run) int { return harmed(run) + run.SchedulerPreempted }
+	plugin := replay(t, cluster, simulator.Plugin, seeds)
+	for i, stock := range replay(t, cluster, simulator.Stock, seeds) {
+		if plugin[i].Running < stock.Running {
+			t.Errorf("seed %d: the plugin alone runs %d pods, and stock %d", stock.Seed, plugin[i].Running, stock.Running)
+		}
+		switch {
+		case harm(plugin[i]) > harm(stock):
+			worse++
+		case harm(plugin[i]) < harm(stock):
+			better++
+		}
 	}
-	return harm, running
+	return worse, better
 }
 
 func TestPreemptingBesideAnotherScheduler(t *testing.T) {
 	const seeds = 8
-	preemption := func(header, victims, extra string) []string {
+	preemption := func(preemptorCPU, victimSpec string) []string {
 		return []string{
-			"{apiVersion: preadmit.io/v1, kind: Trace, " + header + "}", highPriority, copies(3, node("node", "")),
-			replicated("Deployment", "batch", "replicas: 12,", "", podSpec("1", extra)), at("20s", "apply: "+deployment(3, "", "", podSpec(victims, urgent))),
+			highPriority,
+			copies(3, node("node", "")),
+			replicated("Deployment", "batch", "replicas: 12,", "", podSpec("1", victimSpec)),
+			at("20s", "apply: "+deployment(3, "", "", podSpec(preemptorCPU, urgent))),
 		}
 	}
 	for name, test := range map[string]struct {
+		duration, timing   string
 		documents          []string
 		running, preempted int
 		webWaits           float64
 	}{
-		"a preemptor needs one victim": {preemption("duration: 40s", "1", ""), 12, 3, 3},
-		"a preemptor needs two":        {preemption("duration: 40s", "2", ""), 9, 6, 3},
-		"its victims leave at once":    {preemption("duration: 40s", "2", "terminationGracePeriodSeconds: 0"), 9, 6, 5},
-		"its victims take minutes":     {preemption("duration: 10m, timing: {podStop: 10s..190s}", "2", "terminationGracePeriodSeconds: 200"), 9, 6, 200},
-		"its victim is a DaemonSet pod": {[]string{
+		"a preemptor needs one victim": {"40s", "", preemption("1", ""), 12, 3, 3},
+		"a preemptor needs two":        {"40s", "", preemption("2", ""), 9, 6, 3},
+		"its victims leave at once":    {"40s", "", preemption("2", "terminationGracePeriodSeconds: 0"), 9, 6, 5},
+		"its victims take minutes":     {"10m", "podStop: 10s..190s,", preemption("2", "terminationGracePeriodSeconds: 200"), 9, 6, 200},
+		"its victim is a DaemonSet pod": {"309s", "", []string{
 			highPriority, node("node", ""), replicated("DaemonSet", "logs", "", "", podSpec("1", "")), at("9s", "apply: "+pod("web", "4", urgent)),
 		}, 1, 1, 3},
 	} {
 		t.Run(name, func(t *testing.T) {
-			cluster := parse(t, test.documents...)
+			withTiming := func(timing string) *trace.Trace {
+				header := fmt.Sprintf("{apiVersion: preadmit.io/v1, kind: Trace, duration: %s, timing: {%s}}", test.duration, timing)
+				return parse(t, append([]string{header}, test.documents...)...)
+			}
+			cluster := withTiming(test.timing)
 			var options []simulator.Options
 			for seed := range int64(seeds) {
 				options = append(options, simulator.Options{Policy: simulator.Gate, Seed: seed, StockSchedulers: seed%2 == 0, Detail: true})
 			}
 			expectThePromise(t, cluster, options, test.running, test.preempted, test.webWaits)
 
-			// The plugin alone loses this race as stock does. The two draw different delays, which is worth a tenth.
-			stockHarm, stockRunning := outcomeOf(t, cluster, simulator.Stock, seeds)
-			pluginHarm, pluginRunning := outcomeOf(t, cluster, simulator.Plugin, seeds)
-			if 10*pluginHarm > 11*stockHarm || pluginRunning < stockRunning {
-				t.Errorf("the plugin alone harms %d pods and runs %d, and stock %d and %d", pluginHarm, pluginRunning, stockHarm, stockRunning)
+			// The plugin alone loses this race as stock does, and must not lose it worse.
+			if worse, _ := pluginAgainstStock(t, withTiming(steadyTiming+test.timing), seeds); worse > 0 {
+				t.Errorf("with steady delays, the plugin alone harms more pods than stock in %d seeds", worse)
+			}
+			// With random delays either side can be unlucky, so this is a sign test at the 5% level.
+			worse, better := pluginAgainstStock(t, cluster, seeds)
+			coinTosses := distuv.Binomial{N: float64(worse + better), P: 0.5}
+			if worse > better && coinTosses.CDF(float64(better)) < 0.05 {
+				t.Errorf("the plugin alone harms more pods than stock in %d seeds, and fewer in %d", worse, better)
 			}
 		})
 	}
