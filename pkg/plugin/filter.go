@@ -80,14 +80,6 @@ func (pl *kubeletAdmission) Filter(_ context.Context, state fwk.CycleState, _ *v
 	return fwk.NewStatus(statusCode(refusal), refusal.Summary())
 }
 
-// Screen marks the generations of nodes that Filter is sure to pass. It is for the
-// simulator, whose cache misses overlap only if it asks about many nodes at once.
-func (pl *kubeletAdmission) Screen(state fwk.CycleState, generations []int64, passes []bool) {
-	if s, err := pl.readCurrent(state); err == nil && !s.spared {
-		pl.ledger.SurelyFitsEach(s.candidate, generations, passes)
-	}
-}
-
 func (pl *kubeletAdmission) judge(s *cycleState, nodeInfo fwk.NodeInfo) *judge.Refusal {
 	if pl.ledger.SurelyFits(s.candidate, nodeInfo.GetGeneration()) {
 		return nil

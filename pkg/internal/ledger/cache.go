@@ -102,13 +102,3 @@ func (l *Ledger) Recall(c *judge.Candidate, generation int64) *judge.Statement {
 func (l *Ledger) SurelyFits(c *judge.Candidate, generation int64) bool {
 	return l.drawn.headroom(generation).Passes(c, 1)
 }
-
-// SurelyFitsEach is SurelyFits for many generations, whose cache misses then overlap. It fills fits.
-func (l *Ledger) SurelyFitsEach(c *judge.Candidate, generations []int64, fits []bool) {
-	for _, generation := range generations {
-		l.drawn.headrooms[uint64(generation)%cacheRows][0].Load() // only to fetch the row
-	}
-	for i, generation := range generations {
-		fits[i] = l.drawn.headroom(generation).Passes(c, 1)
-	}
-}

@@ -15,27 +15,11 @@ type filter struct {
 	isSpreading bool
 }
 
-// generationScreener can pass most nodes by their generations alone, as KubeletAdmission can.
-type generationScreener interface {
-	Screen(state fwk.CycleState, generations []int64, passes []bool)
-}
-
 func screenOf(plugin fwk.FilterPlugin) func(*cycle, []nodeID, []bool) {
-	switch plugin := plugin.(type) {
-	case *narrowedAffinity:
-		return plugin.screen
-	case generationScreener:
-		return func(y *cycle, batch []nodeID, passes []bool) {
-			y.generations = zeroed(y.generations, len(batch))
-			some, all := y.generations, y.census.generations
-			for i, id := range batch {
-				some[i] = all[id]
-			}
-			plugin.Screen(y.state, some, passes)
-		}
-	default:
-		return nil
+	if affinity, ok := plugin.(*narrowedAffinity); ok {
+		return affinity.screen
 	}
+	return nil
 }
 
 // search stops, as upstream's does, at the first feasible node that it does not need.

@@ -32,7 +32,6 @@ type Chooser struct {
 	// These are scratch space for one cycle. They are kept here so that each cycle can reuse their memory.
 	feasible, batch []nodeID
 	failures        []failure
-	generations     []int64
 	screened        []bool
 	scores          fwk.NodeScoreList
 	totals          []int64
