@@ -27,14 +27,18 @@ import (
 type accounting uint8
 
 const (
+	// overheadTwice adds the overhead to a status that has it already.
 	overheadTwice accounting = 1 << iota
+	// byContainer counts a resize for each container, not for the pod as a whole.
 	byContainer
+	// accountings is the number of combinations.
 	accountings
 )
 
 var (
-	overheadTwiceSince, overheadFixedSince = version.MajorMinor(1, 36), version.MajorMinor(1, 38)
-	wholePodSince                          = version.MajorMinor(1, 37)
+	overheadTwiceSince = version.MajorMinor(1, 36)
+	wholePodSince      = version.MajorMinor(1, 37)
+	overheadFixedSince = version.MajorMinor(1, 38)
 )
 
 // CountsOverheadTwice reports whether a kubelet of this version counts the
@@ -48,7 +52,8 @@ func CountsOverheadTwice(kubeletVersion string) bool {
 // HasFix reports whether a kubelet has a fix that came in these releases: one
 // for each branch that got it. Every later branch has it too.
 func HasFix(kubeletVersion string, releases []string) bool {
-	kubelet, later := versionOf(kubeletVersion), len(releases) > 0
+	kubelet := versionOf(kubeletVersion)
+	later := len(releases) > 0
 	for _, text := range releases {
 		release := versionOf(text)
 		if kubelet.Minor() == release.Minor() {
@@ -74,18 +79,23 @@ func accountingOf(kubelet *version.Version, countsTwice bool) (a accounting) {
 // deferred counts in full, because the kubelet grants it as soon as room is
 // freed, ahead of any pod bound to that room.
 func (a accounting) neighbourCost(stored *v1.Pod, request v1.ResourceList) resources {
-	pod, refused := *stored, resizeRefused(stored)
+	pod := *stored
+	refused := resizeRefused(stored)
 	status := &pod.Status
 	if !refused {
 		status.Conditions = nil
 	}
-	allocated, actuated := status.AllocatedResources, requestsIn(status.Resources)
+	allocated := status.AllocatedResources
+	actuated := requestsIn(status.Resources)
 	if a&overheadTwice == 0 {
-		allocated, actuated = without(allocated, pod.Spec.Overhead), without(actuated, pod.Spec.Overhead)
+		allocated = without(allocated, pod.Spec.Overhead)
+		actuated = without(actuated, pod.Spec.Overhead)
 	} else if !refused && len(pod.Spec.Overhead) > 0 {
-		allocated, actuated = quota.Max(allocated, request), quota.Max(actuated, nil)
+		allocated = quota.Max(allocated, request)
+		actuated = quota.Max(actuated, nil)
 	}
-	if status.AllocatedResources = allocated; actuated != nil {
+	status.AllocatedResources = allocated
+	if actuated != nil {
 		status.Resources = &v1.ResourceRequirements{Requests: actuated}
 	}
 	if a&byContainer != 0 {
@@ -108,11 +118,14 @@ func growToStatus(pod *v1.Pod, refused bool) {
 		}
 		return quota.Max(quota.Max(allocated, actuated.Requests), wanted)
 	}
-	spec, status := &pod.Spec, &pod.Status
-	spec.Containers, spec.InitContainers = slices.Clone(spec.Containers), slices.Clone(spec.InitContainers)
+	spec := &pod.Spec
+	status := &pod.Status
+	spec.Containers = slices.Clone(spec.Containers)
+	spec.InitContainers = slices.Clone(spec.InitContainers)
 	statuses := slices.Concat(status.ContainerStatuses, status.InitContainerStatuses)
 	for c, kind := range podutil.ContainerIter(spec, podutil.InitContainers|podutil.Containers) {
-		switch s, found := podutil.GetContainerStatus(statuses, c.Name); {
+		s, found := podutil.GetContainerStatus(statuses, c.Name)
+		switch {
 		case found && (kind == podutil.Containers || podutil.IsRestartableInitContainer(c)):
 			c.Resources.Requests = largest(c.Resources.Requests, s.AllocatedResources, s.Resources)
 		case found && refused:
@@ -139,21 +152,33 @@ func without(reported, overhead v1.ResourceList) v1.ResourceList {
 	return quota.Mask(quota.SubtractWithNonNegativeResult(reported, overhead), quota.ResourceNames(reported))
 }
 
-// costsItsRequest is true of most pods, on any kubelet.
+// costsItsRequest reports whether every kubelet counts the pod at just what its
+// spec asks for. That is so for most pods: those without overhead or a resize.
 func costsItsRequest(pod *v1.Pod, request v1.ResourceList) bool {
-	spec, status := &pod.Spec, &pod.Status
-	reportsItsSpec := func(containers []v1.Container, statuses []v1.ContainerStatus) bool {
-		for i := range statuses {
-			if s := &statuses[i]; i >= len(containers) || s.Name != containers[i].Name ||
-				!isAbsentOr(s.AllocatedResources, containers[i].Resources.Requests) || !isAbsentOr(requestsIn(s.Resources), containers[i].Resources.Requests) {
-				return false
-			}
-		}
-		return true
+	spec := &pod.Spec
+	status := &pod.Status
+	if len(spec.Overhead) > 0 || resizeRefused(pod) {
+		return false
 	}
-	return len(spec.Overhead) == 0 && !resizeRefused(pod) &&
-		isAbsentOr(status.AllocatedResources, request) && isAbsentOr(requestsIn(status.Resources), request) &&
-		reportsItsSpec(spec.Containers, status.ContainerStatuses) && reportsItsSpec(spec.InitContainers, status.InitContainerStatuses)
+	return isAbsentOr(status.AllocatedResources, request) &&
+		isAbsentOr(requestsIn(status.Resources), request) &&
+		reportTheirSpec(spec.Containers, status.ContainerStatuses) &&
+		reportTheirSpec(spec.InitContainers, status.InitContainerStatuses)
+}
+
+// reportTheirSpec reports whether each status shows the requests of its container, or none.
+func reportTheirSpec(containers []v1.Container, statuses []v1.ContainerStatus) bool {
+	for i := range statuses {
+		status := &statuses[i]
+		if i >= len(containers) || status.Name != containers[i].Name {
+			return false
+		}
+		wanted := containers[i].Resources.Requests
+		if !isAbsentOr(status.AllocatedResources, wanted) || !isAbsentOr(requestsIn(status.Resources), wanted) {
+			return false
+		}
+	}
+	return true
 }
 
 func isAbsentOr(reported, wanted v1.ResourceList) bool {

@@ -18,7 +18,7 @@ import (
 type Aligned struct{ containers []alignedContainer }
 
 type alignedContainer struct {
-	// amounts has CPUs whole. It is sorted by name.
+	// amounts counts CPU in whole cores. It is sorted by name.
 	amounts []scalar
 	// exits marks an init container, whose share the later ones may reuse.
 	exits bool
@@ -30,22 +30,31 @@ func AlignedOf(pod *v1.Pod) *Aligned {
 	guaranteed := v1qos.GetPodQOS(pod) == v1.PodQOSGuaranteed && !resourcehelper.IsPodLevelResourcesSet(pod)
 	var containers []alignedContainer
 	for container, kind := range podutil.ContainerIter(&pod.Spec, podutil.InitContainers|podutil.Containers) {
-		var amounts []scalar
-		for name, quantity := range container.Resources.Requests {
-			exclusive := name == v1.ResourceCPU && quantity.MilliValue()%1000 == 0 || name == v1.ResourceMemory || v1helper.IsHugePageResourceName(name)
-			if quantity.Sign() > 0 && (guaranteed && exclusive || v1helper.IsExtendedResourceName(name)) {
-				amounts = append(amounts, scalar{name, quantity.Value()})
-			}
+		amounts := alignedAmounts(container, guaranteed)
+		if len(amounts) == 0 {
+			continue
 		}
-		if len(amounts) > 0 {
-			slices.SortFunc(amounts, func(a, b scalar) int { return strings.Compare(string(a.name), string(b.name)) })
-			containers = append(containers, alignedContainer{amounts, kind == podutil.InitContainers && !podutil.IsRestartableInitContainer(container)})
-		}
+		exits := kind == podutil.InitContainers && !podutil.IsRestartableInitContainer(container)
+		containers = append(containers, alignedContainer{amounts: amounts, exits: exits})
 	}
 	if containers == nil {
 		return nil
 	}
-	return &Aligned{containers}
+	return &Aligned{containers: containers}
+}
+
+// alignedAmounts returns what the managers would hand one container, sorted by name.
+func alignedAmounts(container *v1.Container, guaranteed bool) []scalar {
+	var amounts []scalar
+	for name, quantity := range container.Resources.Requests {
+		wholeCPUs := name == v1.ResourceCPU && quantity.MilliValue()%1000 == 0
+		exclusive := wholeCPUs || name == v1.ResourceMemory || v1helper.IsHugePageResourceName(name)
+		if quantity.Sign() > 0 && (guaranteed && exclusive || IsDevice(name)) {
+			amounts = append(amounts, scalar{name: name, amount: quantity.Value()})
+		}
+	}
+	slices.SortFunc(amounts, func(a, b scalar) int { return strings.Compare(string(a.name), string(b.name)) })
+	return amounts
 }
 
 func (c alignedContainer) amount(name v1.ResourceName) int64 {
@@ -92,7 +101,7 @@ func (a *Aligned) asOne() alignedContainer {
 	}
 	var one alignedContainer
 	for _, name := range slices.Sorted(maps.Keys(totals)) {
-		one.amounts = append(one.amounts, scalar{name, totals[name]})
+		one.amounts = append(one.amounts, scalar{name: name, amount: totals[name]})
 	}
 	return one
 }

@@ -7,6 +7,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/version"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+
+	"github.com/preadmit/preadmit/internal/causes"
 )
 
 const reasonAppArmor = "AppArmor"
@@ -15,15 +17,23 @@ const reasonAppArmor = "AppArmor"
 var appArmorSince = version.MajorMinor(1, 31)
 
 var appArmorRule = Rule{
-	Reason: reasonAppArmor, Handler: "lifecycle.appArmorAdmitHandler", Since: appArmorSince, Pattern: `cannot enforce apparmor` + restOfLine,
-	Cause: "Unsupported", Remedy: selectCapableNodes,
-	KnownFrom: "your settings, or a trial pod", check: checkAppArmor, blame: blameAppArmor,
+	Reason:    reasonAppArmor,
+	Handler:   "lifecycle.appArmorAdmitHandler",
+	Since:     appArmorSince,
+	Pattern:   `cannot enforce apparmor` + restOfLine,
+	Cause:     causes.Unsupported,
+	Remedy:    selectCapableNodes,
+	KnownFrom: "your settings, or a trial pod",
+	check:     checkAppArmor,
+	blame:     blameAppArmor,
 }
 
 // checkAppArmor mirrors the AppArmor handler, which only Linux has. It does not
 // ask whether a profile is loaded.
 func checkAppArmor(k *Kubelet, needs *Needs) *Rejection {
-	if trait := (Trait{Kind: TraitAppArmor}); k.AppArmor != nil && !*k.AppArmor && k.isLinux() && slices.Contains(needs.capabilities, trait) {
+	trait := Trait{Kind: TraitAppArmor}
+	declaredOff := k.AppArmor != nil && !*k.AppArmor
+	if declaredOff && k.isLinux() && slices.Contains(needs.capabilities, trait) {
 		return trait.Rejection()
 	}
 	return nil

@@ -8,12 +8,19 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 	ndf "k8s.io/component-helpers/nodedeclaredfeatures"
 	"k8s.io/component-helpers/nodedeclaredfeatures/features"
+
+	"github.com/preadmit/preadmit/internal/causes"
 )
 
 var declaredFeaturesRule = Rule{
-	Reason: "PodFeatureUnsupported", Handler: "lifecycle.declaredFeaturesAdmitHandler", Since: version.MajorMinor(1, 36), Pattern: `pod requires node features that` + restOfLine,
-	Cause: "Unsupported", Remedy: selectCapableNodes,
-	KnownFrom: "the node's status.declaredFeatures", check: checkDeclaredFeatures,
+	Reason:    "PodFeatureUnsupported",
+	Handler:   "lifecycle.declaredFeaturesAdmitHandler",
+	Since:     version.MajorMinor(1, 36),
+	Pattern:   `pod requires node features that` + restOfLine,
+	Cause:     causes.Unsupported,
+	Remedy:    selectCapableNodes,
+	KnownFrom: "the node's status.declaredFeatures",
+	check:     checkDeclaredFeatures,
 }
 
 // checkDeclaredFeatures mirrors the declared features handler.
@@ -31,7 +38,10 @@ func checkDeclaredFeatures(k *Kubelet, needs *Needs) *Rejection {
 	if len(missing) == 0 {
 		return nil
 	}
-	return &Rejection{Reason: "PodFeatureUnsupported", message: "Pod requires node features that are not available: " + strings.Join(missing, ", ")}
+	return &Rejection{
+		Reason:  "PodFeatureUnsupported",
+		message: "Pod requires node features that are not available: " + strings.Join(missing, ", "),
+	}
 }
 
 // featuresOf leaves out a feature that newer kubelets no longer declare.

@@ -19,7 +19,7 @@ const longestMessage = 300
 type Failure struct {
 	*Rejection
 	Shows Finding
-	// Trait is the pods that would fail alike.
+	// Trait picks out the pods that would fail alike.
 	Trait Trait
 	// Pod is the rejected pod's cost.
 	Pod *Pod
@@ -31,15 +31,16 @@ type Failure struct {
 type Finding int
 
 const (
-	// OwnFault means that the pod says nothing of the node, and only its replacements would fail.
+	// OwnFault means that the pod itself is to blame, so only its replacements would fail.
 	OwnFault Finding = iota
 	// Usage means that the kubelet counts Used of Resource.
 	Usage
 	// Lack means that the node rejects the trait until something is mended.
 	Lack
-	// Crowding means that it does so until another pod leaves.
+	// Crowding means that the node rejects the trait until another pod leaves.
 	Crowding
-	// Staleness means that the API shows the cause, so one side was behind or nobody looked.
+	// Staleness means that the API shows the cause. Either the scheduler or the
+	// kubelet was behind, or the pod was never checked.
 	Staleness
 )
 
@@ -49,13 +50,21 @@ var outOfPattern = regexp.MustCompile(`(?i)^(?:node\s+)?` + fitRule.Expression()
 func ParseRejection(reason, message string) *Rejection {
 	match := outOfPattern.FindStringSubmatch(message)
 	if match == nil {
-		return &Rejection{Reason: reason, message: strings.ToValidUTF8(message[:min(len(message), longestMessage)], "")}
+		message = message[:min(len(message), longestMessage)]
+		return &Rejection{Reason: reason, message: strings.ToValidUTF8(message, "")}
 	}
 	name := v1.ResourceName(match[1])
-	return &Rejection{Reason: reason, Resource: name, key: keyOf(name), Requested: number(match[2]), Used: number(match[3]), Capacity: number(match[4])}
+	return &Rejection{
+		Reason:    reason,
+		Resource:  name,
+		Requested: number(match[2]),
+		Used:      number(match[3]),
+		Capacity:  number(match[4]),
+		key:       keyOf(name),
+	}
 }
 
-// number takes digits, and gives the largest value for too many of them.
+// number parses digits. If they overflow, it returns the largest int64.
 func number(digits string) int64 {
 	n, _ := strconv.ParseInt(digits, 10, 64)
 	return n
@@ -70,17 +79,23 @@ func FailureOf(pod *v1.Pod) *Failure {
 	needs := NeedsOf(pod)
 	f := &Failure{Rejection: ParseRejection(pod.Status.Reason, message), Pod: NewPod(pod)}
 	if f.Resource != "" {
-		f.Shows, f.Trait = Usage, needs.trait(TraitController)
+		f.Shows = Usage
+		f.Trait = needs.trait(TraitController)
 		return f
 	}
-	if f.Shows, f.Trait = blame(f.Reason, message, needs); f.Shows == OwnFault || !needs.Has(f.Trait) {
+	f.Shows, f.Trait = blame(f.Reason, message, needs)
+	if f.Shows == OwnFault || !needs.Has(f.Trait) {
 		// The node is not to blame, but a controller would make the same pod again.
-		f.Shows, f.Trait = OwnFault, needs.trait(TraitController)
+		f.Shows = OwnFault
+		f.Trait = needs.trait(TraitController)
 	}
 	if match := tooFewPattern.FindStringSubmatch(message); match != nil {
 		// The pod's earlier containers have taken their share already.
 		name := v1.ResourceName(match[1])
-		f.Shows, f.Resource, f.key, f.Requested = Usage, name, keyOf(name), needs.aligned.Total(name)
+		f.Shows = Usage
+		f.Resource = name
+		f.key = keyOf(name)
+		f.Requested = needs.aligned.Total(name)
 		f.spare = number(match[3]) + f.Requested - number(match[2])
 	}
 	return f

@@ -69,7 +69,8 @@ func FuzzFailureOf(f *testing.F) {
 	node := NewNode(st.MakeNode().Capacity(map[v1.ResourceName]string{"cpu": "4", "example.com/gpu": "2"}).Obj(), false)
 	f.Fuzz(func(t *testing.T, reason, message string) {
 		pod := rejectedPod(reason, message)
-		switch failure := FailureOf(pod); {
+		failure := FailureOf(pod)
+		switch {
 		case failure.Shows == Usage && failure.UsedOf(&node) > node.Allocatable(failure.Resource):
 			t.Errorf("more is used than there is: %+v", failure)
 		case failure.Shows > Usage && !NeedsOf(pod).Has(failure.Trait):

@@ -4,12 +4,19 @@ import (
 	"slices"
 
 	v1helper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
+
+	"github.com/preadmit/preadmit/internal/causes"
 )
 
-// The reason ends in the name of the resource.
+// OutOfPrefix starts the reason for a shortage, which ends in the name of the resource.
+const OutOfPrefix = "OutOf"
+
 var fitRule = Rule{
-	Reason: "OutOf", Handler: "lifecycle.predicateAdmitHandler", Pattern: `didn'?'?t have enough resources?:\s*([^\s,]+),\s*requested:\s*(\d+),\s*used:\s*(\d+),\s*capacity:\s*(\d+)`,
-	Cause: "Race", Remedy: "Leave room on each node: races happen only on nodes that are nearly full.",
+	Reason:    OutOfPrefix,
+	Handler:   "lifecycle.predicateAdmitHandler",
+	Pattern:   `didn'?'?t have enough resources?:\s*([^\s,]+),\s*requested:\s*(\d+),\s*used:\s*(\d+),\s*capacity:\s*(\d+)`,
+	Cause:     causes.Race,
+	Remedy:    "Leave room on each node: races happen only on nodes that are nearly full.",
 	KnownFrom: "the node's pods, and those on their way",
 }
 
@@ -48,7 +55,8 @@ func (n *Node) checkResources(pod *Pod, expected []Arrival) *Rejection {
 	return nil
 }
 
-// arriveLast judges one of the pods that together cost total.
+// arriveLast judges a pod as the last to arrive. total is the settled cost of
+// all the pods on the node, this one included.
 func (n *Node) arriveLast(pod *Pod, key resourceKey, total int64) *Rejection {
 	requested := n.requested(pod, key)
 	used := total - pod.cost(n.accounting).get(key)
@@ -57,8 +65,12 @@ func (n *Node) arriveLast(pod *Pod, key resourceKey, total int64) *Rejection {
 		return nil
 	}
 	return &Rejection{
-		Reason: "OutOf" + string(key.name), Resource: key.name, key: key,
-		Requested: requested, Used: used, Capacity: capacity,
+		Reason:    OutOfPrefix + string(key.name),
+		Resource:  key.name,
+		key:       key,
+		Requested: requested,
+		Used:      used,
+		Capacity:  capacity,
 	}
 }
 

@@ -98,19 +98,19 @@ func drawNeighbour(t *rapid.T) neighbour {
 	resized.Spec.Containers[0].Resources.Requests[v1.ResourceCPU] = *resource.NewMilliQuantity(50*rapid.Int64Range(1, 8).Draw(t, "new cpu"), resource.DecimalSI)
 	switch rapid.SampledFrom([]string{"no status yet", "running", "resizing", "infeasible resize"}).Draw(t, "state") {
 	case "no status yet":
-		return neighbour{pod, withStatus(pod, pod)}
+		return neighbour{inAPI: pod, inKubelet: withStatus(pod, pod)}
 	case "running":
 		running := withStatus(pod, pod)
-		return neighbour{running, running}
+		return neighbour{inAPI: running, inKubelet: running}
 	case "resizing":
 		resizing := withStatus(resized, pod)
-		return neighbour{resizing, resizing}
+		return neighbour{inAPI: resizing, inKubelet: resizing}
 	default:
 		// The kubelet counts the spec that it granted, not the one asked for.
 		running := withStatus(pod, pod)
 		running.Status.Conditions = []v1.PodCondition{{Type: v1.PodResizePending, Status: v1.ConditionTrue, Reason: v1.PodReasonInfeasible}}
 		resized.Status = running.Status
-		return neighbour{resized, running}
+		return neighbour{inAPI: resized, inKubelet: running}
 	}
 }
 

@@ -10,21 +10,25 @@ type Grains int64
 const (
 	grainMilliCPU = 100
 	grainMemory   = 256 << 20
-	// tooCoarse is for a pod that needs more than a grain is made of.
+	// tooCoarse is more than any node has spare. It is the size of a pod that
+	// needs something that grains do not measure, such as a GPU or a host port.
 	tooCoarse Grains = math.MaxInt32
 )
 
 // Grains returns how many grains cover the pod.
 func (p *Pod) Grains() Grains {
 	cost := p.highestCost()
-	if len(p.ports)+len(cost.scalars) > 0 || cost.core[slotStorage] > 0 {
+	if len(p.ports) > 0 || len(cost.scalars) > 0 || cost.core[slotStorage] > 0 {
 		return tooCoarse
 	}
-	return Grains(min(max(cost.core[slotCPU]/grainMilliCPU, cost.core[slotMemory]/grainMemory)+1, int64(tooCoarse)))
+	// The extra grain rounds up, and covers the pod's slot.
+	grains := max(cost.core[slotCPU]/grainMilliCPU, cost.core[slotMemory]/grainMemory) + 1
+	return min(Grains(grains), tooCoarse)
 }
 
 // SpareGrains returns how many whole grains are free.
 func (n *Node) SpareGrains() Grains {
 	free := func(slot int) int64 { return n.allocatable.core[slot] - n.used.core[slot] }
-	return Grains(max(min(free(slotPods), free(slotCPU)/grainMilliCPU, free(slotMemory)/grainMemory, int64(tooCoarse-1)), 0))
+	spare := Grains(min(free(slotPods), free(slotCPU)/grainMilliCPU, free(slotMemory)/grainMemory))
+	return min(max(spare, 0), tooCoarse-1)
 }

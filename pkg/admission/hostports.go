@@ -9,6 +9,8 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/nodeports"
 	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
+
+	"github.com/preadmit/preadmit/internal/causes"
 )
 
 const portsMessage = "Predicate " + nodeports.Name + " failed: " + nodeports.ErrReason
@@ -17,9 +19,13 @@ const portsMessage = "Predicate " + nodeports.Name + " failed: " + nodeports.Err
 var sidecarPortsSince = version.MajorMinor(1, 33)
 
 var hostPortRule = Rule{
-	Reason: nodeports.Name, Handler: "lifecycle.predicateAdmitHandler", Pattern: `predicate (?:nodeports|podfitshostports) failed` + restOfLine,
-	Cause: "HostPort", Remedy: "Look for a static pod or another scheduler's pod with that port, or drop hostPort.",
-	KnownFrom: "the node's pods", blame: always(Lack, TraitHostPorts),
+	Reason:    nodeports.Name,
+	Handler:   "lifecycle.predicateAdmitHandler",
+	Pattern:   `predicate (?:nodeports|podfitshostports) failed` + restOfLine,
+	Cause:     causes.HostPort,
+	Remedy:    "Look for a static pod or another scheduler's pod with that port, or drop hostPort.",
+	KnownFrom: "the node's pods",
+	blame:     always(Lack, TraitHostPorts),
 }
 
 // checkHostPorts mirrors nodeports.Fits as the kubelet's predicate handler

@@ -2,7 +2,6 @@ package admission
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -34,9 +33,14 @@ type Kubelet struct {
 // NewKubelet reads a node. It keeps the object, which must not change.
 func NewKubelet(node *v1.Node, settings Settings) *Kubelet {
 	return &Kubelet{
-		Settings: settings, node: node, version: versionOf(node.Status.NodeInfo.KubeletVersion), kernel: kernelOf(node),
-		os:       strings.ToLower(cmp.Or(node.Status.NodeInfo.OperatingSystem, node.Labels[v1.LabelOSStable], string(v1.Linux))),
-		pressure: pressureOf(node), shuttingDown: isShuttingDown(node), virtual: IsVirtual(node),
+		Settings:     settings,
+		node:         node,
+		version:      versionOf(node.Status.NodeInfo.KubeletVersion),
+		kernel:       kernelOf(node),
+		os:           strings.ToLower(cmp.Or(node.Status.NodeInfo.OperatingSystem, node.Labels[v1.LabelOSStable], string(v1.Linux))),
+		pressure:     pressureOf(node),
+		shuttingDown: isShuttingDown(node),
+		virtual:      IsVirtual(node),
 	}
 }
 
@@ -46,14 +50,18 @@ func (k *Kubelet) Check(needs *Needs) *Rejection {
 		return nil
 	}
 	for i := range rules {
-		if rule := &rules[i]; rule.check != nil && (rule.Since == nil || k.version.AtLeast(rule.Since)) {
-			if rejection := rule.check(k, needs); rejection != nil {
-				return rejection
-			}
+		rule := &rules[i]
+		if rule.check == nil || !k.hasRule(rule) {
+			continue
+		}
+		if rejection := rule.check(k, needs); rejection != nil {
+			return rejection
 		}
 	}
 	return nil
 }
+
+func (k *Kubelet) hasRule(rule *Rule) bool { return rule.Since == nil || k.version.AtLeast(rule.Since) }
 
 // IsVirtual reports whether the node has no stock kubelet to judge for.
 func (k *Kubelet) IsVirtual() bool { return k.virtual }
@@ -89,36 +97,11 @@ func (k *Kubelet) IsUnknown(trait Trait) bool {
 
 func (k *Kubelet) isLinux() bool { return k.os == string(v1.Linux) }
 
-var builtOn, oldestRead, newestRead = version.MajorMinor(1, 37), version.MajorMinor(1, 29), version.MajorMinor(1, 38)
-
-// VersionWarning is empty for a kubelet whose admission code has been read for this package.
-func VersionWarning(kubeletVersion string) string {
-	kubelet := versionOf(kubeletVersion)
-	nearest := version.MajorMinor(kubelet.Major(), kubelet.Minor())
-	switch {
-	case nearest.LessThan(oldestRead):
-		nearest = oldestRead
-	case nearest.GreaterThan(newestRead):
-		nearest = newestRead
-	default:
-		return ""
-	}
-	return fmt.Sprintf("preadmit knows the kubelets of %s to %s, so it judges those of %d.%d by the rules of %s, and may miss a rejection",
-		oldestRead, newestRead, kubelet.Major(), kubelet.Minor(), nearest)
-}
-
-// versionOf takes what is unreadable or v0.0.0, as in builds from source, to be the one that we are built on.
-func versionOf(text string) *version.Version {
-	if v, err := version.ParseGeneric(text); err == nil && v.Major() > 0 {
-		return v
-	}
-	return builtOn
-}
-
 // SameKubelet reports whether two versions of a node show the same kubelet in
 // the same state. It leaves out labels, taints and allocatable.
 func SameKubelet(a, b *v1.Node) bool {
-	was, is := &a.Status.NodeInfo, &b.Status.NodeInfo
+	was := &a.Status.NodeInfo
+	is := &b.Status.NodeInfo
 	return was.BootID == is.BootID && was.KubeletVersion == is.KubeletVersion &&
 		was.KernelVersion == is.KernelVersion && was.OperatingSystem == is.OperatingSystem &&
 		slices.Equal(a.Status.DeclaredFeatures, b.Status.DeclaredFeatures) &&

@@ -1,24 +1,26 @@
 package admission
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
+	"k8s.io/utils/ptr"
 )
 
 // Needs is what a pod asks of a kubelet beyond room. It is immutable.
 type Needs struct {
 	pod      *v1.Pod
 	affinity nodeaffinity.RequiredNodeAffinity
-	// critical pods ignore pressure, and fragile ones fail under memory pressure too.
-	critical, fragile bool
-	capabilities      []Trait
-	features          []string
-	aligned           *Aligned
+	// critical marks a pod that a kubelet admits under any pressure.
+	critical bool
+	// fragile marks a pod that a kubelet rejects even under memory pressure alone.
+	fragile      bool
+	capabilities []Trait
+	features     []string
+	aligned      *Aligned
 	// concerned lists the rules that this pod, unlike most, could break.
 	concerned []string
 }
@@ -26,9 +28,13 @@ type Needs struct {
 // NeedsOf reads a pod as the API server stores it. It keeps the object, which must not change.
 func NeedsOf(pod *v1.Pod) *Needs {
 	n := &Needs{
-		pod: pod, affinity: nodeaffinity.GetRequiredNodeAffinity(pod),
-		critical: kubetypes.IsCriticalPod(pod), fragile: isFragile(pod),
-		capabilities: CapabilitiesOf(pod), features: featuresOf(pod), aligned: AlignedOf(pod),
+		pod:          pod,
+		affinity:     nodeaffinity.GetRequiredNodeAffinity(pod),
+		critical:     kubetypes.IsCriticalPod(pod),
+		fragile:      isFragile(pod),
+		capabilities: CapabilitiesOf(pod),
+		features:     featuresOf(pod),
+		aligned:      AlignedOf(pod),
 	}
 	for i := range rules {
 		if rules[i].concerns != nil && rules[i].concerns(pod) {
@@ -40,7 +46,7 @@ func NeedsOf(pod *v1.Pod) *Needs {
 
 // IsOrdinary reports whether any healthy kubelet that stock filters allow passes the pod.
 func (n *Needs) IsOrdinary() bool {
-	return len(n.concerned)+len(n.capabilities)+len(n.features) == 0 && !n.aligned.takesCPUs()
+	return len(n.concerned) == 0 && len(n.capabilities) == 0 && len(n.features) == 0 && !n.aligned.takesCPUs()
 }
 
 // Aligned returns what a topology manager would have to place, or nil.
@@ -48,7 +54,9 @@ func (n *Needs) Aligned() *Aligned { return n.aligned }
 
 // Shape is equal for two pods whose needs differ only in what stock filters read.
 func (n *Needs) Shape() string {
-	return fmt.Sprint(n.critical, n.fragile, n.capabilities, n.features, n.concerned, n.aligned.shape(), *cmp.Or(n.pod.Spec.OS, &v1.PodOS{}), n.pod.Labels[v1.LabelOSStable])
+	osField := ptr.Deref(n.pod.Spec.OS, v1.PodOS{})
+	osLabel := n.pod.Labels[v1.LabelOSStable]
+	return fmt.Sprint(n.critical, n.fragile, n.capabilities, n.features, n.concerned, n.aligned.shape(), osField, osLabel)
 }
 
 // CapabilitiesOf returns the pod's traits that a kubelet may lack without saying so.

@@ -7,7 +7,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 )
 
-// Node is a kubelet's books: what it can hand out and who has it.
+// Node is a kubelet's books: what it can hand out, and how much of that its pods take.
 type Node struct {
 	accounting          accounting
 	allocatable         resources
@@ -29,7 +29,11 @@ type Arrival struct {
 // The node's version decides which pods that affects, and how resizes count.
 func NewNode(node *v1.Node, overheadTwice bool) Node {
 	kubelet := versionOf(node.Status.NodeInfo.KubeletVersion)
-	return Node{allocatable: newResources(node.Status.Allocatable), accounting: accountingOf(kubelet, overheadTwice), ignoresSidecarPorts: kubelet.LessThan(sidecarPortsSince)}
+	return Node{
+		allocatable:         newResources(node.Status.Allocatable),
+		accounting:          accountingOf(kubelet, overheadTwice),
+		ignoresSidecarPorts: kubelet.LessThan(sidecarPortsSince),
+	}
 }
 
 // AddBound counts a pod that reaches the kubelet before any pod bound later.
@@ -99,10 +103,10 @@ func (n *Node) Contributes(pod *Pod, rejection *Rejection) bool {
 // Used returns how much of a resource the node's pods take, in the units of the kubelet's message.
 func (n *Node) Used(name v1.ResourceName) int64 { return n.used.get(keyOf(name)) }
 
-// Allocatable is the same for what the node can hand out.
+// Allocatable returns how much of a resource the node can hand out, in the same units.
 func (n *Node) Allocatable(name v1.ResourceName) int64 { return n.allocatable.get(keyOf(name)) }
 
-// Cost is the same for what one pod takes once it has arrived.
+// Cost returns how much of a resource one pod takes once it has arrived, in the same units.
 func (n *Node) Cost(pod *Pod, name v1.ResourceName) int64 {
 	return pod.cost(n.accounting).get(keyOf(name))
 }

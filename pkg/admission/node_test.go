@@ -22,7 +22,8 @@ func TestAdmit(t *testing.T) {
 	}
 	growing := func(reason string, generation, observed int64) *v1.Pod {
 		pod := cpuPod("800m").Obj()
-		pod.Generation, pod.Status = generation, withStatus(cpuPod("200m").Obj(), cpuPod("200m").Obj()).Status
+		pod.Generation = generation
+		pod.Status = withStatus(cpuPod("200m").Obj(), cpuPod("200m").Obj()).Status
 		pod.Status.Conditions = []v1.PodCondition{{Type: v1.PodResizePending, Status: v1.ConditionTrue, Reason: reason, ObservedGeneration: observed}}
 		return pod
 	}
@@ -81,7 +82,8 @@ func TestSidecarPortsCountFrom133(t *testing.T) {
 	plain := admission.NewPod(&v1.Pod{Spec: v1.PodSpec{Containers: []v1.Container{{Ports: ports}}}})
 	for kubelet, counts := range map[string]bool{"v1.29.4": false, "v1.32.13": false, "v1.33.0": true} {
 		books := admission.NewNode(&v1.Node{Status: v1.NodeStatus{NodeInfo: v1.NodeSystemInfo{KubeletVersion: kubelet}}}, false)
-		if books.AddBound(plain); books.HoldsPortOf(sidecar) != counts || !books.HoldsPortOf(plain) {
+		books.AddBound(plain)
+		if books.HoldsPortOf(sidecar) != counts || !books.HoldsPortOf(plain) {
 			t.Errorf("on %s, want a sidecar's port to count: %v", kubelet, counts)
 		}
 	}

@@ -41,15 +41,17 @@ func NewPod(pod *v1.Pod) *Pod {
 	return p
 }
 
-// requestOf may return the pod's own list, since upstream's helper copies even a lone one three times.
+// requestOf returns what the pod asks for. The caller must not change the list:
+// for a pod of one container it is the pod's own, which spares upstream's three copies.
 func requestOf(pod *v1.Pod) v1.ResourceList {
-	if spec := &pod.Spec; len(spec.Containers) == 1 && len(spec.InitContainers)+len(spec.Overhead) == 0 && spec.Resources == nil {
+	spec := &pod.Spec
+	if len(spec.Containers) == 1 && len(spec.InitContainers) == 0 && len(spec.Overhead) == 0 && spec.Resources == nil {
 		return spec.Containers[0].Resources.Requests
 	}
 	return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
 }
 
-// Room returns a stand-in that takes these resources, and no pod slot unless they name one.
+// Room returns an imaginary pod that takes these resources. It takes no pod slot unless the list has one.
 func Room(list v1.ResourceList) *Pod { return &Pod{request: newResources(list)} }
 
 // RoomOf is Room for one resource, in the units of the kubelet's message.
@@ -58,11 +60,12 @@ func RoomOf(name v1.ResourceName, amount int64) *Pod { return &Pod{request: only
 // WithoutPorts returns a pod that asks for the same amounts, and for nothing else.
 func (p *Pod) WithoutPorts() *Pod { return &Pod{request: p.request} }
 
-// Total returns two stand-ins for these pods. One takes as much as all of them
+// Total returns two imaginary pods that stand for these. One takes as much as all of them
 // together, and the other as much of each resource as any one of them. Both
 // hold all their host ports.
 func Total(arrivals []Arrival) (all, largest *Pod) {
-	all, largest = &Pod{}, &Pod{}
+	all = &Pod{}
+	largest = &Pod{}
 	for _, arrival := range arrivals {
 		cost := arrival.Pod.highestCost()
 		all.request.merge(&cost, func(total, amount int64) int64 { return total + arrival.Copies*amount })
@@ -135,14 +138,11 @@ func (p *Pod) AtLeast(other *Pod) *Pod {
 // HasOverhead reports whether the pod has RuntimeClass overhead.
 func (p *Pod) HasOverhead() bool { return p.overhead != nil }
 
-// IsPlain reports whether the pod has no overhead, host ports or scalar
-// resources, which are what a scheduler can count differently from a kubelet.
-func (p *Pod) IsPlain() bool { return p.overhead == nil && len(p.ports)+len(p.request.scalars) == 0 }
-
 // CostsLessThan reports whether p needs less than old of any resource, on any kubelet.
 func (p *Pod) CostsLessThan(old *Pod) bool {
 	for a := range accountings {
-		was, is := old.cost(a), p.cost(a)
+		was := old.cost(a)
+		is := p.cost(a)
 		for i := range was.len() {
 			if key := was.key(i); is.get(key) < was.get(key) {
 				return true

@@ -9,14 +9,21 @@ import (
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/klog/v2"
 	v1qos "k8s.io/kubernetes/pkg/apis/core/v1/helper/qos"
+
+	"github.com/preadmit/preadmit/internal/causes"
 )
 
 const reasonEvicted = "Evicted"
 
 var pressureRule = Rule{
-	Reason: reasonEvicted, Handler: "eviction.Manager", Pattern: `node had condition:\s*\[[^\]]*\]`,
-	Cause: "Pressure", Remedy: "Free the node's disk, memory or process IDs.",
-	KnownFrom: "the node's conditions", check: checkPressure, blame: blamePressure,
+	Reason:    reasonEvicted,
+	Handler:   "eviction.Manager",
+	Pattern:   `node had condition:\s*\[[^\]]*\]`,
+	Cause:     causes.Pressure,
+	Remedy:    "Free the node's disk, memory or process IDs.",
+	KnownFrom: "the node's conditions",
+	check:     checkPressure,
+	blame:     blamePressure,
 }
 
 // checkPressure mirrors the eviction manager's Admit.

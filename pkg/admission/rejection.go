@@ -1,13 +1,12 @@
 package admission
 
 import (
-	"cmp"
 	"fmt"
 
 	v1 "k8s.io/api/core/v1"
 )
 
-// Rejection is a kubelet's no.
+// Rejection is what a kubelet says of a pod that it does not admit.
 type Rejection struct {
 	// Reason is the pod's status.reason, such as OutOfcpu or NodePorts.
 	Reason string
@@ -24,9 +23,13 @@ type Rejection struct {
 
 // Message returns the kubelet's own words.
 func (r *Rejection) Message() string {
-	if r.Resource == "" || r.message != "" {
-		return cmp.Or(r.message, portsMessage)
+	switch {
+	case r.message != "":
+		return r.message
+	case r.Resource == "":
+		return portsMessage
+	default:
+		return fmt.Sprintf("Node didn't have enough resource: %s, requested: %d, used: %d, capacity: %d",
+			r.Resource, r.Requested, r.Used, r.Capacity)
 	}
-	return fmt.Sprintf("Node didn't have enough resource: %s, requested: %d, used: %d, capacity: %d",
-		r.Resource, r.Requested, r.Used, r.Capacity)
 }

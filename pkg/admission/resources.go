@@ -2,6 +2,7 @@ package admission
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -29,10 +30,10 @@ type resourceKey struct {
 }
 
 var coreKeys = [coreSlots]resourceKey{
-	{slotPods, v1.ResourcePods},
-	{slotCPU, v1.ResourceCPU},
-	{slotMemory, v1.ResourceMemory},
-	{slotStorage, v1.ResourceEphemeralStorage},
+	{slot: slotPods, name: v1.ResourcePods},
+	{slot: slotCPU, name: v1.ResourceCPU},
+	{slot: slotMemory, name: v1.ResourceMemory},
+	{slot: slotStorage, name: v1.ResourceEphemeralStorage},
 }
 
 // scalar is an amount of hugepages or of an extended resource.
@@ -63,7 +64,7 @@ func newResources(list v1.ResourceList) resources {
 			// No node lists a device class. A claim supplies it, and the kubelet leaves it to that claim.
 			isDeviceClass := strings.HasPrefix(string(name), resourcev1.ResourceDeviceClassPrefix)
 			if schedutil.IsScalarResourceName(name) && !isDeviceClass {
-				r.scalars = append(r.scalars, scalar{name, quantity.Value()})
+				r.scalars = append(r.scalars, scalar{name: name, amount: quantity.Value()})
 			}
 		}
 	}
@@ -78,7 +79,7 @@ func (r *resources) key(i int) resourceKey {
 	if i < coreSlots {
 		return coreKeys[i]
 	}
-	return resourceKey{coreSlots, r.scalars[i-coreSlots].name}
+	return resourceKey{slot: coreSlots, name: r.scalars[i-coreSlots].name}
 }
 
 func (r *resources) get(key resourceKey) int64 {
@@ -98,12 +99,14 @@ func (r *resources) scalar(name v1.ResourceName) (amount int64, listed bool) {
 	return 0, false
 }
 
+// appendTo appends the amounts as text.
 func (r *resources) appendTo(text []byte) []byte {
 	for _, amount := range r.core {
-		text = append(strconv.AppendInt(text, amount, 10), ' ')
+		text = strconv.AppendInt(text, amount, 10)
+		text = append(text, ' ')
 	}
 	for _, s := range r.scalars {
-		text = append(strconv.AppendInt(append(append(text, s.name...), '='), s.amount, 10), ' ')
+		text = fmt.Appendf(text, "%s=%d ", s.name, s.amount)
 	}
 	return text
 }
@@ -136,7 +139,7 @@ func keyOf(name v1.ResourceName) resourceKey {
 	if i := slices.IndexFunc(coreKeys[:], func(key resourceKey) bool { return key.name == name }); i >= 0 {
 		return coreKeys[i]
 	}
-	return resourceKey{coreSlots, name}
+	return resourceKey{slot: coreSlots, name: name}
 }
 
 // only returns an amount of one resource.
@@ -144,7 +147,7 @@ func only(name v1.ResourceName, amount int64) (r resources) {
 	if key := keyOf(name); key.slot < coreSlots {
 		r.core[key.slot] = amount
 	} else {
-		r.scalars = []scalar{{name, amount}}
+		r.scalars = []scalar{{name: name, amount: amount}}
 	}
 	return r
 }

@@ -6,19 +6,25 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/preadmit/preadmit/internal/causes"
 )
 
 // Rule is all that preadmit knows of one way in which a kubelet rejects a pod.
 // The plugin, the gate, explain, check and the table in the docs all read it.
 type Rule struct {
-	// Reason is the pod's status.reason, and Handler the upstream code that gives it.
-	Reason, Handler string
+	// Reason is the pod's status.reason.
+	Reason string
+	// Handler is the upstream code that gives it.
+	Handler string
 	// Pattern finds the message in lower-case text. A space stands for any white space.
 	Pattern string
 	// Since is the first kubelet that has the rule, or nil if every supported one does.
 	Since *version.Version
-	// Cause is explain's name for it, and Remedy what an operator can do.
-	Cause, Remedy string
+	// Cause is what explain reports when it knows no more than the message.
+	Cause causes.Cause
+	// Remedy is what an operator can do.
+	Remedy string
 	// KnownFrom says how it is predicted. It is empty if only a rejection shows it.
 	KnownFrom string
 
@@ -26,7 +32,8 @@ type Rule struct {
 	concerns func(*v1.Pod) bool
 	// check is nil for a rule about room, and for one that cannot be predicted.
 	check func(*Kubelet, *Needs) *Rejection
-	// blame reads a rejection. If it is nil, the API showed the cause and one side was behind.
+	// blame says what a rejection shows, and which pods would fail alike. It is
+	// nil where the API shows the cause, so that one side must have been behind.
 	blame func(message string, needs *Needs) (Finding, Trait)
 }
 
@@ -39,6 +46,21 @@ var rules = []Rule{
 
 // Rules returns every rule, in the kubelet's order.
 func Rules() []Rule { return slices.Clone(rules) }
+
+// Reasons lists the reasons that the rules give, each once. Of those for a
+// shortage, it has the ones for the resources that every node has.
+func Reasons() []string {
+	var reasons []string
+	for _, key := range coreKeys {
+		reasons = append(reasons, OutOfPrefix+string(key.name))
+	}
+	for _, rule := range rules {
+		if rule.Reason != OutOfPrefix && !slices.Contains(reasons, rule.Reason) {
+			reasons = append(reasons, rule.Reason)
+		}
+	}
+	return reasons
+}
 
 // restOfLine takes in the end of a line, up to the quote that closes a field in a log.
 const restOfLine = `(?:[^\n"]|"[^\s"=]+")*`
@@ -57,9 +79,11 @@ func always(finding Finding, kind TraitKind) func(string, *Needs) (Finding, Trai
 	return func(_ string, needs *Needs) (Finding, Trait) { return finding, needs.trait(kind) }
 }
 
-// blame takes a reason that no rule has to be a lasting fault of the node.
+// blame asks the first rule that has the reason. An unknown reason is taken
+// for a lasting fault of the node.
 func blame(reason, message string, needs *Needs) (Finding, Trait) {
-	switch i := slices.IndexFunc(rules, func(r Rule) bool { return r.Reason == reason }); {
+	i := slices.IndexFunc(rules, func(r Rule) bool { return r.Reason == reason })
+	switch {
 	case i < 0:
 		return Lack, needs.trait(TraitController)
 	case rules[i].blame == nil:

@@ -6,14 +6,22 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/version"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+
+	"github.com/preadmit/preadmit/internal/causes"
 )
 
 const reasonOCIProfile = "SecurityProfileOCIUnsupported"
 
 var securityProfileOCIRule = Rule{
-	Reason: reasonOCIProfile, Handler: "lifecycle.securityProfileOCIAdmitHandler", Since: version.MajorMinor(1, 38), Pattern: `does not support seccomp profiles of type oci`,
-	Cause: "Unsupported", Remedy: selectCapableNodes,
-	KnownFrom: "the node's status.declaredFeatures", concerns: wantsOCIProfile, check: checkOCIProfile,
+	Reason:    reasonOCIProfile,
+	Handler:   "lifecycle.securityProfileOCIAdmitHandler",
+	Since:     version.MajorMinor(1, 38),
+	Pattern:   `does not support seccomp profiles of type oci`,
+	Cause:     causes.Unsupported,
+	Remedy:    selectCapableNodes,
+	KnownFrom: "the node's status.declaredFeatures",
+	concerns:  wantsOCIProfile,
+	check:     checkOCIProfile,
 }
 
 // checkOCIProfile reads the feature that a kubelet declares if both its gate and its runtime

@@ -5,14 +5,21 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+
+	"github.com/preadmit/preadmit/internal/causes"
 )
 
 const reasonShutdown = "NodeShutdown"
 
 var shutdownRule = Rule{
-	Reason: reasonShutdown, Handler: "nodeshutdown.Manager", Pattern: `rejected as the node is shutting down|node is in progress of shutting down` + restOfLine,
-	Cause: "Shutdown", Remedy: "If the pod tolerates every taint, remove that toleration.",
-	KnownFrom: "the node's Ready condition", check: checkShutdown, blame: always(Lack, TraitAny),
+	Reason:    reasonShutdown,
+	Handler:   "nodeshutdown.Manager",
+	Pattern:   `rejected as the node is shutting down|node is in progress of shutting down` + restOfLine,
+	Cause:     causes.Shutdown,
+	Remedy:    "If the pod tolerates every taint, remove that toleration.",
+	KnownFrom: "the node's Ready condition",
+	check:     checkShutdown,
+	blame:     always(Lack, TraitAny),
 }
 
 // checkShutdown mirrors the shutdown manager's Admit, which spares no pod. A

@@ -4,12 +4,20 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/utils/ptr"
+
+	"github.com/preadmit/preadmit/internal/causes"
 )
 
 var supplementalGroupsRule = Rule{
-	Reason: "SupplementalGroupsPolicyNotSupported", Handler: "lifecycle.predicateAdmitHandler", Since: version.MajorMinor(1, 33), Pattern: `supplementalgroupspolicy=strict is not supported` + restOfLine,
-	Cause: "Unsupported", Remedy: selectCapableNodes,
-	KnownFrom: "the node's status.features", concerns: wantsStrictGroups, check: checkSupplementalGroups,
+	Reason:    "SupplementalGroupsPolicyNotSupported",
+	Handler:   "lifecycle.predicateAdmitHandler",
+	Since:     version.MajorMinor(1, 33),
+	Pattern:   `supplementalgroupspolicy=strict is not supported` + restOfLine,
+	Cause:     causes.Unsupported,
+	Remedy:    selectCapableNodes,
+	KnownFrom: "the node's status.features",
+	concerns:  wantsStrictGroups,
+	check:     checkSupplementalGroups,
 }
 
 // checkSupplementalGroups mirrors the predicate handler. Support comes from the container runtime.
@@ -17,7 +25,10 @@ func checkSupplementalGroups(k *Kubelet, needs *Needs) *Rejection {
 	if !wantsStrictGroups(needs.pod) || supportsStrictGroups(k.node) {
 		return nil
 	}
-	return &Rejection{Reason: "SupplementalGroupsPolicyNotSupported", message: "SupplementalGroupsPolicy=Strict is not supported in this node"}
+	return &Rejection{
+		Reason:  "SupplementalGroupsPolicyNotSupported",
+		message: "SupplementalGroupsPolicy=Strict is not supported in this node",
+	}
 }
 
 func wantsStrictGroups(pod *v1.Pod) bool {

@@ -3,21 +3,27 @@ package admission
 import (
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/version"
 	utilsysctl "k8s.io/component-helpers/node/util/sysctl"
 	"k8s.io/utils/ptr"
+
+	"github.com/preadmit/preadmit/internal/causes"
 )
 
 const reasonSysctl = "SysctlForbidden"
 
 var sysctlRule = Rule{
-	Reason: reasonSysctl, Handler: "sysctl.patternAllowlist", Pattern: `forbidden sysctl:\s*\S+ not \w+(?: with host \w+ enabled)?`,
-	Cause: "Sysctl", Remedy: "Add the sysctl to the kubelet's allowedUnsafeSysctls and select those nodes, or take it out of the pod.",
-	KnownFrom: "the node's OS and versions, your settings, or a trial pod", check: checkSysctls, blame: blameSysctl,
+	Reason:    reasonSysctl,
+	Handler:   "sysctl.patternAllowlist",
+	Pattern:   `forbidden sysctl:\s*\S+ not \w+(?: with host \w+ enabled)?`,
+	Cause:     causes.Sysctl,
+	Remedy:    "Add the sysctl to the kubelet's allowedUnsafeSysctls and select those nodes, or take it out of the pod.",
+	KnownFrom: "the node's OS and versions, your settings, or a trial pod",
+	check:     checkSysctls,
+	blame:     blameSysctl,
 }
 
 var sysctlPattern = regexp.MustCompile(`^forbidden sysctl: "([^"]+)" not allowlisted`)
@@ -37,10 +43,10 @@ var safeSysctls = map[string]safeSince{
 	"net.ipv4.tcp_keepalive_probes":       {kernel: version.MajorMinor(4, 5)},
 	"net.ipv4.tcp_keepalive_time":         {kernel: version.MajorMinor(4, 5)},
 	"net.ipv4.tcp_fin_timeout":            {kernel: version.MajorMinor(4, 6)},
-	"net.ipv4.tcp_rmem":                   {version.MajorMinor(1, 32), version.MajorMinor(4, 15)},
-	"net.ipv4.tcp_wmem":                   {version.MajorMinor(1, 32), version.MajorMinor(4, 15)},
-	"net.ipv4.tcp_notsent_lowat":          {version.MajorMinor(1, 37), version.MajorMinor(4, 6)},
-	"net.ipv4.tcp_slow_start_after_idle":  {version.MajorMinor(1, 37), version.MajorMinor(4, 15)},
+	"net.ipv4.tcp_rmem":                   {kubelet: version.MajorMinor(1, 32), kernel: version.MajorMinor(4, 15)},
+	"net.ipv4.tcp_wmem":                   {kubelet: version.MajorMinor(1, 32), kernel: version.MajorMinor(4, 15)},
+	"net.ipv4.tcp_notsent_lowat":          {kubelet: version.MajorMinor(1, 37), kernel: version.MajorMinor(4, 6)},
+	"net.ipv4.tcp_slow_start_after_idle":  {kubelet: version.MajorMinor(1, 37), kernel: version.MajorMinor(4, 15)},
 }
 
 // checkSysctls mirrors the sysctl allowlist's Admit. No pod is exempt.
@@ -54,7 +60,10 @@ func checkSysctls(k *Kubelet, needs *Needs) *Rejection {
 		case namespace == utilsysctl.UnknownNamespace || !k.mayAllow(trait.Name):
 			return trait.Rejection()
 		case sharesWithHost(&needs.pod.Spec, namespace):
-			return &Rejection{Reason: reasonSysctl, message: fmt.Sprintf("forbidden sysctl: %q not allowed with host %s enabled", trait.Name, namespace)}
+			return &Rejection{
+				Reason:  reasonSysctl,
+				message: fmt.Sprintf("forbidden sysctl: %q not allowed with host %s enabled", trait.Name, namespace),
+			}
 		}
 	}
 	return nil
@@ -62,16 +71,23 @@ func checkSysctls(k *Kubelet, needs *Needs) *Rejection {
 
 func blameSysctl(message string, _ *Needs) (Finding, Trait) {
 	if match := sysctlPattern.FindStringSubmatch(message); match != nil {
-		return Lack, Trait{TraitSysctl, match[1]}
+		return Lack, Trait{Kind: TraitSysctl, Name: match[1]}
 	}
 	return OwnFault, Trait{}
 }
 
+// mayAllow reports whether the kubelet allows the sysctl, or might.
 func (k *Kubelet) mayAllow(name string) bool {
-	return k.isSafe(name) || k.AllowedUnsafeSysctls == nil || slices.ContainsFunc(k.AllowedUnsafeSysctls, func(pattern string) bool {
+	if k.isSafe(name) || k.AllowedUnsafeSysctls == nil {
+		return true
+	}
+	for _, pattern := range k.AllowedUnsafeSysctls {
 		prefix, wild := strings.CutSuffix(utilsysctl.NormalizeName(pattern), "*")
-		return name == prefix || wild && strings.HasPrefix(name, prefix)
-	})
+		if name == prefix || wild && strings.HasPrefix(name, prefix) {
+			return true
+		}
+	}
+	return false
 }
 
 func (k *Kubelet) isSafe(name string) bool {
@@ -97,7 +113,7 @@ func sharesWithHost(spec *v1.PodSpec, namespace utilsysctl.Namespace) bool {
 func sysctlsOf(pod *v1.Pod) (traits []Trait) {
 	if context := pod.Spec.SecurityContext; context != nil {
 		for _, sysctl := range context.Sysctls {
-			traits = append(traits, Trait{TraitSysctl, utilsysctl.NormalizeName(sysctl.Name)})
+			traits = append(traits, Trait{Kind: TraitSysctl, Name: utilsysctl.NormalizeName(sysctl.Name)})
 		}
 	}
 	return traits

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+
+	"github.com/preadmit/preadmit/internal/causes"
 )
 
 const (
@@ -13,9 +15,13 @@ const (
 )
 
 var topologyRule = Rule{
-	Reason: reasonTopology, Handler: "topologymanager.Manager", Pattern: `resources cannot be allocated with topology locality`,
-	Cause: "Alignment", Remedy: askForWholeCores,
-	KnownFrom: "NodeResourceTopology objects", blame: blameTopology,
+	Reason:    reasonTopology,
+	Handler:   "topologymanager.Manager",
+	Pattern:   `resources cannot be allocated with topology locality`,
+	Cause:     causes.Alignment,
+	Remedy:    askForWholeCores,
+	KnownFrom: "NodeResourceTopology objects",
+	blame:     blameTopology,
 }
 
 func blameTopology(_ string, needs *Needs) (Finding, Trait) {
@@ -35,7 +41,8 @@ type Topology struct {
 	names []v1.ResourceName
 	// free and size have a row of len(names) for each zone.
 	free, size []int64
-	used       []int64
+	// used is what all zones together have handed out, for each of names.
+	used []int64
 }
 
 // NewTopology takes the zones in the order of their IDs.
@@ -52,8 +59,10 @@ func NewTopology(podScope bool, zones []Zone) *Topology {
 	t.used = make([]int64, len(t.names))
 	for _, zone := range zones {
 		for i, name := range t.names {
-			allocatable, available := zone.Allocatable[name], zone.Available[name]
-			t.free, t.size = append(t.free, available.Value()), append(t.size, allocatable.Value())
+			allocatable := zone.Allocatable[name]
+			available := zone.Available[name]
+			t.free = append(t.free, available.Value())
+			t.size = append(t.size, allocatable.Value())
 			t.used[i] += allocatable.Value() - available.Value()
 		}
 	}
@@ -81,7 +90,8 @@ func (t *Topology) Covers(pods []*Aligned) int {
 	left := slices.Clone(t.used)
 	for covered, pod := range pods {
 		for i, name := range t.names {
-			if left[i] -= pod.lasting(name); left[i] < 0 {
+			left[i] -= pod.lasting(name)
+			if left[i] < 0 {
 				return covered
 			}
 		}
@@ -111,7 +121,8 @@ func (t *Topology) With(pod *Aligned) *Topology {
 			}
 			reused := min(amount, spare[i].amount)
 			next.free[zone*len(t.names)+i] -= amount - reused
-			if spare[i] = (reusable{zone, spare[i].amount - reused}); container.exits {
+			spare[i] = reusable{zone: zone, amount: spare[i].amount - reused}
+			if container.exits {
 				spare[i].amount += amount
 			}
 		}
@@ -125,21 +136,33 @@ type reusable struct {
 	amount int64
 }
 
+// zoneFor returns the first zone that has room for the container, or -1.
 func (t *Topology) zoneFor(container alignedContainer, spare []reusable) int {
-zones:
-	for zone := range len(t.free) / max(len(t.names), 1) {
-		for i, name := range t.names {
-			amount := container.amount(name)
-			if amount > 0 && (spare[i].amount > 0 && spare[i].zone != zone || amount > t.free[zone*len(t.names)+i]+spare[i].amount) {
-				continue zones
-			}
+	zones := len(t.free) / max(len(t.names), 1)
+	for zone := range zones {
+		if t.hasRoom(zone, container, spare) {
+			return zone
 		}
-		return zone
 	}
 	return -1
 }
 
-// Freed returns the zones at their best after a pod has left, since nothing says from which.
+func (t *Topology) hasRoom(zone int, container alignedContainer, spare []reusable) bool {
+	for i, name := range t.names {
+		amount := container.amount(name)
+		if amount == 0 {
+			continue
+		}
+		tiedElsewhere := spare[i].amount > 0 && spare[i].zone != zone
+		if tiedElsewhere || amount > t.free[zone*len(t.names)+i]+spare[i].amount {
+			return false
+		}
+	}
+	return true
+}
+
+// Freed returns the zones as they are at best after a pod has left. Nothing says
+// which zone it left, so its room is added to every zone.
 func (t *Topology) Freed(pod *Aligned) *Topology {
 	next := *t
 	next.free = slices.Clone(t.free)
@@ -152,7 +175,8 @@ func (t *Topology) Freed(pod *Aligned) *Topology {
 // Admit returns nil if every one of the pods is admitted, in whatever order they arrive.
 // It also says no where there are too many orders to try.
 func (t *Topology) Admit(pods ...*Aligned) *Rejection {
-	if budget := mostOrders; t.admitsEveryOrder(pods, &budget) {
+	budget := mostOrders
+	if t.admitsEveryOrder(pods, &budget) {
 		return nil
 	}
 	return &Rejection{Reason: reasonTopology, message: "Resources cannot be allocated with Topology locality"}

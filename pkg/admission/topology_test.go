@@ -17,7 +17,8 @@ import (
 
 func pinnedPod(name string, random *rand.Rand, threads int) *v1.Pod {
 	pod := &v1.Pod{}
-	pod.Name, pod.UID = name, types.UID(name)
+	pod.Name = name
+	pod.UID = types.UID(name)
 	container := func() v1.Container {
 		cpu := *resource.NewQuantity(int64(threads*(1+random.IntN(3))), resource.DecimalSI)
 		if random.IntN(6) == 0 {
@@ -79,13 +80,15 @@ func TestTopologyAgreesWithUpstreamsManagers(t *testing.T) {
 				t.Fatalf("seed %d, %+v, pod %d %v on %v: upstream says %+v", seed, config, i, AlignedOf(pod), predicted.free, verdict)
 			}
 			if verdict.Admit {
-				predicted, running = next, append(running, pod)
+				predicted = next
+				running = append(running, pod)
 			} else {
 				managers.Release(pod)
 			}
 			if len(running) > 0 && random.IntN(4) == 0 {
 				managers.Release(running[0])
-				predicted, running = reportOf(managers, config.Scope), running[1:]
+				predicted = reportOf(managers, config.Scope)
+				running = running[1:]
 			}
 		}
 	}

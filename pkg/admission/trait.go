@@ -17,7 +17,7 @@ type Trait struct {
 	Name string
 }
 
-// TraitKind is a set of pods, from the widest to the narrowest.
+// TraitKind is a kind of trait. The kinds are listed from the widest set of pods to the narrowest.
 type TraitKind int
 
 const (
@@ -27,7 +27,7 @@ const (
 	TraitEvictable
 	// TraitFragile is an evictable BestEffort pod that does not tolerate memory pressure.
 	TraitFragile
-	// TraitPodLevelResources is a pod that sets them.
+	// TraitPodLevelResources is a pod that sets pod-level resources.
 	TraitPodLevelResources
 	// TraitAppArmor is a pod that asks for a profile.
 	TraitAppArmor
@@ -35,7 +35,7 @@ const (
 	TraitSysctl
 	// TraitDevice is a pod that asks for the named extended resource.
 	TraitDevice
-	// TraitAligned is a pod that asks the resource managers for just the same.
+	// TraitAligned is a pod that asks the resource managers for the same CPUs, memory and devices.
 	TraitAligned
 	// TraitHostPorts is a pod with just the same host ports.
 	TraitHostPorts
@@ -63,20 +63,53 @@ func (n *Needs) Has(trait Trait) bool {
 	}
 }
 
-// trait returns the pod's one trait of a kind.
+// trait returns the pod's trait of a kind of which a pod has only one.
 func (n *Needs) trait(kind TraitKind) Trait {
-	switch owner := metav1.GetControllerOfNoCopy(n.pod); {
-	case kind < TraitAligned:
-		return Trait{Kind: kind}
-	case kind == TraitAligned:
-		return Trait{kind, n.aligned.shape()}
-	case kind == TraitHostPorts:
-		return Trait{kind, fmt.Sprint(hostPortsOf(n.pod))}
-	case owner != nil:
-		// Anyone may name any owner, but only in their own namespace.
-		return Trait{kind, n.pod.Namespace + "/" + string(owner.UID) + "/" + n.pod.Labels[appsv1.ControllerRevisionHashLabelKey]}
+	switch kind {
+	case TraitAligned:
+		return Trait{Kind: kind, Name: n.aligned.shape()}
+	case TraitHostPorts:
+		return Trait{Kind: kind, Name: fmt.Sprint(hostPortsOf(n.pod))}
+	case TraitController:
+		return Trait{Kind: kind, Name: revisionOf(n.pod)}
 	default:
-		return Trait{kind, string(n.pod.UID)}
+		return Trait{Kind: kind}
+	}
+}
+
+// revisionOf is equal for the pods of one controller and revision. It has the
+// namespace in it, because a pod in any namespace may name any owner.
+func revisionOf(pod *v1.Pod) string {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	if owner == nil {
+		return string(pod.UID)
+	}
+	return pod.Namespace + "/" + string(owner.UID) + "/" + pod.Labels[appsv1.ControllerRevisionHashLabelKey]
+}
+
+// Describe names the pods that have the trait, for a log.
+func (t Trait) Describe() string {
+	switch t.Kind {
+	case TraitAny:
+		return "all pods"
+	case TraitEvictable:
+		return "pods that are not critical"
+	case TraitFragile:
+		return "BestEffort pods"
+	case TraitPodLevelResources:
+		return "pods with pod-level resources"
+	case TraitAppArmor:
+		return "pods with an AppArmor profile"
+	case TraitSysctl:
+		return "pods with the sysctl " + t.Name
+	case TraitDevice:
+		return "pods that ask for " + t.Name
+	case TraitAligned:
+		return "pods that ask for the same CPUs, memory and devices"
+	case TraitHostPorts:
+		return "pods with the same host ports"
+	default:
+		return "pods of the same controller"
 	}
 }
 
@@ -86,7 +119,7 @@ func (t Trait) IsConfigured() bool {
 	return t.Kind == TraitSysctl || t.Kind == TraitAppArmor || t.Kind == TraitPodLevelResources
 }
 
-// Rejection returns what a kubelet says that lacks a capability.
+// Rejection returns what a kubelet says if it lacks the sysctl or the AppArmor support that the trait names.
 func (t Trait) Rejection() *Rejection {
 	if t.Kind == TraitAppArmor {
 		return &Rejection{Reason: reasonAppArmor, message: "Cannot enforce AppArmor: AppArmor is not enabled on the host"}

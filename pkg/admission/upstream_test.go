@@ -34,7 +34,7 @@ func verdictOf(rejection *admission.Rejection) verdict {
 	if rejection == nil {
 		return verdict{}
 	}
-	return verdict{rejection.Reason, rejection.Message()}
+	return verdict{reason: rejection.Reason, message: rejection.Message()}
 }
 
 // hugepagesLast fixes the order of scalar shortages, which upstream leaves to a map.
@@ -44,7 +44,9 @@ func (hugepagesLast) HandleAdmissionFailure(_ context.Context, _ *v1.Pod, reason
 	index := func(name v1.ResourceName) int {
 		return slices.IndexFunc(reasons, func(r lifecycle.PredicateFailureReason) bool { return r.GetReason() == "Insufficient "+string(name) })
 	}
-	if h, g := index(hugepages), index(gpu); h >= 0 && h < g {
+	h := index(hugepages)
+	g := index(gpu)
+	if h >= 0 && h < g {
 		reasons[h], reasons[g] = reasons[g], reasons[h]
 	}
 	return reasons, nil
@@ -56,7 +58,7 @@ func kubeletVerdict(node *v1.Node, pod *v1.Pod, others []*v1.Pod) verdict {
 		hugepagesLast{},
 		func(*framework.NodeInfo, *lifecycle.PodAdmitAttributes) error { return nil })
 	result := handler.Admit(context.Background(), &lifecycle.PodAdmitAttributes{Pod: pod, OtherPods: others, Operation: lifecycle.AddOperation})
-	return verdict{result.Reason, result.Message}
+	return verdict{reason: result.Reason, message: result.Message}
 }
 
 func drawBooks(t *rapid.T, node *v1.Node, most int) (ours admission.Node, theirs []*v1.Pod) {
@@ -72,9 +74,11 @@ func drawBooks(t *rapid.T, node *v1.Node, most int) (ours admission.Node, theirs
 func TestAdmitGivesUpstreamsVerdictReasonAndNumbers(t *testing.T) {
 	seen := map[string]int{}
 	rapid.Check(t, func(t *rapid.T) {
-		node, pod := drawNode(t), drawPod(t)
+		node := drawNode(t)
+		pod := drawPod(t)
 		ours, theirs := drawBooks(t, node, 4)
-		got, want := verdictOf(ours.Admit(admission.NewPod(pod), nil)), kubeletVerdict(node, pod, theirs)
+		got := verdictOf(ours.Admit(admission.NewPod(pod), nil))
+		want := kubeletVerdict(node, pod, theirs)
 		if got != want {
 			t.Fatalf("got %q, the kubelet says %q", got, want)
 		}

@@ -26,7 +26,7 @@ type declaredStaticPod struct {
 	cost  *admission.Pod
 }
 
-// Read takes arguments that have their defaults set.
+// Read parses the declarations in arguments that have their defaults set.
 func Read(args *config.KubeletAdmissionArgs) (*Kubelets, error) {
 	d := &Kubelets{args: args}
 	for _, kubelet := range args.Kubelets {
@@ -46,7 +46,7 @@ func Read(args *config.KubeletAdmissionArgs) (*Kubelets, error) {
 			container.Ports = append(container.Ports, v1.ContainerPort{HostPort: port.Port, Protocol: port.Protocol})
 		}
 		cost := admission.NewPod(&v1.Pod{Spec: v1.PodSpec{Containers: []v1.Container{container}}})
-		d.staticPods = append(d.staticPods, declaredStaticPod{pod.Namespace + "/" + pod.Name, nodes, cost})
+		d.staticPods = append(d.staticPods, declaredStaticPod{name: pod.Namespace + "/" + pod.Name, nodes: nodes, cost: cost})
 	}
 	return d, nil
 }
@@ -61,7 +61,8 @@ func (d *Kubelets) of(node *v1.Node) (merged config.Kubelet) {
 		if !d.selectors[i].Matches(labels.Set(node.Labels)) {
 			continue
 		}
-		merged.AppArmor, merged.CPUManager = cmp.Or(merged.AppArmor, entry.AppArmor), cmp.Or(merged.CPUManager, entry.CPUManager)
+		merged.AppArmor = cmp.Or(merged.AppArmor, entry.AppArmor)
+		merged.CPUManager = cmp.Or(merged.CPUManager, entry.CPUManager)
 		if merged.AllowedUnsafeSysctls == nil {
 			merged.AllowedUnsafeSysctls = entry.AllowedUnsafeSysctls
 		}
@@ -81,7 +82,9 @@ func (d *Kubelets) Kubelet(node *v1.Node) *admission.Kubelet {
 	}
 	if d.args.UnknownCapabilities == config.Refuse {
 		settings.AppArmor = cmp.Or(settings.AppArmor, new(false))
-		settings.AllowedUnsafeSysctls = append([]string{}, settings.AllowedUnsafeSysctls...)
+		if settings.AllowedUnsafeSysctls == nil {
+			settings.AllowedUnsafeSysctls = []string{}
+		}
 	}
 	return admission.NewKubelet(node, settings)
 }
@@ -89,8 +92,8 @@ func (d *Kubelets) Kubelet(node *v1.Node) *admission.Kubelet {
 // Books returns the node's books with no pod on it.
 func (d *Kubelets) Books(node *v1.Node) admission.Node {
 	version := node.Status.NodeInfo.KubeletVersion
-	return admission.NewNode(node, d.args.OverheadAccounting == config.OverheadByKubeletVersion &&
-		admission.CountsOverheadTwice(version) && !admission.HasFix(version, d.args.OverheadFixedIn))
+	countsTwice := admission.CountsOverheadTwice(version) && !admission.HasFix(version, d.args.OverheadFixedIn)
+	return admission.NewNode(node, countsTwice && d.args.OverheadAccounting == config.OverheadByKubeletVersion)
 }
 
 // Margin returns the room that is kept free on the node for good.

@@ -4,9 +4,11 @@ import (
 	"errors"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/component-base/metrics"
 	"k8s.io/component-base/metrics/legacyregistry"
 
+	"github.com/preadmit/preadmit/pkg/admission"
 	"github.com/preadmit/preadmit/pkg/apis/config"
 	"github.com/preadmit/preadmit/pkg/internal/ledger"
 	"github.com/preadmit/preadmit/pkg/internal/ledger/judge"
@@ -20,14 +22,16 @@ func WithMetrics() Option { return func(p *process) { p.metrics.enabled = true }
 
 // instruments count nothing until they are registered.
 type instruments struct {
-	enabled    bool
-	refusals   *metrics.CounterVec
-	holds      *metrics.Histogram
-	rejections *metrics.CounterVec
+	enabled      bool
+	knownReasons sets.Set[string]
+	refusals     *metrics.CounterVec
+	holds        *metrics.Histogram
+	rejections   *metrics.CounterVec
 }
 
 func newInstruments() *instruments {
 	return &instruments{
+		knownReasons: sets.New(admission.Reasons()...),
 		refusals: metrics.NewCounterVec(&metrics.CounterOpts{
 			Namespace: metricsNamespace, Name: "refusals_total",
 			Help: "Nodes refused to a pod, by the kubelet's reason and by what holds the room. In mode Audit, placements that would have been refused.",
@@ -56,7 +60,7 @@ func (m *instruments) register(balance func() ledger.Balance) error {
 
 func (m *instruments) refused(mode config.Mode, refusal *judge.Refusal) {
 	if m.enabled {
-		m.refusals.WithLabelValues(string(mode), reasonLabel(refusal.Rejection.Reason), refusal.Cause.String()).Inc()
+		m.refusals.WithLabelValues(string(mode), m.reasonLabel(refusal.Rejection.Reason), refusal.Cause.String()).Inc()
 	}
 }
 

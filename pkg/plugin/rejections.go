@@ -1,43 +1,53 @@
 package plugin
 
 import (
-	"slices"
 	"strings"
+
+	"github.com/preadmit/preadmit/pkg/admission"
 )
 
-// reasonLabels bounds a label that comes from pods' status.
-var reasonLabels = []string{
-	"OutOfcpu", "OutOfmemory", "OutOfephemeral-storage", "OutOfpods", "OutOfOther", "NodePorts", "NodeAffinity", "TaintToleration",
-	"Evicted", "SysctlForbidden", "PodOSNotSupported", "TopologyAffinityError", "UnexpectedAdmissionError", "NodeShutdown",
-	"PodOSSelectorNodeLabelDoesNotMatch", "SupplementalGroupsPolicyNotSupported", "SMTAlignmentError", "AppArmor",
-	"PodLevelResourcesNotSupported", "PodFeatureUnsupported", "VolumeAttachmentLimitExceeded", "Other",
-}
+// The values of the label "reason" that stand for many reasons.
+const (
+	reasonOutOfOther = "OutOfOther"
+	reasonOther      = "Other"
+)
 
-func reasonLabel(reason string) string {
+// The values of the label "placed_by".
+const (
+	placedByPlugin = "plugin"
+	placedByOther  = "other"
+)
+
+// reasonLabel returns the label for a kubelet's reason. Reasons come from pods'
+// status, so only the known ones may become labels.
+func (m *instruments) reasonLabel(reason string) string {
 	switch {
-	case slices.Contains(reasonLabels, reason):
+	case m.knownReasons.Has(reason):
 		return reason
-	case strings.HasPrefix(reason, "OutOf"):
-		return "OutOfOther"
+	case strings.HasPrefix(reason, admission.OutOfPrefix):
+		return reasonOutOfOther
 	default:
-		return "Other"
+		return reasonOther
 	}
 }
 
+// rejected counts a pod that a kubelet rejected.
 func (m *instruments) rejected(reason string, placedByUs bool) {
-	placedBy := "other"
+	if !m.enabled {
+		return
+	}
+	placedBy := placedByOther
 	if placedByUs {
-		placedBy = "plugin"
+		placedBy = placedByPlugin
 	}
-	if m.enabled {
-		m.rejections.WithLabelValues(reasonLabel(reason), placedBy).Inc()
-	}
+	m.rejections.WithLabelValues(m.reasonLabel(reason), placedBy).Inc()
 }
 
-// zeroRejections is there because a counter that first appears at 1 shows no increase.
+// zeroRejections creates every series at zero, because Prometheus sees no
+// increase in a counter that first appears at 1.
 func (m *instruments) zeroRejections() {
-	for _, reason := range reasonLabels {
-		m.rejections.WithLabelValues(reason, "plugin")
-		m.rejections.WithLabelValues(reason, "other")
+	for _, reason := range append(admission.Reasons(), reasonOutOfOther, reasonOther) {
+		m.rejections.WithLabelValues(reason, placedByPlugin)
+		m.rejections.WithLabelValues(reason, placedByOther)
 	}
 }

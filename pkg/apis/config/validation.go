@@ -134,7 +134,8 @@ func invalid[T string | int32 | int](path *field.Path, value T, problems []strin
 func validateRoom(path *field.Path, room v1.ResourceList) (errs field.ErrorList) {
 	core := []v1.ResourceName{v1.ResourceCPU, v1.ResourceMemory, v1.ResourceEphemeralStorage}
 	for _, name := range slices.Sorted(maps.Keys(room)) {
-		at, quantity := path.Key(string(name)), room[name]
+		at := path.Key(string(name))
+		quantity := room[name]
 		if !slices.Contains(core, name) && !schedutil.IsScalarResourceName(name) {
 			errs = append(errs, field.Invalid(at, name, "must be cpu, memory, ephemeral-storage, hugepages or an extended resource"))
 		}

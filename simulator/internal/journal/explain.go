@@ -11,6 +11,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/nodeports"
 
+	"github.com/preadmit/preadmit/internal/causes"
 	"github.com/preadmit/preadmit/simulator/internal/engine"
 	"github.com/preadmit/preadmit/simulator/result"
 )
@@ -90,21 +91,34 @@ func (l *lives) asSeen(other, pod *v1.Pod, saw *view) *v1.Pod {
 	return nil
 }
 
+// whyMissing is for a pod that the scheduler did not see at all. A scheduler
+// always counts its own pods, so that one was not its own.
 func (l *lives) whyMissing(other *v1.Pod, chosen time.Duration) (result.Cause, string) {
+	newcomer := causes.Newcomer{
+		Static:           kubetypes.IsStaticPod(other),
+		HadNodeName:      !l.of(engine.KeyOf(other)).scheduled,
+		OfDaemonSet:      isDaemonSetPod(other),
+		OfOtherScheduler: true,
+	}
+	cause := newcomer.Cause()
+	return result.Cause(cause), l.describeArrival(other, cause, chosen)
+}
+
+func (l *lives) describeArrival(other *v1.Pod, cause causes.Cause, chosen time.Duration) string {
 	life := l.of(engine.KeyOf(other))
 	switch {
-	case kubetypes.IsStaticPod(other) && l.api.Pods.Get(engine.KeyOf(other)) == nil:
-		return result.CauseStaticPod, "static pod, with no mirror pod yet"
-	case kubetypes.IsStaticPod(other):
-		return result.CauseStaticPod, "static pod, mirrored " + relative(life.created, chosen)
-	case !life.scheduled:
-		return result.CauseNodeName, "created with its nodeName " + relative(life.created, chosen)
-	case isDaemonSetPod(other) && life.created > chosen:
-		return result.CauseDaemonSetPod, "DaemonSet pod, created " + relative(life.created, chosen)
-	case isDaemonSetPod(other):
-		return result.CauseDaemonSetPod, "DaemonSet pod, bound " + relative(life.bound, chosen)
+	case cause == causes.StaticPod && l.api.Pods.Get(engine.KeyOf(other)) == nil:
+		return "static pod, with no mirror pod yet"
+	case cause == causes.StaticPod:
+		return "static pod, mirrored " + relative(life.created, chosen)
+	case cause == causes.NodeName:
+		return "created with its nodeName " + relative(life.created, chosen)
+	case cause == causes.DaemonSetPod && life.created > chosen:
+		return "DaemonSet pod, created " + relative(life.created, chosen)
+	case cause == causes.DaemonSetPod:
+		return "DaemonSet pod, bound " + relative(life.bound, chosen)
 	default:
-		return result.CauseOtherScheduler, fmt.Sprintf("bound by %s %s", other.Spec.SchedulerName, relative(life.bound, chosen))
+		return fmt.Sprintf("bound by %s %s", other.Spec.SchedulerName, relative(life.bound, chosen))
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/preadmit/preadmit/cmd/preadmit/internal/diagnose"
+	"github.com/preadmit/preadmit/internal/causes"
 	"github.com/preadmit/preadmit/internal/document"
 	"github.com/preadmit/preadmit/simulator"
 	"github.com/preadmit/preadmit/simulator/scenarios"
@@ -186,10 +187,10 @@ func addReplayedCause(s *diagnose.Sighting, r simulator.Rejection) {
 	const mostEvidence = 5
 	s.HasRun = r.Unpreventable == "Readmission"
 	if r.Resource != "" && r.Scheduler == "" && !s.HasRun {
-		s.Cause = diagnose.NodeName
+		s.Cause = causes.NodeName
 	}
 	for _, unseen := range r.Unseen[:min(len(r.Unseen), mostEvidence)] {
-		s.Cause = cmp.Or(s.Cause, diagnose.Cause(unseen.Cause))
+		s.Cause = cmp.Or(s.Cause, causes.Cause(unseen.Cause))
 		amount := ""
 		if r.Resource != "" {
 			amount = diagnose.Amount(r.Resource, unseen.Amount) + " of "

@@ -15,6 +15,7 @@ import (
 	"k8s.io/klog/v2"
 	schedulingapi "k8s.io/kubernetes/pkg/apis/scheduling/v1"
 
+	"github.com/preadmit/preadmit/internal/causes"
 	"github.com/preadmit/preadmit/pkg/admission"
 	"github.com/preadmit/preadmit/pkg/declared"
 	"github.com/preadmit/preadmit/pkg/podtemplate"
@@ -74,9 +75,16 @@ type checker struct {
 // Check looks at a cluster, and at manifests that are about to be applied to it.
 // With a namespace, it reports no pod or DaemonSet of another.
 func Check(cluster, manifests *inventory.Inventory, kubelets *declared.Kubelets, namespace string) Report {
-	c := &checker{scene: newScene(cluster), pinned: map[string][]admission.Arrival{}, kubelets: kubelets, resolver: resolverOf(cluster, manifests), Report: Report{Findings: []Warning{}}}
+	c := &checker{
+		scene:    newScene(cluster),
+		pinned:   map[string][]admission.Arrival{},
+		kubelets: kubelets,
+		resolver: resolverOf(cluster, manifests),
+		Report:   Report{Findings: []Warning{}},
+	}
 	c.sorted = slices.SortedFunc(slices.Values(inventory.All[*v1.Node](cluster)), func(a, b *v1.Node) int { return cmp.Compare(a.Name, b.Name) })
-	c.Checked.Nodes, c.Checked.Pods = len(c.sorted), len(inventory.All[*v1.Pod](cluster))
+	c.Checked.Nodes = len(c.sorted)
+	c.Checked.Pods = len(inventory.All[*v1.Pod](cluster))
 	for _, item := range manifests.Items() {
 		c.checkManifest(item.Object, namespace)
 	}
@@ -100,7 +108,9 @@ func resolverOf(cluster, manifests *inventory.Inventory) podtemplate.Resolver {
 	newIndexer := func() cache.Indexer {
 		return cache.NewIndexer(cache.MetaNamespaceKeyFunc, cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc})
 	}
-	limits, priorities, runtimes := newIndexer(), newIndexer(), newIndexer()
+	limits := newIndexer()
+	priorities := newIndexer()
+	runtimes := newIndexer()
 	// An indexer fails only for an object without metadata. A later one of a name wins.
 	for _, pod := range inventory.All[*v1.Pod](cluster) {
 		if spec := &pod.Spec; spec.PriorityClassName != "" && spec.Priority != nil {
@@ -129,7 +139,9 @@ func resolverOf(cluster, manifests *inventory.Inventory) podtemplate.Resolver {
 		}
 	}
 	return podtemplate.Resolver{
-		LimitRanges: corelisters.NewLimitRangeLister(limits), PriorityClasses: schedulinglisters.NewPriorityClassLister(priorities), RuntimeClasses: nodelisters.NewRuntimeClassLister(runtimes),
+		LimitRanges:     corelisters.NewLimitRangeLister(limits),
+		PriorityClasses: schedulinglisters.NewPriorityClassLister(priorities),
+		RuntimeClasses:  nodelisters.NewRuntimeClassLister(runtimes),
 	}
 }
 
@@ -183,5 +195,5 @@ func inWords(r *admission.Rejection) string {
 }
 
 func remedyFor(r *admission.Rejection) string {
-	return remediesFor(cmp.Or(classify(r.Reason, r.Message()), &phrase{cause: Unknown}).cause, r.Reason)[0]
+	return remediesFor(cmp.Or(classify(r.Reason, r.Message()), &phrase{cause: causes.Unknown}).cause, r.Reason)[0]
 }

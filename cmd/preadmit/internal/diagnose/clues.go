@@ -3,11 +3,13 @@ package diagnose
 import (
 	"regexp"
 	"strings"
+
+	"github.com/preadmit/preadmit/internal/causes"
 )
 
 // clue is something that a paste says around a rejection. It favours a cause, and never proves one.
 type clue struct {
-	cause  Cause
+	cause  causes.Cause
 	weight float64
 	why    string
 }
@@ -17,21 +19,21 @@ const machine = `(?:kubelets?|nodes?|k3s|rke2|k0s|microk8s|minikube|machines?|se
 // wordings are matched against text in lower case.
 var wordings = []struct {
 	pattern *regexp.Regexp
-	cause   Cause
+	cause   causes.Cause
 	weight  float64
 }{
-	{regexp.MustCompile(`failed (?:creating|to create) (?:a )?mirror pod`), StaticPod, telltale + hint},
-	{regexp.MustCompile(`\b(?:static|mirror) pods?\b`), StaticPod, sign},
-	{regexp.MustCompile(`\breboot\w*|\bre-?admi(?:ssion|t)\w*|starting kubelet|power(?:ed)?[ -](?:cycle|loss|outage|off)|\brestart\w* (?:of )?(?:(?:the|a|my|our|all) )?` + machine + `\b|\b` + machine + ` (?:(?:is|was|were|are|has|have|been|gets?|got|service) )*restart\w*`), Readmission, telltale},
-	{regexp.MustCompile(`\bpreemptible\b|\bhibernat\w+`), Readmission, sign},
-	{regexp.MustCompile(`\b(?:two|multiple|second|secondary|another|both) (?:kube-)?schedulers?\b`), OtherScheduler, telltale},
-	{regexp.MustCompile(`\b(?:volcano|yunikorn|kube-batch|kai-scheduler|koord-scheduler|custom scheduler)\b`), OtherScheduler, sign},
-	{regexp.MustCompile(`\b(?:volcano|yunikorn|kube-batch|kai-scheduler|koord-scheduler|custom scheduler)\b`), Miscount, sign},
-	{regexp.MustCompile(`triggeredscaleup|\bautoscal\w+|\bscal\w+[ -]up\b|\bnew(?:ly \w+)? nodes?\b`), StaticPod, sign},
-	{regexp.MustCompile(`triggeredscaleup|\bautoscal\w+|\bscal\w+[ -]up\b|\bnew(?:ly \w+)? nodes?\b`), DaemonSetPod, sign - hint},
-	{regexp.MustCompile(`\bshort[ -]lived\b|\b(?:completed|finished) pods?\b|\bpods? (?:\w+ ){0,3}(?:completed|finished)\b`), KubeletBug, sign},
-	{regexp.MustCompile(`\b(?:runtimeclass\w*|kata|gvisor)\b`), Overhead, hint},
-	{regexp.MustCompile(`\bin-?place\w* (?:pod )?resiz\w+`), Resize, sign},
+	{regexp.MustCompile(`failed (?:creating|to create) (?:a )?mirror pod`), causes.StaticPod, telltale + hint},
+	{regexp.MustCompile(`\b(?:static|mirror) pods?\b`), causes.StaticPod, sign},
+	{regexp.MustCompile(`\breboot\w*|\bre-?admi(?:ssion|t)\w*|starting kubelet|power(?:ed)?[ -](?:cycle|loss|outage|off)|\brestart\w* (?:of )?(?:(?:the|a|my|our|all) )?` + machine + `\b|\b` + machine + ` (?:(?:is|was|were|are|has|have|been|gets?|got|service) )*restart\w*`), causes.Readmission, telltale},
+	{regexp.MustCompile(`\bpreemptible\b|\bhibernat\w+`), causes.Readmission, sign},
+	{regexp.MustCompile(`\b(?:two|multiple|second|secondary|another|both) (?:kube-)?schedulers?\b`), causes.OtherScheduler, telltale},
+	{regexp.MustCompile(`\b(?:volcano|yunikorn|kube-batch|kai-scheduler|koord-scheduler|custom scheduler)\b`), causes.OtherScheduler, sign},
+	{regexp.MustCompile(`\b(?:volcano|yunikorn|kube-batch|kai-scheduler|koord-scheduler|custom scheduler)\b`), causes.Miscount, sign},
+	{regexp.MustCompile(`triggeredscaleup|\bautoscal\w+|\bscal\w+[ -]up\b|\bnew(?:ly \w+)? nodes?\b`), causes.StaticPod, sign},
+	{regexp.MustCompile(`triggeredscaleup|\bautoscal\w+|\bscal\w+[ -]up\b|\bnew(?:ly \w+)? nodes?\b`), causes.DaemonSetPod, sign - hint},
+	{regexp.MustCompile(`\bshort[ -]lived\b|\b(?:completed|finished) pods?\b|\bpods? (?:\w+ ){0,3}(?:completed|finished)\b`), causes.KubeletBug, sign},
+	{regexp.MustCompile(`\b(?:runtimeclass\w*|kata|gvisor)\b`), causes.Overhead, hint},
+	{regexp.MustCompile(`\bin-?place\w* (?:pod )?resiz\w+`), causes.Resize, sign},
 }
 
 var (
@@ -49,15 +51,19 @@ func cluesIn(text string) (clues []clue) {
 	}
 	for _, w := range wordings {
 		if at := w.pattern.FindStringIndex(lowered); at != nil {
-			clues = append(clues, clue{w.cause, w.weight, quote(at)})
+			clues = append(clues, clue{cause: w.cause, weight: w.weight, why: quote(at)})
 		}
 	}
 	if setsNodeName.MatchString(lowered) || nodeNameField.MatchString(lowered) && !storedField.MatchString(lowered) {
-		clues = append(clues, clue{NodeName, telltale, "the text speaks of setting nodeName"})
+		clues = append(clues, clue{cause: causes.NodeName, weight: telltale, why: "the text speaks of setting nodeName"})
 	}
 	for _, match := range versionMention.FindAllStringSubmatch(lowered, -1) {
 		if hasFinishedPodBug(match[1]) && !strings.Contains(match[0], "client") {
-			return append(clues, clue{KubeletBug, telltale, "the text names version " + match[1] + ", and " + countsFinishedPods})
+			return append(clues, clue{
+				cause:  causes.KubeletBug,
+				weight: telltale,
+				why:    "the text names version " + match[1] + ", and " + countsFinishedPods,
+			})
 		}
 	}
 	return clues

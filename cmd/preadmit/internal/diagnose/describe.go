@@ -89,7 +89,8 @@ func (d *description) read(field, value string, nested bool) {
 		}
 	case field == "Controlled By":
 		kind, name, _ := strings.Cut(value, "/")
-		if d.pod.OwnerReferences = []metav1.OwnerReference{{Kind: kind, Name: name, Controller: new(true)}}; kind == "Node" {
+		d.pod.OwnerReferences = []metav1.OwnerReference{{Kind: kind, Name: name, Controller: new(true)}}
+		if kind == "Node" {
 			d.pod.Annotations = map[string]string{v1.MirrorPodAnnotationKey: ""}
 		}
 	case field == "Init Containers" || field == "Containers":
@@ -101,7 +102,9 @@ func (d *description) read(field, value string, nested bool) {
 	case field == "Image" || field == "Container ID":
 		// A container's name is the line before its first field.
 		if d.section != "identity" {
-			d.container, d.section, d.exited = d.previous, "identity", false
+			d.container = d.previous
+			d.section = "identity"
+			d.exited = false
 		}
 		if field == "Container ID" {
 			d.status().ContainerID = value
@@ -114,7 +117,8 @@ func (d *description) read(field, value string, nested bool) {
 		d.readState(value)
 	case field == "Restart Count":
 		restarts, _ := strconv.ParseInt(value, 10, 32) // what is no number is no restart
-		d.status().RestartCount, d.section = int32(restarts), ""
+		d.status().RestartCount = int32(restarts)
+		d.section = ""
 	case (field == "memory" || field == "cpu" && !d.exited) && (d.section == "Limits" || d.section == "Requests"):
 		d.readAmount(v1.ResourceName(field), value)
 	case field == "Environment" || field == "Conditions" || field == "Events" || field == "Volumes":
@@ -128,8 +132,12 @@ func (d *description) read(field, value string, nested bool) {
 func (d *description) index() int {
 	i, known := d.containers[d.container]
 	if !known {
-		i, d.containers[d.container] = len(d.containers), len(d.containers)
-		d.pod.Spec.Containers = append(d.pod.Spec.Containers, v1.Container{Name: d.container, Resources: v1.ResourceRequirements{Requests: v1.ResourceList{}, Limits: v1.ResourceList{}}})
+		i = len(d.containers)
+		d.containers[d.container] = i
+		d.pod.Spec.Containers = append(d.pod.Spec.Containers, v1.Container{
+			Name:      d.container,
+			Resources: v1.ResourceRequirements{Requests: v1.ResourceList{}, Limits: v1.ResourceList{}},
+		})
 		d.pod.Status.ContainerStatuses = append(d.pod.Status.ContainerStatuses, v1.ContainerStatus{Name: d.container})
 	}
 	return i
@@ -141,7 +149,8 @@ func (d *description) status() *v1.ContainerStatus {
 }
 
 func (d *description) readState(reason string) {
-	switch status := d.status(); {
+	status := d.status()
+	switch {
 	case d.section == "Last State":
 		status.LastTerminationState.Terminated = &v1.ContainerStateTerminated{Reason: reason}
 	case reason == "OOMKilled":
@@ -157,9 +166,13 @@ func (d *description) readAmount(name v1.ResourceName, value string) {
 		return
 	}
 	quantity, err := resource.ParseQuantity(value)
-	if i := d.index(); err == nil && d.section == "Limits" {
+	i := d.index()
+	if err != nil {
+		return
+	}
+	if d.section == "Limits" {
 		d.pod.Spec.Containers[i].Resources.Limits[name] = quantity
-	} else if err == nil {
+	} else {
 		d.pod.Spec.Containers[i].Resources.Requests[name] = quantity
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/preadmit/preadmit/internal/causes"
 	"github.com/preadmit/preadmit/internal/document"
 	"github.com/preadmit/preadmit/simulator/source/inventory"
 )
@@ -62,7 +63,9 @@ func dumpOf(t *testing.T, objects ...string) *inventory.Inventory {
 const pinnedSet = "{kind: ReplicaSet, apiVersion: apps/v1, metadata: {name: web-7c, namespace: shop}, spec: {template: {spec: {nodeName: n1}}}}"
 
 func TestTheFactsDecideTheCause(t *testing.T) {
-	node, web, old := nodeOf("v1.35.1"), rejected("web-7c-b2c4d", 0, "default-scheduler"), running("db", "3500m", -30*day)
+	node := nodeOf("v1.35.1")
+	web := rejected("web-7c-b2c4d", 0, "default-scheduler")
+	old := running("db", "3500m", -30*day)
 	agent := running("agent", "500m", -day)
 	lateMirror := podOf("dns-n1", "3", 40*time.Second, "annotations: {kubernetes.io/config.mirror: x}", "default-scheduler", "phase: Running, startTime: "+at(-time.Minute))
 	for name, test := range map[string]struct {
@@ -84,7 +87,8 @@ func TestTheFactsDecideTheCause(t *testing.T) {
 	} {
 		var got []string
 		for _, f := range Explain(dumpOf(t, test.objects...), nil, "").Findings {
-			if got = append(got, fmt.Sprint(f.Certainty, " ", f.Cause)); (f.Certainty == Likely) != (len(f.Alternatives) > 0) {
+			got = append(got, fmt.Sprint(f.Certainty, " ", f.Cause))
+			if (f.Certainty == Likely) != (len(f.Alternatives) > 0) {
 				t.Errorf("%s: %s, with the alternatives %v", name, f.Certainty, f.Alternatives)
 			}
 		}
@@ -97,7 +101,7 @@ func TestTheFactsDecideTheCause(t *testing.T) {
 func TestNoSchedulerIsRecommendedForAPodThatMeetsNone(t *testing.T) {
 	sysctl := podOf("web", "1", 0, ofWeb, "x", `phase: Failed, reason: SysctlForbidden, message: 'Pod was rejected: forbidden sysctl: "a.b" not allowlisted'`)
 	f := Explain(dumpOf(t, sysctl, pinnedSet), nil, "").Findings[0]
-	if f.Cause != Sysctl || slices.ContainsFunc(f.Remedies, func(r string) bool { return strings.Contains(r, "preadmit-scheduler") }) {
+	if f.Cause != causes.Sysctl || slices.ContainsFunc(f.Remedies, func(r string) bool { return strings.Contains(r, "preadmit-scheduler") }) {
 		t.Errorf("got %+v", f)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
+	"github.com/preadmit/preadmit/internal/causes"
 	"github.com/preadmit/preadmit/pkg/admission"
 	"github.com/preadmit/preadmit/simulator/source/inventory"
 )
@@ -28,7 +29,7 @@ type Sighting struct {
 	// HasRun says that the pod's containers had been started.
 	HasRun bool
 	// Cause and its Evidence are set where a replay has shown them.
-	Cause    Cause
+	Cause    causes.Cause
 	Evidence []string
 	// At is when an event reported it.
 	At time.Time
@@ -55,7 +56,8 @@ type Explanation struct {
 func Explain(cluster *inventory.Inventory, sightings []Sighting, namespace string) Explanation {
 	scene := newScene(cluster)
 	e := Explanation{Findings: []Finding{}}
-	all, siblings := byPod(append(scene.sightings(cluster), sightings...)), map[string]int{}
+	all := byPod(append(scene.sightings(cluster), sightings...))
+	siblings := map[string]int{}
 	familyOf := func(s Sighting) string { return s.Namespace + "/" + generatedName.ReplaceAllString(s.Pod, "$1") }
 	for _, reports := range all {
 		siblings[familyOf(reports[0])]++
@@ -66,13 +68,14 @@ func Explain(cluster *inventory.Inventory, sightings []Sighting, namespace strin
 		}
 	}
 	// A pod that waits for room is no news beside pods that died.
-	if slices.ContainsFunc(e.Findings, func(f Finding) bool { return f.Cause != Unschedulable }) {
-		e.Findings = slices.DeleteFunc(e.Findings, func(f Finding) bool { return f.Cause == Unschedulable })
+	if slices.ContainsFunc(e.Findings, func(f Finding) bool { return f.Cause != causes.Unschedulable }) {
+		e.Findings = slices.DeleteFunc(e.Findings, func(f Finding) bool { return f.Cause == causes.Unschedulable })
 	}
 	slices.SortStableFunc(e.Findings, func(a, b Finding) int {
 		return cmp.Or(compareBool(b.Admission, a.Admission), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Pod, b.Pod))
 	})
-	e.Groups, e.Cleanup = scene.groups(e.Findings, namespace), cleanup(e.Findings)
+	e.Groups = scene.groups(e.Findings, namespace)
+	e.Cleanup = cleanup(e.Findings)
 	return e
 }
 
@@ -88,7 +91,16 @@ func (sc *scene) sightings(cluster *inventory.Inventory) (sightings []Sighting) 
 		}
 	}
 	for _, e := range sc.events {
-		s := Sighting{Namespace: e.about.Namespace, Pod: e.about.Name, Node: e.node, Reason: e.reason, Message: e.message, Source: e.source, At: e.at, uid: e.about.UID}
+		s := Sighting{
+			Namespace: e.about.Namespace,
+			Pod:       e.about.Name,
+			Node:      e.node,
+			Reason:    e.reason,
+			Message:   e.message,
+			Source:    e.source,
+			At:        e.at,
+			uid:       e.about.UID,
+		}
 		// An event outlives its trouble, so one about a pod that is there counts only if the pod shows it too.
 		isFine := false
 		if pod := sc.pods[s.Namespace+"/"+s.Pod]; pod != nil && e.about.Kind == "Pod" {
@@ -98,10 +110,11 @@ func (sc *scene) sightings(cluster *inventory.Inventory) (sightings []Sighting) 
 				isFine = false // its status is late, it exited cleanly when it was rejected, or it was an earlier pod of the name
 			}
 		}
-		switch p := classify(s.Reason, s.Message); {
+		p := classify(s.Reason, s.Message)
+		switch {
 		case p == nil, isFine, e.about.Kind == "Node":
-		case p.cause == Unschedulable && (len(sc.pods) > 0 || sc.lifeOf(Sighting{Namespace: s.Namespace, Pod: s.Pod, uid: s.uid}).scheduled != nil):
-		case e.about.Kind != "Pod" && p.reason == "FailedCreate" && p.cause == APIRefusal && !strings.Contains(lower(s.Message), "pod"):
+		case p.cause == causes.Unschedulable && (len(sc.pods) > 0 || sc.wasEverScheduled(s)):
+		case e.about.Kind != "Pod" && p.reason == "FailedCreate" && p.cause == causes.APIRefusal && !strings.Contains(lower(s.Message), "pod"):
 		default:
 			sightings = append(sightings, s)
 		}
@@ -109,9 +122,23 @@ func (sc *scene) sightings(cluster *inventory.Inventory) (sightings []Sighting) 
 	return sightings
 }
 
+// wasEverScheduled reports whether the pod has a Scheduled event, before the sighting or after it.
+func (sc *scene) wasEverScheduled(s Sighting) bool {
+	s.At = time.Time{}
+	return sc.lifeOf(s).scheduled != nil
+}
+
 // SightingOf reads a pod's own status.
 func SightingOf(pod *v1.Pod) (_ Sighting, troubled bool) {
-	s := Sighting{Namespace: pod.Namespace, Pod: pod.Name, Node: pod.Spec.NodeName, Reason: pod.Status.Reason, Message: pod.Status.Message, Object: pod, uid: pod.UID}
+	s := Sighting{
+		Namespace: pod.Namespace,
+		Pod:       pod.Name,
+		Node:      pod.Spec.NodeName,
+		Reason:    pod.Status.Reason,
+		Message:   pod.Status.Message,
+		Object:    pod,
+		uid:       pod.UID,
+	}
 	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		s.HasRun = s.HasRun || c.RestartCount > 0 || c.ContainerID != "" || c.State.Running != nil || c.LastTerminationState.Terminated != nil
 	}
@@ -123,15 +150,19 @@ func SightingOf(pod *v1.Pod) (_ Sighting, troubled bool) {
 	_, scheduled := podutil.GetPodCondition(&pod.Status, v1.PodScheduled)
 	switch {
 	case disruption != nil && strings.Contains(disruption.Message, "critical pod"):
-		s.Reason, s.Message = "Preempting", disruption.Message
+		s.Reason = "Preempting"
+		s.Message = disruption.Message
 	case killedForMemory(pod) != nil:
-		s.Reason, s.Message = "OOMKilled", ""
+		s.Reason = "OOMKilled"
+		s.Message = ""
 	case slices.ContainsFunc(pod.Status.ContainerStatuses, func(c v1.ContainerStatus) bool {
 		return c.State.Waiting != nil && c.State.Waiting.Reason == "CrashLoopBackOff"
 	}):
-		s.Reason, s.Message = "CrashLoopBackOff", ""
+		s.Reason = "CrashLoopBackOff"
+		s.Message = ""
 	case scheduled != nil && scheduled.Reason == v1.PodReasonUnschedulable:
-		s.Reason, s.Message = "FailedScheduling", scheduled.Message
+		s.Reason = "FailedScheduling"
+		s.Message = scheduled.Message
 	default:
 		return s, false
 	}
@@ -159,24 +190,38 @@ func (sc *scene) explain(reports []Sighting, siblings int) Finding {
 	}
 	stored := sc.pods[s.Namespace+"/"+s.Pod]
 	f := Finding{
-		Pod: s.Pod, Namespace: s.Namespace, Node: s.Node, Reason: p.reason, Message: s.Message, Sources: sources, Owner: sc.ownerOf(cmp.Or(s.Object, &v1.Pod{})),
-		Admission: p.admission, Cause: p.cause, Certainty: Known, Arithmetic: arithmeticOf(s.Message),
-		isGone: s.Object == nil && !s.At.IsZero() && (stored == nil && len(sc.pods) > 0 || stored != nil && s.uid != "" && s.uid != stored.UID),
+		Pod:        s.Pod,
+		Namespace:  s.Namespace,
+		Node:       s.Node,
+		Reason:     p.reason,
+		Message:    s.Message,
+		Sources:    sources,
+		Owner:      sc.ownerOf(cmp.Or(s.Object, &v1.Pod{})),
+		Admission:  p.admission,
+		Cause:      p.cause,
+		Certainty:  Known,
+		Arithmetic: arithmeticOf(s.Message),
+		isGone:     s.Object == nil && !s.At.IsZero() && (stored == nil && len(sc.pods) > 0 || stored != nil && s.uid != "" && s.uid != stored.UID),
 	}
-	switch s.siblings = siblings; {
+	s.siblings = siblings
+	switch {
 	case s.Cause != "":
-		f.Cause, f.Evidence = s.Cause, s.Evidence
-	case p.cause == OutOfMemoryKill:
+		f.Cause = s.Cause
+		f.Evidence = s.Evidence
+	case p.cause == causes.OutOfMemoryKill:
 		describeKill(&f, s.Object)
-	case p.admission && p.cause != VolumeLimit && p.cause != DiskFull:
+	case p.admission && p.cause != causes.VolumeLimit && p.cause != causes.DiskFull:
 		sc.inquire(&f, s, p)
-	case (p.cause == Eviction || p.cause == CrashLoop) && s.Message == "" && s.Object == nil:
-		f.Certainty, f.Settle, f.Evidence = Likely, describePod(&f), []string{onlyAReason}
-		if p.cause == Eviction {
-			f.Alternatives = []Alternative{{Pressure, "its message says that the node had a condition"}}
+	case (p.cause == causes.Eviction || p.cause == causes.CrashLoop) && s.Message == "" && s.Object == nil:
+		f.Certainty = Likely
+		f.Settle = describePod(&f)
+		f.Evidence = []string{onlyAReason}
+		if p.cause == causes.Eviction {
+			f.Alternatives = []Alternative{{Cause: causes.Pressure, If: "its message says that the node had a condition"}}
 		}
 	}
-	if f.Remedies = remediesFor(f.Cause, f.Reason); f.bypasses && f.Cause != Readmission {
+	f.Remedies = remediesFor(f.Cause, f.Reason)
+	if f.bypasses && f.Cause != causes.Readmission {
 		f.Remedies = withoutSchedulers(f.Remedies)
 	}
 	return f
@@ -186,7 +231,14 @@ const onlyAReason = "only the reason is here, and it takes the pod's message to 
 
 // inquire ranks the causes of a rejection by all that the input holds.
 func (sc *scene) inquire(f *Finding, s Sighting, p *phrase) {
-	q := &inquiry{scene: sc, ranking: newRanking(allowedBy(p, s.Message)...), Sighting: s, life: sc.lifeOf(s), finding: f, when: s.At}
+	q := &inquiry{
+		scene:    sc,
+		ranking:  newRanking(allowedBy(p, s.Message)...),
+		Sighting: s,
+		life:     sc.lifeOf(s),
+		finding:  f,
+		when:     s.At,
+	}
 	if s.Object != nil {
 		// An event can be seconds late. A kubelet that restarts may keep the pod's first start time.
 		if started := arrival(s.Object); q.when.Sub(started) < raceWindow {
@@ -198,12 +250,13 @@ func (sc *scene) inquire(f *Finding, s Sighting, p *phrase) {
 	q.weighNode()
 	switch {
 	case f.Arithmetic != nil && f.ShortBy <= 0:
-		f.Arithmetic, q.general = nil, []string{"by these numbers the pod fits, so the message may have been cut or altered"}
-	case f.Arithmetic != nil && p.cause == Race:
+		f.Arithmetic = nil
+		q.general = []string{"by these numbers the pod fits, so the message may have been cut or altered"}
+	case f.Arithmetic != nil && p.cause == causes.Race:
 		q.weighNumbers()
 		q.weighNeighbours()
 	case s.Message == "" && len(q.weights) > 1:
-		q.ruleOut(TooLarge)
+		q.ruleOut(causes.TooLarge)
 		q.general = []string{onlyAReason}
 	default:
 		q.weighPlacement()
@@ -211,7 +264,8 @@ func (sc *scene) inquire(f *Finding, s Sighting, p *phrase) {
 	for _, c := range s.clues {
 		q.favour(c.cause, c.weight, c.why)
 	}
-	if q.decide(f); f.Certainty == Likely {
+	q.decide(f)
+	if f.Certainty == Likely {
 		f.Settle = q.howToSettle()
 	}
 }
@@ -222,7 +276,7 @@ func (q *inquiry) howToSettle() string {
 		return describePod(q.finding)
 	case len(q.nodes) == 0 || len(q.events) == 0:
 		return "kubectl get pods,nodes,replicasets,events -A -o json | preadmit explain -"
-	case q.finding.Cause == StaticPod:
+	case q.finding.Cause == causes.StaticPod:
 		return "kubectl debug node/" + argument(q.Node, "NODE") + " -it --image=busybox -- ls /host/etc/kubernetes/manifests"
 	default:
 		return "preadmit replay AUDIT-LOG --policy recorded --all"
@@ -238,7 +292,13 @@ func arithmeticOf(message string) *Arithmetic {
 }
 
 func arithmeticIn(r *admission.Rejection) *Arithmetic {
-	return &Arithmetic{r.Resource, r.Requested, r.Used, r.Capacity, r.Requested + r.Used - r.Capacity}
+	return &Arithmetic{
+		Resource:  r.Resource,
+		Requested: r.Requested,
+		Used:      r.Used,
+		Capacity:  r.Capacity,
+		ShortBy:   r.Requested + r.Used - r.Capacity,
+	}
 }
 
 func describePod(f *Finding) string {
@@ -251,7 +311,8 @@ func describePod(f *Finding) string {
 func describeKill(f *Finding, pod *v1.Pod) {
 	killed := killedForMemory(cmp.Or(pod, &v1.Pod{}))
 	if killed == nil {
-		f.Settle, f.Evidence = describePod(f), []string{"the container's request and limit are not in the input"}
+		f.Settle = describePod(f)
+		f.Evidence = []string{"the container's request and limit are not in the input"}
 		return
 	}
 	f.Memory = &Memory{Container: killed.Name}

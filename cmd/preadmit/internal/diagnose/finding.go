@@ -10,6 +10,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	v1helper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
+
+	"github.com/preadmit/preadmit/internal/causes"
 )
 
 // Finding is one pod's trouble. docs/operate/explain.md defines each field.
@@ -20,9 +22,9 @@ type Finding struct {
 	Reason    string `json:"reason"`
 	Message   string `json:"message,omitempty"`
 	// Admission is false for what only looks like a kubelet's rejection.
-	Admission bool      `json:"admission"`
-	Cause     Cause     `json:"cause"`
-	Certainty Certainty `json:"certainty"`
+	Admission bool         `json:"admission"`
+	Cause     causes.Cause `json:"cause"`
+	Certainty Certainty    `json:"certainty"`
 	*Arithmetic
 	*Memory
 	Evidence []string `json:"evidence,omitempty"`
@@ -42,8 +44,8 @@ type Finding struct {
 
 // Alternative is a runner-up, and what would show that it is the cause.
 type Alternative struct {
-	Cause Cause  `json:"cause"`
-	If    string `json:"if"`
+	Cause causes.Cause `json:"cause"`
+	If    string       `json:"if"`
 }
 
 // Arithmetic is from an OutOf message, in its units.

@@ -11,6 +11,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/preadmit/preadmit/cmd/preadmit/internal/whatif"
+	"github.com/preadmit/preadmit/internal/causes"
 )
 
 // Group is the dead pods of one workload that have one reason.
@@ -25,27 +26,37 @@ type Group struct {
 	// Stop is how to end a loop of rejections at once.
 	Stop string `json:"stop,omitempty"`
 
-	cause               Cause
+	cause               causes.Cause
 	nodes               []string
 	admission, bypasses bool
 }
 
 // leavesADeadPod is true of a pod that failed through no fault of its own program.
 func (f *Finding) leavesADeadPod() bool {
-	return f.Admission || f.Cause == Eviction || f.Cause == KubeletPreemption || f.Cause == NodeShutdown
+	return f.Admission || f.Cause == causes.Eviction || f.Cause == causes.KubeletPreemption || f.Cause == causes.NodeShutdown
 }
 
 // groups accounts for every finding that leaves a dead pod, and for every other Failed pod.
 func (sc *scene) groups(findings []Finding, namespace string) (groups []Group) {
-	index, seen := map[[3]string]int{}, map[string]bool{}
+	index := map[[3]string]int{}
+	seen := map[string]bool{}
 	add := func(f Finding) {
 		key := [3]string{f.Namespace, f.Owner, f.Reason}
 		if _, known := index[key]; !known {
-			index[key], groups = len(groups), append(groups, Group{Namespace: f.Namespace, Owner: f.Owner, Reason: f.Reason, Explained: f.Cause != "", cause: f.Cause})
+			index[key] = len(groups)
+			groups = append(groups, Group{
+				Namespace: f.Namespace,
+				Owner:     f.Owner,
+				Reason:    f.Reason,
+				Explained: f.Cause != "",
+				cause:     f.Cause,
+			})
 		}
 		g := &groups[index[key]]
-		g.Pods, seen[f.Namespace+"/"+f.Pod] = g.Pods+1, true
-		g.admission, g.bypasses = g.admission || f.Admission && f.Cause != Readmission, g.bypasses || f.bypasses
+		g.Pods++
+		seen[f.Namespace+"/"+f.Pod] = true
+		g.admission = g.admission || f.Admission && f.Cause != causes.Readmission
+		g.bypasses = g.bypasses || f.bypasses
 		if !slices.Contains(g.nodes, f.Node) {
 			g.nodes = append(g.nodes, f.Node)
 		}
@@ -64,7 +75,8 @@ func (sc *scene) groups(findings []Finding, namespace string) (groups []Group) {
 		}
 	}
 	for i, g := range groups {
-		run, workload := running[g.Namespace+"/"+g.Owner], sc.workloads[strings.Replace(g.Owner, "/", "/"+g.Namespace+"/", 1)]
+		run := running[g.Namespace+"/"+g.Owner]
+		workload := sc.workloads[strings.Replace(g.Owner, "/", "/"+g.Namespace+"/", 1)]
 		if replicas, _ := whatif.ScaleOf(workload); g.isLoop() && (replicas == nil || run < int(*replicas)) {
 			groups[i].Stop = g.howToStop(run)
 		}
@@ -81,7 +93,7 @@ func (g Group) howToStop(running int) string {
 	switch {
 	case kind == "DaemonSet":
 		return "give the DaemonSet a node affinity that leaves these nodes out, since it ignores a cordon"
-	case len(g.nodes) == 1 && g.nodes[0] != "" && !g.bypasses && g.cause != NodeName:
+	case len(g.nodes) == 1 && g.nodes[0] != "" && !g.bypasses && g.cause != causes.NodeName:
 		return "kubectl cordon " + argument(g.nodes[0], "NODE")
 	case kind == "Job" || kind == "CronJob":
 		return "kubectl patch " + target + ` -p '{"spec":{"suspend":true}}'`
@@ -102,7 +114,8 @@ func cleanup(findings []Finding) (commands []string) {
 	const mostInOne = 100
 	byNamespace := map[string][]string{}
 	for _, f := range findings {
-		switch namespace := argument(f.Namespace, "NAMESPACE"); {
+		namespace := argument(f.Namespace, "NAMESPACE")
+		switch {
 		case !f.leavesADeadPod() || f.isGone || !safeName.MatchString(f.Pod):
 		case generatedName.MatchString(f.Pod):
 			byNamespace[namespace] = append(byNamespace[namespace], f.Pod)

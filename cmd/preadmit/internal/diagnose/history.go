@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
+
+	"github.com/preadmit/preadmit/internal/causes"
 )
 
 const (
@@ -35,7 +37,7 @@ type inquiry struct {
 
 func (q *inquiry) weighRestart() {
 	if q.HasRun || q.started != nil {
-		q.prove(Readmission, "its containers had run, and a pod that is rejected on arrival never starts")
+		q.prove(causes.Readmission, "its containers had run, and a pod that is rejected on arrival never starts")
 		return
 	}
 	var created, placed time.Time
@@ -54,22 +56,23 @@ func (q *inquiry) weighRestart() {
 	if !placed.IsZero() {
 		age = "the pod had been on its node for " + duration.HumanDuration(q.when.Sub(placed))
 	}
-	switch restart := q.restartBefore(); {
+	restart := q.restartBefore()
+	switch {
 	case restart != nil && isOld:
-		q.prove(Readmission, age+", and "+q.tell(restart))
+		q.prove(causes.Readmission, age+", and "+q.tell(restart))
 	case restart != nil && (since.IsZero() || since.Before(restart.at)):
-		q.favour(Readmission, telltale, q.tell(restart))
+		q.favour(causes.Readmission, telltale, q.tell(restart))
 	case isOld && !placed.IsZero():
-		q.favour(Readmission, 2*telltale, age)
+		q.favour(causes.Readmission, 2*telltale, age)
 	case isOld:
-		q.favour(Readmission, hint, age+", though it may have been waiting for a node")
+		q.favour(causes.Readmission, hint, age+", though it may have been waiting for a node")
 	case !since.IsZero() && !q.At.IsZero() && q.At.Sub(since) < raceWindow:
-		q.ruleOut(Readmission)
+		q.ruleOut(causes.Readmission)
 	case !since.IsZero() || q.wasScheduled:
-		q.favour(Readmission, -sign, "")
+		q.favour(causes.Readmission, -sign, "")
 	}
 	if q.siblings >= loopSize {
-		q.favour(Readmission, -hint, "")
+		q.favour(causes.Readmission, -hint, "")
 	}
 }
 
@@ -97,23 +100,25 @@ var namedForANode = regexp.MustCompile(`^(node-debugger|node-shell|nsenter|helpe
 
 func (q *inquiry) weighBypass() {
 	pod := cmp.Or(q.Object, &v1.Pod{})
-	switch template := q.templateOf(pod); {
+	template := q.templateOf(pod)
+	switch {
 	case q.scheduled != nil || q.wasScheduled || template != nil && template.NodeName == "":
 		// Only a neighbour can have bypassed the scheduler.
-		q.favour(NodeName, -hint, "")
+		q.favour(causes.NodeName, -hint, "")
 	case template != nil || kubetypes.IsMirrorPod(pod):
 		why := "it is a static pod, which meets no scheduler"
 		if template != nil {
 			why = "the template of " + q.finding.Owner + " has a nodeName"
 		}
-		if q.finding.bypasses = true; q.allows(NodeName) {
-			q.prove(NodeName, why)
+		q.finding.bypasses = true
+		if q.allows(causes.NodeName) {
+			q.prove(causes.NodeName, why)
 		}
 	case !q.At.IsZero() && !q.firstScheduled.IsZero() && q.firstScheduled.Before(q.At.Add(time.Minute)):
-		q.favour(NodeName, telltale, "it has no Scheduled event, and other pods of that time have one")
+		q.favour(causes.NodeName, telltale, "it has no Scheduled event, and other pods of that time have one")
 	case q.lacksScheduled:
-		q.favour(NodeName, sign, "its events begin with the rejection, and none says Scheduled")
+		q.favour(causes.NodeName, sign, "its events begin with the rejection, and none says Scheduled")
 	case namedForANode.MatchString(q.Pod):
-		q.favour(NodeName, telltale, "its name is that of a tool's pod, which is created with its nodeName")
+		q.favour(causes.NodeName, telltale, "its name is that of a tool's pod, which is created with its nodeName")
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/preadmit/preadmit/internal/causes"
 )
 
 // byPod groups the reports of each pod. One without a namespace joins that of
@@ -27,12 +29,14 @@ func byPod(sightings []Sighting) (groups [][]Sighting) {
 		i, known := index[keys[0]]
 		if !known && s.Pod == "" && s.Message != "" {
 			// A table names the pod, and the prose beside it gives the message.
-			if i, known = index["bare "+p.reason]; known {
+			i, known = index["bare "+p.reason]
+			if known {
 				delete(index, "bare "+p.reason)
 			}
 		}
 		if !known {
-			i, groups = len(groups), append(groups, nil)
+			i = len(groups)
+			groups = append(groups, nil)
 			if s.Message == "" {
 				keys = append(keys, "bare "+p.reason)
 			}
@@ -59,23 +63,25 @@ func gist(message string) string {
 
 // merge takes the trouble from the most telling report, and the rest from any.
 func merge(reports []Sighting) (s Sighting, p *phrase, sources []string) {
-	rank := func(s Sighting) int {
-		p := classify(s.Reason, s.Message)
-		return slices.IndexFunc([]bool{p.admission && s.Message != "", p.admission, s.Message != "" && p.cause != Unschedulable, p.cause != Unschedulable && p.cause != CrashLoop, p.cause == CrashLoop, true},
-			func(holds bool) bool { return holds })
-	}
 	s = slices.MinFunc(reports, func(a, b Sighting) int { return rank(a) - rank(b) })
 	for _, r := range reports {
-		s.Namespace, s.Pod, s.Node, s.Object = cmp.Or(s.Namespace, r.Namespace), cmp.Or(s.Pod, r.Pod), cmp.Or(s.Node, r.Node), cmp.Or(s.Object, r.Object)
-		s.uid, s.wasScheduled, s.lacksScheduled = cmp.Or(s.uid, r.uid), s.wasScheduled || r.wasScheduled, s.lacksScheduled || r.lacksScheduled
+		s.Namespace = cmp.Or(s.Namespace, r.Namespace)
+		s.Pod = cmp.Or(s.Pod, r.Pod)
+		s.Node = cmp.Or(s.Node, r.Node)
+		s.Object = cmp.Or(s.Object, r.Object)
+		s.uid = cmp.Or(s.uid, r.uid)
+		s.wasScheduled = s.wasScheduled || r.wasScheduled
+		s.lacksScheduled = s.lacksScheduled || r.lacksScheduled
 		if len(s.clues) == 0 {
 			s.clues = r.clues
 		}
 		if r.Reason == s.Reason {
 			s.At = cmp.Or(s.At, r.At)
 		}
-		if s.HasRun = s.HasRun || r.HasRun; s.Cause == "" {
-			s.Cause, s.Evidence = r.Cause, r.Evidence
+		s.HasRun = s.HasRun || r.HasRun
+		if s.Cause == "" {
+			s.Cause = r.Cause
+			s.Evidence = r.Evidence
 		}
 		const mostSources = 10
 		if r.Source != "" && len(sources) < mostSources && !slices.Contains(sources, r.Source) {
@@ -83,4 +89,23 @@ func merge(reports []Sighting) (s Sighting, p *phrase, sources []string) {
 		}
 	}
 	return s, classify(s.Reason, s.Message), sources
+}
+
+// rank is lowest for the report that tells most.
+func rank(s Sighting) int {
+	p := classify(s.Reason, s.Message)
+	switch {
+	case p.admission && s.Message != "":
+		return 0
+	case p.admission:
+		return 1
+	case p.cause == causes.Unschedulable:
+		return 5
+	case s.Message != "":
+		return 2
+	case p.cause != causes.CrashLoop:
+		return 3
+	default:
+		return 4
+	}
 }

@@ -15,6 +15,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/preadmit/preadmit/cmd/preadmit/internal/whatif"
+	"github.com/preadmit/preadmit/internal/causes"
 	"github.com/preadmit/preadmit/pkg/admission"
 	"github.com/preadmit/preadmit/simulator/trace"
 )
@@ -57,13 +58,19 @@ func (c *checker) resolve(object trace.Object, namespace string) *workload {
 	name := object.GetObjectKind().GroupVersionKind().Kind + "/" + namespace + "/" + object.GetName()
 	pod, err := c.resolver.Resolve(namespace, template)
 	if err != nil {
-		c.warn(Warning{Check: WouldNotBeCreated, Object: name, Message: err.Error(), Certainty: Likely, Remedy: "Create that class, or add it to the dump."}, "")
+		c.warn(Warning{
+			Check:     WouldNotBeCreated,
+			Object:    name,
+			Message:   err.Error(),
+			Certainty: Likely,
+			Remedy:    "Create that class, or add it to the dump.",
+		}, "")
 		return nil
 	}
 	if _, isDaemonSet := object.(*appsv1.DaemonSet); isDaemonSet {
 		daemonutil.AddOrUpdateDaemonPodTolerations(&pod.Spec)
 	}
-	return &workload{name, pod, admission.NeedsOf(pod), admission.NewPod(pod), replicas}
+	return &workload{name: name, pod: pod, needs: admission.NeedsOf(pod), cost: admission.NewPod(pod), replicas: replicas}
 }
 
 func (c *checker) checkManifest(object trace.Object, namespace string) {
@@ -74,7 +81,8 @@ func (c *checker) checkManifest(object trace.Object, namespace string) {
 	c.Checked.Manifests++
 	c.checkSelector(w, object)
 	set, isDaemonSet := object.(*appsv1.DaemonSet)
-	allowed, roomy := 0, 0
+	allowed := 0
+	roomy := 0
 	var nearest *admission.Rejection
 	for _, node := range c.sorted {
 		if !schedulerAllows(w.pod, w.needs, node) {
@@ -101,10 +109,20 @@ func (c *checker) checkManifest(object trace.Object, namespace string) {
 	switch {
 	case isDaemonSet || roomy > 0:
 	case allowed == 0:
-		c.warn(Warning{Check: NoRoom, Object: w.name, Message: "no node has the labels that it selects and only taints that it tolerates", Remedy: advices[Unschedulable].remedies[0]}, "")
+		c.warn(Warning{
+			Check:   NoRoom,
+			Object:  w.name,
+			Message: "no node has the labels that it selects and only taints that it tolerates",
+			Remedy:  advices[causes.Unschedulable].remedies[0],
+		}, "")
 	case w.pod.Spec.NodeName == "":
-		c.warn(Warning{Check: NoRoom, Object: w.name, Reason: nearest.Reason, Remedy: "Add a node or ask for less, unless an autoscaler or the rollout's old pods will make room.",
-			Message: fmt.Sprintf("none of %s has room for one more pod; the nearest would say %s", plural(allowed, "node"), inWords(nearest))}, "")
+		c.warn(Warning{
+			Check:   NoRoom,
+			Object:  w.name,
+			Reason:  nearest.Reason,
+			Remedy:  "Add a node or ask for less, unless an autoscaler or the rollout's old pods will make room.",
+			Message: fmt.Sprintf("none of %s has room for one more pod; the nearest would say %s", plural(allowed, "node"), inWords(nearest)),
+		}, "")
 	}
 }
 
@@ -116,19 +134,32 @@ func isPodOf(pod *v1.Pod, namespace, daemonSet string) bool {
 func (c *checker) checkKubelet(w *workload, node *v1.Node) bool {
 	kubelet := c.kubelets.Kubelet(node)
 	if rejection := kubelet.Check(w.needs); rejection != nil {
-		c.warn(Warning{Check: WouldBeRejected, Object: w.name, Reason: rejection.Reason, Message: inWords(rejection), Remedy: remedyFor(rejection)}, node.Name)
+		c.warn(Warning{
+			Check:   WouldBeRejected,
+			Object:  w.name,
+			Reason:  rejection.Reason,
+			Message: inWords(rejection),
+			Remedy:  remedyFor(rejection),
+		}, node.Name)
 		return true
 	}
 	for _, trait := range kubelet.Unknown(w.needs) {
 		proven := slices.ContainsFunc(c.podsOn[node.Name], func(pod *v1.Pod) bool {
 			return pod.Status.Phase == v1.PodRunning && slices.Contains(admission.CapabilitiesOf(pod), trait)
 		})
-		switch note := w.name + " needs AppArmor, which no API object shows; declare it with --config"; {
+		note := w.name + " needs AppArmor, which no API object shows; declare it with --config"
+		switch {
 		case proven:
 		case trait.Kind == admission.TraitSysctl:
 			rejection := trait.Rejection()
-			c.warn(Warning{Check: WouldBeRejected, Object: w.name, Reason: rejection.Reason, Certainty: Likely, Message: inWords(rejection) + ", as by default",
-				Remedy: "If these kubelets do allow it, declare that with --config. " + remedyFor(rejection)}, node.Name)
+			c.warn(Warning{
+				Check:     WouldBeRejected,
+				Object:    w.name,
+				Reason:    rejection.Reason,
+				Certainty: Likely,
+				Message:   inWords(rejection) + ", as by default",
+				Remedy:    "If these kubelets do allow it, declare that with --config. " + remedyFor(rejection),
+			}, node.Name)
 			return true
 		case !slices.Contains(c.Notes, note):
 			c.Notes = append(c.Notes, note)
@@ -145,8 +176,14 @@ func (c *checker) checkBurst(w *workload, node *v1.Node, books *admission.Node) 
 		return
 	}
 	if rejection := books.Admit(w.cost, []admission.Arrival{{Pod: w.cost, Copies: placed - 1}}); rejection != nil {
-		c.warn(Warning{Check: WouldBeRejected, Object: w.name, Reason: rejection.Reason, Certainty: Likely, Remedy: advices[Overhead].remedies[0],
-			Message: fmt.Sprintf("a scheduler can place %d at once, and once their overhead counts twice the last gets %s", placed, inWords(rejection))}, node.Name)
+		c.warn(Warning{
+			Check:     WouldBeRejected,
+			Object:    w.name,
+			Reason:    rejection.Reason,
+			Certainty: Likely,
+			Remedy:    advices[causes.Overhead].remedies[0],
+			Message:   fmt.Sprintf("a scheduler can place %d at once, and once their overhead counts twice the last gets %s", placed, inWords(rejection)),
+		}, node.Name)
 	}
 }
 
@@ -169,7 +206,13 @@ func (c *checker) checkPinned(w *workload, node *v1.Node) {
 		if w.replicas > 1 {
 			message = fmt.Sprintf("its nodeName sends %d pods to a node with room for %d, and the next gets %s", w.replicas, fitting, message)
 		}
-		c.warn(Warning{Check: WouldBeRejected, Object: w.name, Reason: full.Reason, Message: message, Remedy: advices[NodeName].remedies[0]}, node.Name)
+		c.warn(Warning{
+			Check:   WouldBeRejected,
+			Object:  w.name,
+			Reason:  full.Reason,
+			Message: message,
+			Remedy:  advices[causes.NodeName].remedies[0],
+		}, node.Name)
 	}
 }
 
@@ -177,7 +220,9 @@ func (c *checker) checkSelector(w *workload, manifest trace.Object) {
 	_, live := whatif.ScaleOf(c.workloads[w.name])
 	if _, wanted := whatif.ScaleOf(manifest); live != nil && wanted != nil && !equality.Semantic.DeepEqual(live, wanted) {
 		c.warn(Warning{
-			Check: SelectorChanged, Object: w.name, Remedy: "Keep the selector, or apply the workload under a new name and then delete the old one.",
+			Check:   SelectorChanged,
+			Object:  w.name,
+			Remedy:  "Keep the selector, or apply the workload under a new name and then delete the old one.",
 			Message: fmt.Sprintf("the API server refuses to change its selector from %s to %s", metav1.FormatLabelSelector(live), metav1.FormatLabelSelector(wanted)),
 		}, "")
 	}

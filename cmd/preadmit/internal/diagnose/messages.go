@@ -8,6 +8,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/preadmit/preadmit/internal/causes"
 	"github.com/preadmit/preadmit/pkg/admission"
 )
 
@@ -16,47 +17,57 @@ type phrase struct {
 	// pattern is matched against text in lower case, and may span folded lines.
 	pattern   *regexp.Regexp
 	reason    string
-	cause     Cause
+	cause     causes.Cause
 	admission bool
 }
 
 // lookAlike is a phrase that no rule of admission gives. It runs to the end of its line or quoted field.
-func lookAlike(pattern, reason string, cause Cause) phrase {
-	return phrase{regexp.MustCompile(admission.Rule{Pattern: pattern}.Expression() + `(?:[^\n"]|"[^\s"=]+")*`), reason, cause, false}
+func lookAlike(pattern, reason string, cause causes.Cause) phrase {
+	return phrase{
+		pattern:   regexp.MustCompile(admission.Rule{Pattern: pattern}.Expression() + `(?:[^\n"]|"[^\s"=]+")*`),
+		reason:    reason,
+		cause:     cause,
+		admission: false,
+	}
 }
 
 // phrases has the narrower of two that can match one message first.
 var phrases = slices.Concat(narrowerThanRules, rulePhrases(), lookAlikes)
 
 var narrowerThanRules = []phrase{
-	rejection(`(?:allocate|update plugin resources) failed due to[^\n]{0,400}?(?:no space left on device|read-only file system|disk quota exceeded)`, "UnexpectedAdmissionError", DiskFull),
-	rejection(`not enough cpus available to satisfy request`, "UnexpectedAdmissionError", Alignment),
+	rejection(`(?:allocate|update plugin resources) failed due to[^\n]{0,400}?(?:no space left on device|read-only file system|disk quota exceeded)`, "UnexpectedAdmissionError", causes.DiskFull),
+	rejection(`not enough cpus available to satisfy request`, "UnexpectedAdmissionError", causes.Alignment),
 	// Older kubelets' wordings.
-	rejection(`node was low on resource: \[\w+pressure`, "Evicted", Pressure),
-	rejection(`cannot be started due to host port conflict`, "NodePorts", HostPort),
-	rejection(`cannot be started due to node selector mismatch`, "NodeAffinity", NodeChanged),
+	rejection(`node was low on resource: \[\w+pressure`, "Evicted", causes.Pressure),
+	rejection(`cannot be started due to host port conflict`, "NodePorts", causes.HostPort),
+	rejection(`cannot be started due to node selector mismatch`, "NodeAffinity", causes.NodeChanged),
 }
 
-func rejection(pattern, reason string, cause Cause) phrase {
+func rejection(pattern, reason string, cause causes.Cause) phrase {
 	p := lookAlike(pattern, reason, cause)
 	p.admission = true
 	return p
 }
 
 var lookAlikes = []phrase{
-	lookAlike(`(?:terminated in response to imminent node shutdown|node is shutting, evicting pods)`, "Terminated", NodeShutdown),
-	lookAlike(`(?:node was low on resource|ephemeral local storage usage exceeds|exceeded its local ephemeral storage limit|usage of emptydir volume)`, "Evicted", Eviction),
-	lookAlike(`preempted in order to admit critical pod`, "Preempting", KubeletPreemption),
-	lookAlike(`(?:admission webhook \S+ denied the request|failed calling webhook)`, "FailedCreate", WebhookRefusal),
-	lookAlike(`pods? \S+ is (?:forbidden|invalid):\s*`, "FailedCreate", APIRefusal),
-	lookAlike(`error creating:`, "FailedCreate", APIRefusal),
-	lookAlike(`0/\d+ nodes are available:`, "FailedScheduling", Unschedulable),
+	lookAlike(`(?:terminated in response to imminent node shutdown|node is shutting, evicting pods)`, "Terminated", causes.NodeShutdown),
+	lookAlike(`(?:node was low on resource|ephemeral local storage usage exceeds|exceeded its local ephemeral storage limit|usage of emptydir volume)`, "Evicted", causes.Eviction),
+	lookAlike(`preempted in order to admit critical pod`, "Preempting", causes.KubeletPreemption),
+	lookAlike(`(?:admission webhook \S+ denied the request|failed calling webhook)`, "FailedCreate", causes.WebhookRefusal),
+	lookAlike(`pods? \S+ is (?:forbidden|invalid):\s*`, "FailedCreate", causes.APIRefusal),
+	lookAlike(`error creating:`, "FailedCreate", causes.APIRefusal),
+	lookAlike(`0/\d+ nodes are available:`, "FailedScheduling", causes.Unschedulable),
 }
 
 func rulePhrases() (all []phrase) {
 	for _, rule := range admission.Rules() {
 		// A rule without a message is known only by its reason, so its pattern matches nothing.
-		all = append(all, phrase{regexp.MustCompile(cmp.Or(rule.Expression(), `^\b\B`)), rule.Reason, Cause(rule.Cause), true})
+		all = append(all, phrase{
+			pattern:   regexp.MustCompile(cmp.Or(rule.Expression(), `^\b\B`)),
+			reason:    rule.Reason,
+			cause:     rule.Cause,
+			admission: true,
+		})
 	}
 	return all
 }
@@ -82,32 +93,33 @@ func phraseIn(message string) *phrase {
 
 // olderReasons are those that kubelets once gave, and statuses that are no reason.
 var olderReasons = map[string]phrase{
-	"matchnodeselector":       {reason: "NodeAffinity", cause: NodeChanged, admission: true},
-	"nodeselectormismatching": {reason: "NodeAffinity", cause: NodeChanged, admission: true},
-	"hostportconflict":        {reason: "NodePorts", cause: HostPort, admission: true},
-	"insufficientfreecpu":     {reason: "OutOfcpu", cause: Race, admission: true},
-	"insufficientfreememory":  {reason: "OutOfmemory", cause: Race, admission: true},
-	"shutdown":                {reason: "Terminated", cause: NodeShutdown},
-	"podfitshostports":        {reason: "NodePorts", cause: HostPort, admission: true},
-	"topology affinity error": {reason: "TopologyAffinityError", cause: Alignment, admission: true},
+	"matchnodeselector":       {reason: "NodeAffinity", cause: causes.NodeChanged, admission: true},
+	"nodeselectormismatching": {reason: "NodeAffinity", cause: causes.NodeChanged, admission: true},
+	"hostportconflict":        {reason: "NodePorts", cause: causes.HostPort, admission: true},
+	"insufficientfreecpu":     {reason: "OutOfcpu", cause: causes.Race, admission: true},
+	"insufficientfreememory":  {reason: "OutOfmemory", cause: causes.Race, admission: true},
+	"shutdown":                {reason: "Terminated", cause: causes.NodeShutdown},
+	"podfitshostports":        {reason: "NodePorts", cause: causes.HostPort, admission: true},
+	"topology affinity error": {reason: "TopologyAffinityError", cause: causes.Alignment, admission: true},
 	// Each of these has several causes, which only a message tells apart.
-	"unexpectedadmissionerror": {reason: "UnexpectedAdmissionError", cause: Device, admission: true},
-	"evicted":                  {reason: "Evicted", cause: Eviction},
-	"oomkilled":                {reason: "OOMKilled", cause: OutOfMemoryKill},
-	"crashloopbackoff":         {reason: "CrashLoopBackOff", cause: CrashLoop},
+	"unexpectedadmissionerror": {reason: "UnexpectedAdmissionError", cause: causes.Device, admission: true},
+	"evicted":                  {reason: "Evicted", cause: causes.Eviction},
+	"oomkilled":                {reason: "OOMKilled", cause: causes.OutOfMemoryKill},
+	"crashloopbackoff":         {reason: "CrashLoopBackOff", cause: causes.CrashLoop},
 }
 
 // phraseFor reads a bare reason, such as the STATUS column's. It is nil for one that is no trouble.
 func phraseFor(reason string) *phrase {
 	written := strings.TrimPrefix(reason, "Init:")
-	if reason = lower(written); strings.HasPrefix(reason, "outof") && reason != "outof" {
-		return &phrase{reason: "OutOf" + resourceName(written[len("outof"):]), cause: Race, admission: true}
+	reason = lower(written)
+	if strings.HasPrefix(reason, "outof") && reason != "outof" {
+		return &phrase{reason: "OutOf" + resourceName(written[len("outof"):]), cause: causes.Race, admission: true}
 	}
 	if p, ok := olderReasons[reason]; ok {
 		return &p
 	}
 	if i := slices.IndexFunc(phrases, func(p phrase) bool {
-		return p.cause != Race && lower(p.reason) == reason && !slices.ContainsFunc(narrowerThanRules, func(n phrase) bool { return n.pattern == p.pattern })
+		return p.cause != causes.Race && lower(p.reason) == reason && !slices.ContainsFunc(narrowerThanRules, func(n phrase) bool { return n.pattern == p.pattern })
 	}); i >= 0 {
 		return &phrases[i]
 	}
@@ -117,11 +129,12 @@ func phraseFor(reason string) *phrase {
 // classify prefers the message, which tells apart what one reason covers. It is nil for no trouble.
 func classify(reason, message string) *phrase {
 	p := phraseIn(message)
-	if p != nil && p.cause == Race {
-		return &phrase{reason: p.reason + string(outOf(message).Resource), cause: Race, admission: true}
+	if p != nil && p.cause == causes.Race {
+		return &phrase{reason: p.reason + string(outOf(message).Resource), cause: causes.Race, admission: true}
 	}
-	if p = cmp.Or(p, phraseFor(reason)); p == nil && strings.HasPrefix(lower(message), "pod was rejected") {
-		return &phrase{reason: reason, cause: Unknown, admission: true}
+	p = cmp.Or(p, phraseFor(reason))
+	if p == nil && strings.HasPrefix(lower(message), "pod was rejected") {
+		return &phrase{reason: reason, cause: causes.Unknown, admission: true}
 	}
 	return p
 }

@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+
+	"github.com/preadmit/preadmit/internal/causes"
 )
 
 // paste is a text, cleaned but with every line where it was.
@@ -37,12 +39,16 @@ var (
 
 // ReadPaste finds what a text reports. name is for the findings' sources.
 func ReadPaste(name, text string) (sightings []Sighting, notes []string) {
-	p := &paste{name: name, text: unquote.Replace(margins.ReplaceAllString(colours.ReplaceAllString(lineEnds.Replace(text), ""), ""))}
+	p := &paste{
+		name: name,
+		text: unquote.Replace(margins.ReplaceAllString(colours.ReplaceAllString(lineEnds.Replace(text), ""), "")),
+	}
 	p.lines = strings.Split(p.text, "\n")
 	p.subjects = make([]*Sighting, len(p.lines))
 	offset := 0
 	for _, line := range p.lines {
-		p.starts, offset = append(p.starts, offset), offset+len(line)+1
+		p.starts = append(p.starts, offset)
+		offset += len(line) + 1
 	}
 	p.readDescriptions()
 	p.readFragments()
@@ -58,7 +64,8 @@ func ReadPaste(name, text string) (sightings []Sighting, notes []string) {
 	}
 	clues := cluesIn(p.text)
 	for i := range p.sightings {
-		p.sightings[i].Neighbours, p.sightings[i].clues = onNode[p.sightings[i].Node], clues
+		p.sightings[i].Neighbours = onNode[p.sightings[i].Node]
+		p.sightings[i].clues = clues
 	}
 	if p.hidden > 0 {
 		notes = append(notes, fmt.Sprintf("%s: %s with the STATUS Error or ContainerStatusUnknown, which can hide a rejection; kubectl get pods -A -o json | preadmit explain - would tell",
@@ -99,7 +106,8 @@ func (p *paste) subjectOf(line int) (s Sighting) {
 	text := p.lines[line][:min(len(p.lines[line]), longestLine)]
 	for _, mention := range podMentions {
 		if match := mention.FindStringSubmatch(text); match != nil {
-			if s.Pod = match[mention.SubexpIndex("pod")]; mention.SubexpIndex("namespace") > 0 {
+			s.Pod = match[mention.SubexpIndex("pod")]
+			if mention.SubexpIndex("namespace") > 0 {
 				s.Namespace = match[mention.SubexpIndex("namespace")]
 			}
 			break
@@ -122,15 +130,16 @@ func (p *paste) readMessages() {
 			line := sort.SearchInts(p.starts, match[0]+1) - 1
 			s := p.subjectOf(line)
 			// A described pod's events of failed scheduling are over unless it is still waiting.
-			if onLine[line] || phrases[i].cause == Unschedulable && s.Node != "" {
+			if onLine[line] || phrases[i].cause == causes.Unschedulable && s.Node != "" {
 				continue
 			}
 			// The kubelet runs a static pod whose mirror is refused, so that is a clue to other pods' rejections.
-			if phrases[i].cause == APIRefusal && strings.Contains(text[p.starts[line]:match[0]], "mirror pod") && len(p.sightings) > 0 {
+			if phrases[i].cause == causes.APIRefusal && strings.Contains(text[p.starts[line]:match[0]], "mirror pod") && len(p.sightings) > 0 {
 				continue
 			}
-			s.Reason, s.Message = "", strings.Join(strings.Fields(p.text[match[0]:match[1]]), " ")
-			if phrases[i].cause == Race {
+			s.Reason = ""
+			s.Message = strings.Join(strings.Fields(p.text[match[0]:match[1]]), " ")
+			if phrases[i].cause == causes.Race {
 				s.Message = "Node " + strings.ReplaceAll(s.Message, "''", "'")
 			}
 			taken[line] = true
@@ -144,7 +153,9 @@ func (p *paste) readMessages() {
 		}
 		if match := warningRow.FindStringSubmatch(text); match != nil {
 			s := p.subjectOf(line)
-			if s.Reason, s.Message = cmp.Or(match[1], match[2]), ""; phraseFor(s.Reason) != nil && phraseFor(s.Reason).admission {
+			s.Reason = cmp.Or(match[1], match[2])
+			s.Message = ""
+			if phraseFor(s.Reason) != nil && phraseFor(s.Reason).admission {
 				p.report(s, line)
 			}
 		}
@@ -164,9 +175,12 @@ func (p *paste) readFragments() {
 		}
 		match := fragmentField.FindStringSubmatch(text)
 		if match != nil {
-			switch indent, value := len(match[1]), strings.TrimSpace(match[3]); match[2] {
+			indent := len(match[1])
+			value := strings.TrimSpace(match[3])
+			switch match[2] {
 			case "metadata", "involvedObject":
-				subject, namesAt = &Sighting{}, indent
+				subject = &Sighting{}
+				namesAt = indent
 			case "name", "namespace":
 				// Only the first of each, one level in, is the object's own.
 				if subject != nil && indent > namesAt && indent <= namesAt+4 && match[2] == "name" {
@@ -178,7 +192,7 @@ func (p *paste) readFragments() {
 				subject = cmp.Or(subject, &Sighting{})
 				subject.Node = value
 			default:
-				if found := phraseFor(value); found != nil && found.cause != Unschedulable {
+				if found := phraseFor(value); found != nil && found.cause != causes.Unschedulable {
 					s := *cmp.Or(subject, &Sighting{})
 					s.Reason = value
 					p.report(s, line)

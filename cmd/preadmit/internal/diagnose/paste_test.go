@@ -87,7 +87,8 @@ func TestPastes(t *testing.T) {
 				if f.Memory != nil {
 					line += " " + f.Container + " " + f.Request + " " + f.Limit
 				}
-				if got = append(got, line); f.Certainty == Likely && f.Settle == "" || len(f.Remedies) == 0 {
+				got = append(got, line)
+				if f.Certainty == Likely && f.Settle == "" || len(f.Remedies) == 0 {
 					t.Errorf("%s: no way forward in %+v", paste.name, f)
 				}
 			}

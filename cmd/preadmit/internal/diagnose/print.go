@@ -28,7 +28,8 @@ func (e Explanation) Text(all bool) string {
 			return g[0].Cause == f.Cause && g[0].Reason == f.Reason && g[0].Certainty == f.Certainty
 		})
 		if i < 0 {
-			i, groups = len(groups), append(groups, nil)
+			i = len(groups)
+			groups = append(groups, nil)
 		}
 		groups[i] = append(groups[i], f)
 	}
@@ -57,14 +58,16 @@ func (p *page) deadPods(groups []Group) {
 	p.linef("")
 	p.linef("Dead pods, by workload:")
 	for _, g := range groups {
-		where, what := cmp.Or(g.Owner, "no known workload"), ""
+		where := cmp.Or(g.Owner, "no known workload")
+		what := ""
 		if g.Namespace != "" {
 			where += " in " + g.Namespace
 		}
 		if !g.Explained {
 			what = "; no kubelet rejected them, so they are left for you to read"
 		}
-		if p.linef("  %s of %s, with %s%s", plural(g.Pods, "pod"), where, g.Reason, what); g.Stop != "" {
+		p.linef("  %s of %s, with %s%s", plural(g.Pods, "pod"), where, g.Reason, what)
+		if g.Stop != "" {
 			p.linef("    To stop the loop now: %s", g.Stop)
 		}
 	}
@@ -78,7 +81,11 @@ func (p *page) group(findings []Finding, all bool) {
 	} else {
 		p.linef("%s with %s, which is not a kubelet's rejection", plural(len(findings), "pod"), first.Reason)
 	}
-	p.linef("  %s cause, %s: %s", map[Certainty]string{Known: "Known", Likely: "Likely"}[first.Certainty], first.Cause, first.Cause.Summary())
+	certainty := "Known"
+	if first.Certainty == Likely {
+		certainty = "Likely"
+	}
+	p.linef("  %s cause, %s: %s", certainty, first.Cause, advices[first.Cause].summary)
 	for i, f := range findings {
 		if i == shown && !all {
 			p.linef("  and %d more; --all lists them", len(findings)-shown)

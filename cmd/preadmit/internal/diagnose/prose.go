@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sort"
 	"strings"
+
+	"github.com/preadmit/preadmit/internal/causes"
 )
 
 // reasonWord has the reasons that are no ordinary words, and two that are if nothing calls them a state.
@@ -17,7 +19,7 @@ var reasonWord = regexp.MustCompile(`\b((?i:OutOf(?:cpu|pods|ephemeral-storage|h
 func (p *paste) readWords() {
 	if slices.ContainsFunc(p.sightings, func(s Sighting) bool {
 		found := classify(s.Reason, s.Message)
-		return found != nil && found.cause != Unschedulable
+		return found != nil && found.cause != causes.Unschedulable
 	}) {
 		return
 	}
@@ -45,7 +47,8 @@ type pastLife struct {
 
 // readLives joins the rows of events to the pods that they are about. Rows that name no pod are about the last one described.
 func (p *paste) readLives() {
-	lives, rejectedIn := map[string]*pastLife{}, map[string]bool{}
+	lives := map[string]*pastLife{}
+	rejectedIn := map[string]bool{}
 	lifeOf := func(pod string) *pastLife {
 		lives[pod] = cmp.Or(lives[pod], &pastLife{})
 		return lives[pod]
@@ -71,11 +74,13 @@ func (p *paste) readLives() {
 	for i := range p.sightings {
 		s := &p.sightings[i]
 		l := lifeOf(s.Pod)
-		s.wasScheduled, s.lacksScheduled = l.node != "", l.node == "" && !l.queued && l.listed && rejectedIn[s.Pod]
-		s.Node, s.HasRun = cmp.Or(s.Node, l.node), s.HasRun || l.started && l.listed
+		s.wasScheduled = l.node != ""
+		s.lacksScheduled = l.node == "" && !l.queued && l.listed && rejectedIn[s.Pod]
+		s.Node = cmp.Or(s.Node, l.node)
+		s.HasRun = s.HasRun || l.started && l.listed
 	}
 	p.sightings = slices.DeleteFunc(p.sightings, func(s Sighting) bool {
 		found := classify(s.Reason, s.Message)
-		return found != nil && found.cause == Unschedulable && (s.wasScheduled || lifeOf(s.Pod).started)
+		return found != nil && found.cause == causes.Unschedulable && (s.wasScheduled || lifeOf(s.Pod).started)
 	})
 }

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/preadmit/preadmit/internal/causes"
 )
 
 // How much a fact favours a cause. They are judgements, and only their order matters much.
@@ -16,16 +18,16 @@ const (
 
 // ranking weighs the causes that a rejection allows. Facts favour some and rule others out.
 type ranking struct {
-	weights  map[Cause]float64
-	evidence map[Cause][]string
-	proved   Cause
+	weights  map[causes.Cause]float64
+	evidence map[causes.Cause][]string
+	proved   causes.Cause
 	// general is evidence that bears on every cause.
 	general []string
 }
 
 // newRanking takes the causes in the order in which they are to be expected.
-func newRanking(allowed ...Cause) *ranking {
-	r := &ranking{weights: map[Cause]float64{}, evidence: map[Cause][]string{}}
+func newRanking(allowed ...causes.Cause) *ranking {
+	r := &ranking{weights: map[causes.Cause]float64{}, evidence: map[causes.Cause][]string{}}
 	for i, cause := range allowed {
 		r.weights[cause] = 2 / float64(1+i)
 	}
@@ -33,44 +35,46 @@ func newRanking(allowed ...Cause) *ranking {
 }
 
 // allowedBy lists what can lie behind a message, the commonest first.
-func allowedBy(p *phrase, message string) []Cause {
-	switch message = lower(message); {
-	case p.cause == Race:
-		return []Cause{Race, Readmission, NodeName, StaticPod, OtherScheduler, DaemonSetPod, KubeletBug, Overhead, Resize, Miscount, NodeShrank, Device, TooLarge}
-	case p.cause == NodeChanged && p.reason == "NodeAffinity":
-		return []Cause{Readmission, NodeChanged, NodeName}
-	case p.cause == NodeChanged:
-		return []Cause{NodeChanged, NodeName, Readmission}
-	case p.cause == HostPort:
-		return []Cause{HostPort, NodeName, ForgottenPort, OtherScheduler, Readmission, StaticPod}
-	case p.cause == Device && message == "":
-		return []Cause{Device, Readmission, Alignment, NoVictim}
+func allowedBy(p *phrase, message string) []causes.Cause {
+	message = lower(message)
+	switch {
+	case p.cause == causes.Race:
+		return []causes.Cause{causes.Race, causes.Readmission, causes.NodeName, causes.StaticPod, causes.OtherScheduler, causes.DaemonSetPod, causes.KubeletBug, causes.Overhead, causes.Resize, causes.Miscount, causes.NodeShrank, causes.Device, causes.TooLarge}
+	case p.cause == causes.NodeChanged && p.reason == "NodeAffinity":
+		return []causes.Cause{causes.Readmission, causes.NodeChanged, causes.NodeName}
+	case p.cause == causes.NodeChanged:
+		return []causes.Cause{causes.NodeChanged, causes.NodeName, causes.Readmission}
+	case p.cause == causes.HostPort:
+		return []causes.Cause{causes.HostPort, causes.NodeName, causes.ForgottenPort, causes.OtherScheduler, causes.Readmission, causes.StaticPod}
+	case p.cause == causes.Device && message == "":
+		return []causes.Cause{causes.Device, causes.Readmission, causes.Alignment, causes.NoVictim}
 	// A plugin has not registered yet when a kubelet that has just started judges its pods.
-	case p.cause == Device && (strings.Contains(message, "no healthy devices") || strings.Contains(message, "unregistered device") || strings.Contains(message, "previously allocated")):
-		return []Cause{Readmission, Device}
-	case p.cause == Device || p.cause == Alignment && p.reason != "SMTAlignmentError":
-		return []Cause{p.cause, Readmission}
+	case p.cause == causes.Device && (strings.Contains(message, "no healthy devices") || strings.Contains(message, "unregistered device") || strings.Contains(message, "previously allocated")):
+		return []causes.Cause{causes.Readmission, causes.Device}
+	case p.cause == causes.Device || p.cause == causes.Alignment && p.reason != "SMTAlignmentError":
+		return []causes.Cause{p.cause, causes.Readmission}
 	default:
-		return []Cause{p.cause}
+		return []causes.Cause{p.cause}
 	}
 }
 
-func (r *ranking) allows(cause Cause) bool {
+func (r *ranking) allows(cause causes.Cause) bool {
 	_, allowed := r.weights[cause]
 	return allowed
 }
 
 // favour takes a negative weight for a fact that speaks against the cause.
-func (r *ranking) favour(cause Cause, weight float64, why string) {
+func (r *ranking) favour(cause causes.Cause, weight float64, why string) {
 	if r.allows(cause) {
-		if r.weights[cause] += weight; why != "" {
+		r.weights[cause] += weight
+		if why != "" {
 			r.evidence[cause] = append(r.evidence[cause], why)
 		}
 	}
 }
 
-func (r *ranking) ruleOut(causes ...Cause) {
-	for _, cause := range causes {
+func (r *ranking) ruleOut(excluded ...causes.Cause) {
+	for _, cause := range excluded {
 		if len(r.weights) > 1 {
 			delete(r.weights, cause)
 		}
@@ -78,8 +82,9 @@ func (r *ranking) ruleOut(causes ...Cause) {
 }
 
 // prove keeps the first proof.
-func (r *ranking) prove(cause Cause, why string) {
-	if r.proved = cmp.Or(r.proved, cause); why != "" {
+func (r *ranking) prove(cause causes.Cause, why string) {
+	r.proved = cmp.Or(r.proved, cause)
+	if why != "" {
 		r.evidence[cause] = append(r.evidence[cause], why)
 	}
 }
@@ -87,13 +92,15 @@ func (r *ranking) prove(cause Cause, why string) {
 // decide calls a cause known only if it is proved, or is the last one left.
 func (r *ranking) decide(f *Finding) {
 	const mostAlternatives = 3
-	ranked := slices.SortedFunc(maps.Keys(r.weights), func(a, b Cause) int { return cmp.Or(cmp.Compare(r.weights[b], r.weights[a]), cmp.Compare(a, b)) })
+	ranked := slices.SortedFunc(maps.Keys(r.weights), func(a, b causes.Cause) int { return cmp.Or(cmp.Compare(r.weights[b], r.weights[a]), cmp.Compare(a, b)) })
 	if r.proved != "" {
-		ranked = []Cause{r.proved}
+		ranked = []causes.Cause{r.proved}
 	}
-	f.Cause, f.Certainty = ranked[0], Known
+	f.Cause = ranked[0]
+	f.Certainty = Known
 	f.Evidence = slices.Concat(r.general, r.evidence[f.Cause])
 	for _, cause := range ranked[1:min(len(ranked), 1+mostAlternatives)] {
-		f.Certainty, f.Alternatives = Likely, append(f.Alternatives, Alternative{cause, signs[cause]})
+		f.Certainty = Likely
+		f.Alternatives = append(f.Alternatives, Alternative{Cause: cause, If: signs[cause]})
 	}
 }

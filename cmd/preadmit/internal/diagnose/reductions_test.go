@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/preadmit/preadmit/internal/causes"
 	"github.com/preadmit/preadmit/internal/document"
 	"github.com/preadmit/preadmit/pkg/admission"
 	"github.com/preadmit/preadmit/simulator"
@@ -31,20 +32,20 @@ type incident struct {
 
 // truths has what the scheduler could not see, and Race for all of those together.
 // A message that names a rule is itself a true cause, unless the pod had run before.
-func (in incident) truths() (causes []Cause) {
+func (in incident) truths() (allowed []causes.Cause) {
 	named := classify(in.Reason, in.Message).cause
 	switch {
 	case in.Unpreventable == "Readmission":
-		return []Cause{Readmission}
-	case in.Scheduler == "" && named == Race:
-		return []Cause{NodeName}
+		return []causes.Cause{causes.Readmission}
+	case in.Scheduler == "" && named == causes.Race:
+		return []causes.Cause{causes.NodeName}
 	case in.Scheduler == "":
-		causes = []Cause{NodeName}
+		allowed = []causes.Cause{causes.NodeName}
 	}
 	for _, unseen := range in.Unseen {
-		causes = append(causes, Cause(unseen.Cause))
+		allowed = append(allowed, causes.Cause(unseen.Cause))
 	}
-	return append(causes, named)
+	return append(allowed, named)
 }
 
 // dump has times in whole seconds, as the API does.
@@ -67,7 +68,8 @@ func (in incident) events() *inventory.Inventory {
 	var cluster inventory.Inventory
 	add := func(reason, message, from string) {
 		e := &v1.Event{Reason: reason, Message: message, LastTimestamp: metav1.NewTime(in.at), Source: v1.EventSource{Component: from, Host: in.Node}}
-		e.Name, e.InvolvedObject = reason, v1.ObjectReference{Kind: "Pod", Namespace: in.Namespace, Name: in.Pod}
+		e.Name = reason
+		e.InvolvedObject = v1.ObjectReference{Kind: "Pod", Namespace: in.Namespace, Name: in.Pod}
 		cluster.Add(e, document.Position{})
 	}
 	if in.Scheduler != "" && in.Unpreventable != "Readmission" {
@@ -80,7 +82,11 @@ func (in incident) events() *inventory.Inventory {
 func (in incident) description() string {
 	text := fmt.Sprintf("Name: %s\nNamespace: %s\nNode: %s/\nStatus: Failed\nReason: %s\nMessage: %s\nEvents:\n", in.Pod, in.Namespace, in.Node, in.Reason, in.Message)
 	for _, e := range inventory.All[*v1.Event](in.events()) {
-		text += fmt.Sprintf("  %s  %s  5s  %s  %s\n", map[bool]string{true: "Normal", false: "Warning"}[e.Reason == "Scheduled"], e.Reason, e.Source.Component, e.Message)
+		kind := v1.EventTypeWarning
+		if e.Reason == "Scheduled" {
+			kind = v1.EventTypeNormal
+		}
+		text += fmt.Sprintf("  %s  %s  5s  %s  %s\n", kind, e.Reason, e.Source.Component, e.Message)
 	}
 	return text
 }
@@ -117,7 +123,9 @@ func TestLessEvidenceNeverGivesAWrongKnownCause(t *testing.T) {
 		names = append(names, recorded...)
 	}
 	forms := []string{"dump", "events", "description", "message"}
-	first, exact, tried := make([]int, len(forms)), make([]int, len(forms)), make([]int, len(forms))
+	first := make([]int, len(forms))
+	exact := make([]int, len(forms))
+	tried := make([]int, len(forms))
 	for _, name := range names {
 		in, ok := incidentOf(t, name)
 		if !ok {
@@ -133,22 +141,25 @@ func TestLessEvidenceNeverGivesAWrongKnownCause(t *testing.T) {
 				continue
 			}
 			f := e.Findings[i]
-			ranked := []Cause{f.Cause}
+			ranked := []causes.Cause{f.Cause}
 			for _, other := range f.Alternatives[:min(len(f.Alternatives), 2)] {
 				ranked = append(ranked, other.Cause)
 			}
-			if !slices.ContainsFunc(ranked, func(c Cause) bool { return slices.Contains(truths, c) }) {
+			if !slices.ContainsFunc(ranked, func(c causes.Cause) bool { return slices.Contains(truths, c) }) {
 				t.Errorf("%s, as %s: %s %v, and the truth is %v", name, forms[form], f.Certainty, ranked, truths)
 			}
-			if tried[form]++; slices.Contains(truths, f.Cause) {
-				if first[form]++; f.Cause != Race {
+			tried[form]++
+			if slices.Contains(truths, f.Cause) {
+				first[form]++
+				if f.Cause != causes.Race {
 					exact[form]++
 				}
 			}
 		}
 	}
 	for form, name := range forms {
-		if t.Logf("%s: a true cause is first in %d of %d, and is more exact than Race in %d", name, first[form], tried[form], exact[form]); tried[form] < 20 {
+		t.Logf("%s: a true cause is first in %d of %d, and is more exact than Race in %d", name, first[form], tried[form], exact[form])
+		if tried[form] < 20 {
 			t.Errorf("only %d cases were tried as %s", tried[form], name)
 		}
 	}

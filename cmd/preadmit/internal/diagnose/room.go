@@ -14,6 +14,7 @@ import (
 	v1helper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
 
+	"github.com/preadmit/preadmit/internal/causes"
 	"github.com/preadmit/preadmit/pkg/admission"
 )
 
@@ -39,54 +40,54 @@ func (q *inquiry) weighNumbers() {
 	switch {
 	case a.Capacity == 0:
 		const why = "the kubelet saw none of it on its node, as it does until it has finished starting"
-		q.ruleOut(Race, StaticPod, OtherScheduler, DaemonSetPod, KubeletBug, Overhead, Resize, Miscount)
-		q.favour(Readmission, sign, why)
-		q.favour(NodeShrank, sign+hint, why)
+		q.ruleOut(causes.Race, causes.StaticPod, causes.OtherScheduler, causes.DaemonSetPod, causes.KubeletBug, causes.Overhead, causes.Resize, causes.Miscount)
+		q.favour(causes.Readmission, sign, why)
+		q.favour(causes.NodeShrank, sign+hint, why)
 		if isDevice {
-			q.favour(Device, telltale, "the kubelet saw none of it on its node")
+			q.favour(causes.Device, telltale, "the kubelet saw none of it on its node")
 		}
 	case a.Requested > a.Capacity:
-		q.ruleOut(Race, StaticPod, OtherScheduler, DaemonSetPod, KubeletBug, Overhead, Resize)
-		q.favour(TooLarge, sign, "no scheduler places a pod on a node that has less in all")
-		q.favour(NodeName, sign, "it asks for more than the whole node has, which no scheduler allows")
-		q.favour(NodeShrank, hint, "")
+		q.ruleOut(causes.Race, causes.StaticPod, causes.OtherScheduler, causes.DaemonSetPod, causes.KubeletBug, causes.Overhead, causes.Resize)
+		q.favour(causes.TooLarge, sign, "no scheduler places a pod on a node that has less in all")
+		q.favour(causes.NodeName, sign, "it asks for more than the whole node has, which no scheduler allows")
+		q.favour(causes.NodeShrank, hint, "")
 	case a.Used/2 > a.Capacity:
-		q.favour(KubeletBug, 2*telltale, "the kubelet counted more than twice what its node has: "+countsRejectedPods)
+		q.favour(causes.KubeletBug, 2*telltale, "the kubelet counted more than twice what its node has: "+countsRejectedPods)
 	case a.Used > a.Capacity:
 		const why = "the kubelet counted more than its node has, so it had admitted pods under a larger capacity"
-		q.favour(Readmission, sign, why)
-		q.favour(NodeShrank, sign, why)
-		q.favour(KubeletBug, sign-hint, countsRejectedPods)
-		q.favour(Overhead, hint, "")
+		q.favour(causes.Readmission, sign, why)
+		q.favour(causes.NodeShrank, sign, why)
+		q.favour(causes.KubeletBug, sign-hint, countsRejectedPods)
+		q.favour(causes.Overhead, hint, "")
 	}
 	if !isDevice {
-		q.ruleOut(Device)
+		q.ruleOut(causes.Device)
 	} else if a.Capacity > 0 {
-		q.favour(Device, hint, "a device may have become unhealthy")
+		q.favour(causes.Device, hint, "a device may have become unhealthy")
 	}
 	if a.Requested <= a.Capacity {
-		q.ruleOut(TooLarge)
+		q.ruleOut(causes.TooLarge)
 	}
 	if books := admission.NewNode(q.node(), false); books.Allocatable(a.Resource) >= a.Requested+a.Used {
-		q.favour(NodeShrank, sign, fmt.Sprintf("the node's status shows %s, with which the pod fits", q.format(books.Allocatable(a.Resource))))
+		q.favour(causes.NodeShrank, sign, fmt.Sprintf("the node's status shows %s, with which the pod fits", q.format(books.Allocatable(a.Resource))))
 	}
 }
 
 func (q *inquiry) weighNode() {
 	node := q.node()
 	if hasFinishedPodBug(node.Status.NodeInfo.KubeletVersion) {
-		q.favour(KubeletBug, sign, "its kubelet is "+node.Status.NodeInfo.KubeletVersion+", and "+countsFinishedPods)
+		q.favour(causes.KubeletBug, sign, "its kubelet is "+node.Status.NodeInfo.KubeletVersion+", and "+countsFinishedPods)
 	}
 	if age := q.when.Sub(node.CreationTimestamp.Time); !q.when.IsZero() && age >= 0 && age < startWindow {
 		why := "the node was " + duration.HumanDuration(age) + " old"
-		q.favour(StaticPod, hint, why)
-		q.favour(DaemonSetPod, hint, why)
+		q.favour(causes.StaticPod, hint, why)
+		q.favour(causes.DaemonSetPod, hint, why)
 	}
 }
 
 // share is one cause's part of what the kubelet counted.
 type share struct {
-	cause  Cause
+	cause  causes.Cause
 	what   string
 	amount int64
 	pods   []string
@@ -94,7 +95,8 @@ type share struct {
 
 func (s *share) add(pod *v1.Pod, amount int64) {
 	if amount > 0 {
-		s.amount, s.pods = s.amount+amount, append(s.pods, nameOf(pod))
+		s.amount += amount
+		s.pods = append(s.pods, nameOf(pod))
 	}
 }
 
@@ -118,16 +120,23 @@ func endOf(pod *v1.Pod) (end time.Time) {
 
 func (q *inquiry) takeCensus() census {
 	c := census{
-		overhead: share{cause: Overhead, what: "overhead counted a second time"}, lateMirrors: share{cause: StaticPod, what: "in static pods that were mirrored only later"},
-		daemons: share{cause: DaemonSetPod, what: "in DaemonSet pods that came at the same time"}, pinned: share{cause: NodeName, what: "in pods that were created with their nodeName at the same time"},
-		rivals: share{cause: OtherScheduler, what: "in pods that another scheduler bound at the same time"}, mirrors: share{cause: StaticPod, what: "in static pods that were mirrored at the same time"},
-		resized: share{cause: Resize, what: "in pods that have been resized"}, recent: share{cause: Race, what: "in pods that came at the same time"},
+		overhead:    share{cause: causes.Overhead, what: "overhead counted a second time"},
+		lateMirrors: share{cause: causes.StaticPod, what: "in static pods that were mirrored only later"},
+		daemons:     share{cause: causes.DaemonSetPod, what: "in DaemonSet pods that came at the same time"},
+		pinned:      share{cause: causes.NodeName, what: "in pods that were created with their nodeName at the same time"},
+		rivals:      share{cause: causes.OtherScheduler, what: "in pods that another scheduler bound at the same time"},
+		mirrors:     share{cause: causes.StaticPod, what: "in static pods that were mirrored at the same time"},
+		resized:     share{cause: causes.Resize, what: "in pods that have been resized"},
+		recent:      share{cause: causes.Race, what: "in pods that came at the same time"},
 	}
-	node, name := q.node(), q.finding.Resource
+	node := q.node()
+	name := q.finding.Resource
 	books := admission.NewNode(node, admission.CountsOverheadTwice(node.Status.NodeInfo.KubeletVersion))
 	for _, other := range slices.Concat(q.podsOn[q.Node], q.endedNear()) {
-		gap, cost := q.when.Sub(arrival(other)), books.Cost(admission.NewPod(other), name)
-		isMirror, end := kubetypes.IsMirrorPod(other), endOf(other)
+		gap := q.when.Sub(arrival(other))
+		cost := books.Cost(admission.NewPod(other), name)
+		isMirror := kubetypes.IsMirrorPod(other)
+		end := endOf(other)
 		switch {
 		case other.Name == q.Pod && other.Namespace == q.Namespace, gap < 0 && (!isMirror || gap < -startWindow):
 		case podutil.IsPodTerminal(other) && end.IsZero():
@@ -154,30 +163,51 @@ func (q *inquiry) endedNear() (pods []*v1.Pod) {
 		if end := endOf(pod); !end.IsZero() && q.when.Sub(end) < raceWindow {
 			pods = append(pods, pod)
 		} else if gap := q.when.Sub(arrival(pod)); end.IsZero() && gap >= 0 && gap <= time.Second && pod.Name != q.Pod && rejected < 1 {
-			pods, rejected = append(pods, pod), rejected+1
+			pods = append(pods, pod)
+			rejected++
 		}
 	}
 	return pods
 }
 
+// shareOf returns the share that a neighbour belongs to, or nil for one that had long been there unchanged.
 func (q *inquiry) shareOf(c *census, other *v1.Pod, isRecent bool) *share {
-	switch template, scheduler := q.templateOf(other), q.scheduler(); {
-	case kubetypes.IsMirrorPod(other) && other.CreationTimestamp.After(q.when):
+	isMirror := kubetypes.IsMirrorPod(other)
+	if isMirror && other.CreationTimestamp.After(q.when) {
 		return &c.lateMirrors
-	case kubetypes.IsMirrorPod(other) && (isRecent || q.when.Sub(other.CreationTimestamp.Time) < raceWindow):
-		return &c.mirrors
-	case isRecent && isDaemon(other):
-		return &c.daemons
-	case isRecent && template != nil && template.NodeName != "":
-		return &c.pinned
-	case isRecent && scheduler != "" && other.Spec.SchedulerName != "" && other.Spec.SchedulerName != scheduler:
-		return &c.rivals
+	}
+	if isRecent || isMirror && q.when.Sub(other.CreationTimestamp.Time) < raceWindow {
+		switch q.newcomer(other).Cause() {
+		case causes.StaticPod:
+			return &c.mirrors
+		case causes.NodeName:
+			return &c.pinned
+		case causes.DaemonSetPod:
+			return &c.daemons
+		case causes.OtherScheduler:
+			return &c.rivals
+		}
+	}
+	switch {
 	case other.Generation > 1 && other.DeletionTimestamp == nil:
 		return &c.resized
 	case isRecent:
 		return &c.recent
 	default:
 		return nil
+	}
+}
+
+// newcomer infers from the input how a neighbour came to the node.
+func (q *inquiry) newcomer(other *v1.Pod) causes.Newcomer {
+	template := q.templateOf(other)
+	ours := q.scheduler()
+	theirs := other.Spec.SchedulerName
+	return causes.Newcomer{
+		Static:           kubetypes.IsMirrorPod(other),
+		HadNodeName:      template != nil && template.NodeName != "",
+		OfDaemonSet:      isDaemon(other),
+		OfOtherScheduler: ours != "" && theirs != "" && ours != theirs,
 	}
 }
 
@@ -193,13 +223,15 @@ func (q *inquiry) scheduler() string {
 func (q *inquiry) weighNeighbours() {
 	f := q.finding
 	if q.when.IsZero() || q.Node == "" || len(q.podsOn[q.Node])+len(q.endedNear()) == 0 && q.nodes[q.Node] == nil {
-		if q.general = append(q.general, "the node's other pods are not in the input"); q.Object != nil && len(q.Object.Spec.Overhead) > 0 {
-			q.favour(Overhead, sign, "the pod has RuntimeClass overhead, as its other replicas would")
+		q.general = append(q.general, "the node's other pods are not in the input")
+		if q.Object != nil && len(q.Object.Spec.Overhead) > 0 {
+			q.favour(causes.Overhead, sign, "the pod has RuntimeClass overhead, as its other replicas would")
 		}
 		return
 	}
 	c := q.takeCensus()
-	missing, sum := f.Used-c.counted, fmt.Sprintf("the pods that the input shows on the node at that time take %s", q.format(c.counted))
+	missing := f.Used - c.counted
+	sum := fmt.Sprintf("the pods that the input shows on the node at that time take %s", q.format(c.counted))
 	if missing == 0 {
 		sum += ": just what the kubelet counted"
 	}
@@ -210,10 +242,10 @@ func (q *inquiry) weighNeighbours() {
 		why := fmt.Sprintf("%s of that is %s, without which it fits: %s", q.format(s.amount), s.what, some(s.pods))
 		switch {
 		case s.amount < f.ShortBy:
-		case missing == 0 && (s.cause == Overhead || i == 1): // the others depend on an order that timestamps do not show
+		case missing == 0 && (s.cause == causes.Overhead || i == 1): // the others depend on an order that timestamps do not show
 			q.prove(s.cause, why)
-		case s.cause == Race:
-			q.favour(Race, hint, why)
+		case s.cause == causes.Race:
+			q.favour(causes.Race, hint, why)
 		default:
 			q.favour(s.cause, telltale+2-float64(i)/4, why)
 			explained = true
@@ -224,18 +256,18 @@ func (q *inquiry) weighNeighbours() {
 		q.weighKubeletBugs(c, missing)
 	case missing >= f.ShortBy && !explained:
 		why := fmt.Sprintf("the other %s is a pod that has been deleted since, or one that the API never showed", q.format(missing))
-		q.favour(StaticPod, sign+hint, why)
-		q.favour(Race, hint, why)
+		q.favour(causes.StaticPod, sign+hint, why)
+		q.favour(causes.Race, hint, why)
 	case missing == 0 && !slices.ContainsFunc(shares, func(s share) bool { return s.amount > 0 }):
 		const why = "none of those pods was new, so this was no race"
-		q.ruleOut(Race, StaticPod, OtherScheduler, DaemonSetPod, KubeletBug, Overhead)
-		q.favour(NodeName, sign, why)
-		q.favour(Miscount, sign, why)
-		q.favour(Resize, hint, "")
+		q.ruleOut(causes.Race, causes.StaticPod, causes.OtherScheduler, causes.DaemonSetPod, causes.KubeletBug, causes.Overhead)
+		q.favour(causes.NodeName, sign, why)
+		q.favour(causes.Miscount, sign, why)
+		q.favour(causes.Resize, hint, "")
 	}
 	if scheduler := q.scheduler(); scheduler != "" && scheduler != v1.DefaultSchedulerName && !strings.HasPrefix(scheduler, "preadmit") {
-		q.favour(Miscount, hint+hint, "it was placed by "+scheduler)
-		q.favour(OtherScheduler, hint, "")
+		q.favour(causes.Miscount, hint+hint, "it was placed by "+scheduler)
+		q.favour(causes.OtherScheduler, hint, "")
 	}
 }
 
@@ -243,15 +275,19 @@ func (q *inquiry) weighKubeletBugs(c census, missing int64) {
 	kubelet := q.node().Status.NodeInfo.KubeletVersion
 	if missing == c.rejected.amount {
 		// In a loop, a pod that has been deleted since is as good an answer.
-		q.favour(KubeletBug, map[bool]float64{false: telltale, true: hint}[missing == q.finding.Requested],
+		var weight float64 = telltale
+		if missing == q.finding.Requested {
+			weight = hint
+		}
+		q.favour(causes.KubeletBug, weight,
 			fmt.Sprintf("the other %s is what %s asked for, which was rejected a moment before; %s", q.format(missing), some(c.rejected.pods), countsRejectedPods))
 		return
 	}
 	why := fmt.Sprintf("the other %s is in pods that had just finished: %s", q.format(missing), some(c.finished.pods))
 	if hasFinishedPodBug(kubelet) {
-		q.prove(KubeletBug, why)
+		q.prove(causes.KubeletBug, why)
 	} else {
-		q.favour(KubeletBug, telltale, why)
+		q.favour(causes.KubeletBug, telltale, why)
 	}
 }
 
@@ -261,18 +297,25 @@ func (q *inquiry) weighPlacement() {
 		return
 	}
 	if node := q.nodes[q.Node]; node != nil && admission.NeedsOf(q.Object).CheckPlacement(node) != nil {
-		q.favour(NodeChanged, sign, "the node still does not allow the pod")
-		q.favour(NodeName, hint, "")
+		q.favour(causes.NodeChanged, sign, "the node still does not allow the pod")
+		q.favour(causes.NodeName, hint, "")
 	} else if node != nil {
-		q.favour(NodeChanged, 0, "the node allows the pod now")
+		q.favour(causes.NodeChanged, 0, "the node allows the pod now")
 	}
 	for _, other := range q.podsOn[q.Node] {
 		var books admission.Node
-		if books.AddBound(admission.NewPod(other)); !books.HoldsPortOf(admission.NewPod(q.Object)) || !q.allows(HostPort) {
+		books.AddBound(admission.NewPod(other))
+		if !books.HoldsPortOf(admission.NewPod(q.Object)) || !q.allows(causes.HostPort) {
 			continue
 		}
 		q.general = append(q.general, nameOf(other)+" holds the port")
-		if s := q.shareOf(&census{rivals: share{cause: OtherScheduler}, mirrors: share{cause: StaticPod}, lateMirrors: share{cause: StaticPod}}, other, q.when.Sub(arrival(other)) < raceWindow); s != nil {
+		suspects := &census{
+			rivals:      share{cause: causes.OtherScheduler},
+			mirrors:     share{cause: causes.StaticPod},
+			lateMirrors: share{cause: causes.StaticPod},
+		}
+		isRecent := q.when.Sub(arrival(other)) < raceWindow
+		if s := q.shareOf(suspects, other, isRecent); s != nil {
 			q.favour(s.cause, sign, "")
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
 	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
 
+	"github.com/preadmit/preadmit/internal/causes"
 	"github.com/preadmit/preadmit/pkg/admission"
 	"github.com/preadmit/preadmit/simulator/source/inventory"
 )
@@ -26,7 +27,8 @@ func (c *checker) checkRestart(node *v1.Node, namespace string) {
 	pods := slices.SortedStableFunc(slices.Values(c.podsOn[node.Name]), func(a, b *v1.Pod) int {
 		return cmp.Or(compareBool(kubetypes.IsMirrorPod(b), kubetypes.IsMirrorPod(a)), a.CreationTimestamp.Compare(b.CreationTimestamp.Time))
 	})
-	kubelet, books := c.kubelets.Kubelet(node), c.kubelets.Books(node)
+	kubelet := c.kubelets.Kubelet(node)
+	books := c.kubelets.Books(node)
 	for _, pod := range pods {
 		cost := admission.NewPod(pod)
 		rejection := cmp.Or(kubelet.Check(admission.NeedsOf(pod)), missingDevice(pod, node), books.Admit(cost, nil))
@@ -34,7 +36,13 @@ func (c *checker) checkRestart(node *v1.Node, namespace string) {
 			books.AddBound(cost)
 			continue
 		}
-		w := Warning{Check: WouldNotSurviveRestart, Object: "Pod/" + nameOf(pod), Reason: rejection.Reason, Message: inWords(rejection), Remedy: "Mend that first, or drain the node before its kubelet restarts."}
+		w := Warning{
+			Check:   WouldNotSurviveRestart,
+			Object:  "Pod/" + nameOf(pod),
+			Reason:  rejection.Reason,
+			Message: inWords(rejection),
+			Remedy:  "Mend that first, or drain the node before its kubelet restarts.",
+		}
 		if rejection.Resource != "" && kubetypes.IsCriticalPod(pod) {
 			w.Message = "it is critical, so the kubelet would kill another pod for it: " + w.Message
 		} else if rejection.Resource != "" && cost.HasOverhead() {
@@ -50,7 +58,8 @@ func (c *checker) checkRestart(node *v1.Node, namespace string) {
 func missingDevice(pod *v1.Pod, node *v1.Node) *admission.Rejection {
 	requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
 	for _, name := range slices.Sorted(maps.Keys(requests)) {
-		wanted, offered := requests[name], node.Status.Allocatable[name]
+		wanted := requests[name]
+		offered := node.Status.Allocatable[name]
 		if v1helper.IsExtendedResourceName(name) && !wanted.IsZero() && offered.IsZero() && pod.Status.ExtendedResourceClaimStatus == nil {
 			return admission.ParseRejection("UnexpectedAdmissionError", fmt.Sprintf("the node no longer offers any %s", name))
 		}
@@ -96,7 +105,13 @@ func (c *checker) warnNoDaemonRoom(w *workload, node *v1.Node, full *admission.R
 	if kubetypes.IsCriticalPod(w.pod) {
 		remedy = "It is critical, and will preempt a pod there. Move one off first if that matters."
 	}
-	c.warn(Warning{Check: DaemonSetHasNoRoom, Object: w.name, Reason: full.Reason, Message: inWords(full), Remedy: remedy}, node.Name)
+	c.warn(Warning{
+		Check:   DaemonSetHasNoRoom,
+		Object:  w.name,
+		Reason:  full.Reason,
+		Message: inWords(full),
+		Remedy:  remedy,
+	}, node.Name)
 }
 
 // checkLoops reports the workloads that have lost pods to rejections again and again.
@@ -109,10 +124,15 @@ func (c *checker) checkLoops(cluster *inventory.Inventory, namespace string) {
 				remedy += " To stop the loop now: " + g.Stop
 			}
 			c.Findings = append(c.Findings, Warning{
-				Check: RejectionLoop, Object: cmp.Or(kind, "Pod") + "/" + g.Namespace + "/" + name, Nodes: g.nodes, Reason: g.Reason, Certainty: Known,
-				Message: fmt.Sprintf("kubelets have rejected %s with %s", plural(g.Pods, "pod"), g.Reason), Remedy: remedy,
+				Check:     RejectionLoop,
+				Object:    cmp.Or(kind, "Pod") + "/" + g.Namespace + "/" + name,
+				Nodes:     g.nodes,
+				Reason:    g.Reason,
+				Certainty: Known,
+				Message:   fmt.Sprintf("kubelets have rejected %s with %s", plural(g.Pods, "pod"), g.Reason),
+				Remedy:    remedy,
 			})
-		} else if g.admission || g.cause == Readmission {
+		} else if g.admission || g.cause == causes.Readmission {
 			others += g.Pods
 		}
 	}

@@ -44,8 +44,13 @@ type life struct{ scheduled, started *event }
 
 func newScene(cluster *inventory.Inventory) *scene {
 	sc := &scene{
-		nodes: map[string]*v1.Node{}, pods: map[string]*v1.Pod{}, workloads: map[string]trace.Object{},
-		podsOn: map[string][]*v1.Pod{}, endedOn: map[string][]*v1.Pod{}, lives: map[string]*life{}, startsOf: map[string][]event{},
+		nodes:     map[string]*v1.Node{},
+		pods:      map[string]*v1.Pod{},
+		workloads: map[string]trace.Object{},
+		podsOn:    map[string][]*v1.Pod{},
+		endedOn:   map[string][]*v1.Pod{},
+		lives:     map[string]*life{},
+		startsOf:  map[string][]event{},
 	}
 	for _, item := range cluster.Items() {
 		switch o := item.Object.(type) {
@@ -55,11 +60,25 @@ func newScene(cluster *inventory.Inventory) *scene {
 			sc.pods[nameOf(o)] = o
 			sc.file(o)
 		case *v1.Event:
-			sc.addEvent(event{o.InvolvedObject, o.Reason, o.Message, o.Source.Host, cmp.Or(o.Source.Component, o.ReportingController), item.Origin.String(),
-				cmp.Or(o.LastTimestamp.Time, o.EventTime.Time, o.CreationTimestamp.Time)})
+			sc.addEvent(event{
+				about:   o.InvolvedObject,
+				reason:  o.Reason,
+				message: o.Message,
+				node:    o.Source.Host,
+				from:    cmp.Or(o.Source.Component, o.ReportingController),
+				source:  item.Origin.String(),
+				at:      cmp.Or(o.LastTimestamp.Time, o.EventTime.Time, o.CreationTimestamp.Time),
+			})
 		case *eventsv1.Event:
-			sc.addEvent(event{o.Regarding, o.Reason, o.Note, o.DeprecatedSource.Host, cmp.Or(o.ReportingController, o.DeprecatedSource.Component), item.Origin.String(),
-				cmp.Or(o.DeprecatedLastTimestamp.Time, o.EventTime.Time, o.CreationTimestamp.Time)})
+			sc.addEvent(event{
+				about:   o.Regarding,
+				reason:  o.Reason,
+				message: o.Note,
+				node:    o.DeprecatedSource.Host,
+				from:    cmp.Or(o.ReportingController, o.DeprecatedSource.Component),
+				source:  item.Origin.String(),
+				at:      cmp.Or(o.DeprecatedLastTimestamp.Time, o.EventTime.Time, o.CreationTimestamp.Time),
+			})
 		default:
 			sc.workloads[o.GetObjectKind().GroupVersionKind().Kind+"/"+nameOf(o)] = o
 		}
@@ -81,23 +100,51 @@ func (sc *scene) addEvent(e event) {
 		sc.startsOf[e.about.Name] = append(sc.startsOf[e.about.Name], e)
 	}
 	if key := e.about.Namespace + "/" + e.about.Name; e.about.Kind == "Pod" && (e.reason == "Scheduled" || e.reason == "Started") {
-		if sc.lives[key] = cmp.Or(sc.lives[key], &life{}); e.reason == "Started" {
-			sc.lives[key].started = &e
-		} else if sc.lives[key].scheduled = &e; sc.firstScheduled.IsZero() || e.at.Before(sc.firstScheduled) {
-			sc.firstScheduled = e.at
-		}
+		sc.noteLifeEvent(key, &e)
+	}
+}
+
+// noteLifeEvent takes a pod's Scheduled or Started event.
+func (sc *scene) noteLifeEvent(pod string, e *event) {
+	if sc.lives[pod] == nil {
+		sc.lives[pod] = &life{}
+	}
+	if e.reason == "Started" {
+		sc.lives[pod].started = e
+		return
+	}
+	sc.lives[pod].scheduled = e
+	if sc.firstScheduled.IsZero() || e.at.Before(sc.firstScheduled) {
+		sc.firstScheduled = e.at
 	}
 }
 
 // lifeOf leaves out the events of another pod that had the same name.
-func (sc *scene) lifeOf(s Sighting) (l life) {
-	l = *cmp.Or(sc.lives[s.Namespace+"/"+s.Pod], &life{})
-	for _, e := range []**event{&l.scheduled, &l.started} {
-		if *e != nil && (s.uid != "" && (*e).about.UID != "" && (*e).about.UID != s.uid || s.uid == "" && !s.At.IsZero() && (*e).at.After(s.At.Add(raceWindow))) {
-			*e = nil
-		}
+func (sc *scene) lifeOf(s Sighting) life {
+	known := sc.lives[s.Namespace+"/"+s.Pod]
+	if known == nil {
+		return life{}
+	}
+	var l life
+	if s.isSubjectOf(known.scheduled) {
+		l.scheduled = known.scheduled
+	}
+	if s.isSubjectOf(known.started) {
+		l.started = known.started
 	}
 	return l
+}
+
+// isSubjectOf goes by UID, or without one by whether the event came before the trouble.
+func (s Sighting) isSubjectOf(e *event) bool {
+	switch {
+	case e == nil:
+		return false
+	case s.uid != "":
+		return e.about.UID == "" || e.about.UID == s.uid
+	default:
+		return s.At.IsZero() || !e.at.After(s.At.Add(raceWindow))
+	}
 }
 
 // controllerOf returns nil if the input lacks it.

@@ -31,13 +31,17 @@ func (c *checker) checkWebhooks(items []inventory.Item) {
 			return
 		}
 		found := podWebhook{
-			object: item.GetObjectKind().GroupVersionKind().Kind + "/" + item.GetName(), name: w.Name, mutating: mutating,
-			timeout: time.Duration(ptr.Deref(w.TimeoutSeconds, 10)) * time.Second, policy: ptr.Deref(w.FailurePolicy, admissionv1.Fail),
+			object:   item.GetObjectKind().GroupVersionKind().Kind + "/" + item.GetName(),
+			name:     w.Name,
+			mutating: mutating,
+			timeout:  time.Duration(ptr.Deref(w.TimeoutSeconds, 10)) * time.Second,
+			policy:   ptr.Deref(w.FailurePolicy, admissionv1.Fail),
 		}
 		// A manifest takes the place of what is installed.
 		webhooks = slices.DeleteFunc(webhooks, func(old podWebhook) bool { return old.object == found.object && old.name == found.name })
 		// One that a namespace or a pod must opt in to cannot stall the rest.
-		if c.Checked.Webhooks++; selectsAll(w.NamespaceSelector) && selectsAll(w.ObjectSelector) {
+		c.Checked.Webhooks++
+		if selectsAll(w.NamespaceSelector) && selectsAll(w.ObjectSelector) {
 			webhooks = append(webhooks, found)
 		}
 	}
@@ -45,7 +49,14 @@ func (c *checker) checkWebhooks(items []inventory.Item) {
 		switch o := item.Object.(type) {
 		case *admissionv1.MutatingWebhookConfiguration:
 			for _, w := range o.Webhooks {
-				add(item, admissionv1.ValidatingWebhook{Name: w.Name, Rules: w.Rules, TimeoutSeconds: w.TimeoutSeconds, FailurePolicy: w.FailurePolicy, NamespaceSelector: w.NamespaceSelector, ObjectSelector: w.ObjectSelector}, true)
+				add(item, admissionv1.ValidatingWebhook{
+					Name:              w.Name,
+					Rules:             w.Rules,
+					TimeoutSeconds:    w.TimeoutSeconds,
+					FailurePolicy:     w.FailurePolicy,
+					NamespaceSelector: w.NamespaceSelector,
+					ObjectSelector:    w.ObjectSelector,
+				}, true)
 			}
 		case *admissionv1.ValidatingWebhookConfiguration:
 			for _, w := range o.Webhooks {
@@ -62,19 +73,28 @@ func (c *checker) checkTimeouts(webhooks []podWebhook) {
 	var inTurn, together time.Duration
 	var names []string
 	for _, w := range webhooks {
-		if names = append(names, w.name); w.mutating {
+		names = append(names, w.name)
+		if w.mutating {
 			inTurn += w.timeout
 		} else {
 			together = max(together, w.timeout)
 		}
 		if w.timeout > defaultTimeout {
-			c.warn(Warning{Check: WebhookCanStall, Object: w.object, Remedy: remedy,
-				Message: fmt.Sprintf("%s sees every pod, and if it hangs each creation waits %v before its failurePolicy, %s, applies", w.name, w.timeout, w.policy)}, "")
+			c.warn(Warning{
+				Check:   WebhookCanStall,
+				Object:  w.object,
+				Remedy:  remedy,
+				Message: fmt.Sprintf("%s sees every pod, and if it hangs each creation waits %v before its failurePolicy, %s, applies", w.name, w.timeout, w.policy),
+			}, "")
 		}
 	}
 	if total := inTurn + together; total >= trace.DefaultRequestDeadline {
-		c.warn(Warning{Check: WebhookCanStall, Object: "webhooks", Remedy: remedy,
-			Message: fmt.Sprintf("if %s all hang they take %v, past the request's deadline of %v, and no pod is created even under Ignore", some(names), total, trace.DefaultRequestDeadline)}, "")
+		c.warn(Warning{
+			Check:   WebhookCanStall,
+			Object:  "webhooks",
+			Remedy:  remedy,
+			Message: fmt.Sprintf("if %s all hang they take %v, past the request's deadline of %v, and no pod is created even under Ignore", some(names), total, trace.DefaultRequestDeadline),
+		}, "")
 	}
 }
 
