@@ -50,7 +50,7 @@ var outOfPattern = regexp.MustCompile(`(?i)^(?:node\s+)?` + fitRule.Expression()
 func ParseRejection(reason, message string) *Rejection {
 	match := outOfPattern.FindStringSubmatch(message)
 	if match == nil {
-		message = message[:min(len(message), longestMessage)]
+		message = strings.Clone(message[:min(len(message), longestMessage)])
 		return &Rejection{Reason: reason, message: strings.ToValidUTF8(message, "")}
 	}
 	name := v1.ResourceName(match[1])

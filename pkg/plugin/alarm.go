@@ -40,10 +40,12 @@ func (a *alarm) reset() {
 		}
 		a.timer.Stop()
 	}
-	a.due, a.timer = next, a.clock.AfterFunc(next.Sub(a.clock.Now()), a.ring)
+	a.due = next
+	a.timer = a.clock.AfterFunc(next.Sub(a.clock.Now()), a.ring)
 }
 
-// ring holds no lock while it activates pods, because that takes the queue's.
+// ring moves the pods that are due back to the active queue. It holds no lock
+// meanwhile, because the queue takes its own.
 func (a *alarm) ring() {
 	select {
 	case <-a.stopped:
@@ -55,8 +57,9 @@ func (a *alarm) ring() {
 	a.mu.Unlock()
 
 	pods := map[string]*v1.Pod{}
-	for _, pod := range a.ledger.Due(a.clock.Now()) {
-		pods[string(pod.UID)] = pod
+	for _, woken := range a.ledger.Wakes(a.clock.Now()) {
+		logWake(a.logger, woken)
+		pods[string(woken.Pod.UID)] = woken.Pod
 	}
 	if len(pods) > 0 {
 		a.queue.Activate(a.logger, pods)

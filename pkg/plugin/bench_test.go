@@ -40,7 +40,8 @@ func newBench(tb testing.TB, profile schedconfig.KubeSchedulerProfile, factory f
 	}
 	for n := range nodes {
 		node := makeNode(fmt.Sprint("node-", n))
-		node.Status.Allocatable[v1.ResourceCPU], node.Status.Allocatable[v1.ResourceMemory] = resource.MustParse("32"), resource.MustParse("128Gi")
+		node.Status.Allocatable[v1.ResourceCPU] = resource.MustParse("32")
+		node.Status.Allocatable[v1.ResourceMemory] = resource.MustParse("128Gi")
 		objects = append(objects, node)
 		for p := range podsPerNode {
 			objects = append(objects, makePod(fmt.Sprintf("pod-%d-%d", n, p), 100).Node(node.Name).Obj())
@@ -68,7 +69,10 @@ const roomy, exactFit = 100, 22000
 // filterOneNode returns a call of Filter on a node with 100 pods, and that node.
 func filterOneNode(tb testing.TB, milliCPU int) (filter func(), node *framework.NodeInfo) {
 	tb.Helper()
-	b, ctx, pod, state := newBench(tb, profile(tb, ours, ""), plugin.NewFactory(), 1, 100, 0), tb.Context(), makePod("web", milliCPU).Obj(), framework.NewCycleState()
+	b := newBench(tb, profile(tb, ours, ""), plugin.NewFactory(), 1, 100, 0)
+	ctx := tb.Context()
+	pod := makePod("web", milliCPU).Obj()
+	state := framework.NewCycleState()
 	if err := b.Cache.UpdateSnapshot(klog.Background(), b.snapshot); err != nil {
 		tb.Fatal(err)
 	}
@@ -114,7 +118,10 @@ func BenchmarkFilter(b *testing.B) {
 // cycle is upstream's scheduling cycle, up to where binding starts.
 func (b *bench) cycle(tb testing.TB, pod *v1.Pod) time.Duration {
 	tb.Helper()
-	ctx, logger, profile, state := tb.Context(), klog.Background(), b.Profiles[pod.Spec.SchedulerName], framework.NewCycleState()
+	ctx := tb.Context()
+	logger := klog.Background()
+	profile := b.Profiles[pod.Spec.SchedulerName]
+	state := framework.NewCycleState()
 	check := func(err error) {
 		if err != nil {
 			tb.Fatal(err)
@@ -153,9 +160,11 @@ func (idle) SignPod(context.Context, *v1.Pod) ([]fwk.SignFragment, *fwk.Status) 
 func compareCycles(b *testing.B, factory frameworkruntime.PluginFactory, rivals int) {
 	b.Helper()
 	// Rivals count for maxHold, which must outlast the benchmark.
-	stock, withPlugin := newBench(b, stockProfile(b, ours), factory, 5000, 10, rivals), newBench(b, profile(b, ours, `{"maxHold": "1m"}`), factory, 5000, 10, rivals)
+	stock := newBench(b, stockProfile(b, ours), factory, 5000, 10, rivals)
+	withPlugin := newBench(b, profile(b, ours, `{"maxHold": "1m"}`), factory, 5000, 10, rivals)
 	order := []*bench{stock, withPlugin}
-	spent, count := map[*bench]time.Duration{}, 0
+	spent := map[*bench]time.Duration{}
+	count := 0
 	pair := func() {
 		count++
 		slices.Reverse(order) // each goes first in turn

@@ -14,4 +14,5 @@ func (pl *kubeletAdmission) reportKeptPending(pod *v1.Pod, refusal *judge.Refusa
 func (pl *kubeletAdmission) reportWouldRefuse(pod *v1.Pod, refusal *judge.Refusal) {
 	pl.handle.EventRecorder().Eventf(pod, nil, v1.EventTypeWarning, "WouldRefuse", "Scheduling",
 		"In mode Enforce, %s would have refused this node: %s", Name, refusal.Detail())
+	logRefusal(pl.logger.V(decisions).WithValues("auditOnly", true), pod, stageReserve, refusal)
 }

@@ -10,8 +10,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	fwk "k8s.io/kube-scheduler/framework"
-
-	"github.com/preadmit/preadmit/pkg/internal/ledger/judge"
 )
 
 // gangTrial is the last trial of a group. Only the scheduling goroutine uses it.
@@ -20,23 +18,27 @@ type gangTrial struct {
 	cycle fwk.PodGroupCycleState
 	// unplaced is what Filter found for each member that has no node.
 	unplaced map[types.UID]*findings
-	// spared marks preemption's trial of a group that only waits.
+	// spared marks preemption's trial of a group that only a hold stopped. Every
+	// member fails that trial, so that nobody is evicted.
 	spared bool
 }
 
-// begin reports whether the member must fail, because its group would preempt for a mere hold.
-func (t *gangTrial) begin(cycle fwk.PodGroupCycleState, pod *v1.Pod, found *findings) (spared bool) {
+// addMember follows PreFilter for any pod. It starts a new trial if the pod's cycle is a new one.
+func (t *gangTrial) addMember(cycle fwk.PodGroupCycleState, pod *v1.Pod, found *findings) {
 	if cycle == nil || pod.Spec.SchedulingGroup == nil {
 		*t = gangTrial{}
-		return false
+		return
 	}
-	if group := (types.NamespacedName{Namespace: pod.Namespace, Name: *pod.Spec.SchedulingGroup.PodGroupName}); cycle != t.cycle {
-		*t = gangTrial{group, cycle, map[types.UID]*findings{}, group == t.group && t.isHeld()}
+	if cycle != t.cycle {
+		group := types.NamespacedName{Namespace: pod.Namespace, Name: *pod.Spec.SchedulingGroup.PodGroupName}
+		// A second trial of the same group is preemption's.
+		spared := group == t.group && t.isHeld()
+		*t = gangTrial{group: group, cycle: cycle, unplaced: map[types.UID]*findings{}, spared: spared}
 	}
 	t.unplaced[pod.UID] = found
-	return t.spared
 }
 
+// isHeld reports whether a hold kept some unplaced member off a node.
 func (t *gangTrial) isHeld() bool {
 	for _, found := range t.unplaced {
 		if found.held() {
@@ -50,10 +52,4 @@ func (t *gangTrial) isHeld() bool {
 func (pl *kubeletAdmission) PodGroupPostFilter(context.Context, fwk.PodGroupCycleState, fwk.PodGroupInfo, fwk.PodGroupSchedulingFunc) (*fwk.PodGroupPostFilterResult, *fwk.Status) {
 	pl.gang = gangTrial{}
 	return nil, fwk.NewStatus(fwk.Unschedulable)
-}
-
-// byTimeAlone has a member woken when the refusal runs out. If it were judged
-// again on each change, the end of its own group's trial would wake it, for ever.
-func byTimeAlone(r *judge.Refusal) *judge.Refusal {
-	return &judge.Refusal{Node: r.Node, Cause: r.Cause, Rejection: r.Rejection, Until: r.Until}
 }

@@ -96,12 +96,17 @@ type cluster struct {
 
 func inCluster(t *testing.T, arguments string, existing []runtime.Object, test func(*cluster)) {
 	t.Helper()
+	inLoggedCluster(t, logr.Discard(), arguments, existing, test)
+}
+
+func inLoggedCluster(t *testing.T, logger klog.Logger, arguments string, existing []runtime.Object, test func(*cluster)) {
+	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		c := &cluster{t, fake.NewSimpleClientset(existing...), events.NewFakeRecorder(1000)}
+		c := &cluster{T: t, client: fake.NewSimpleClientset(existing...), recorder: events.NewFakeRecorder(1000)}
 		c.client.PrependReactor("create", "pods", c.bind)
 		c.client.PrependReactor("patch", "pods", c.patch)
 		c.client.PrependReactor("delete", "pods", c.deleteGracefully)
-		s, err := newRecordedScheduler(t.Context(), c.client, c.recorder, scheduler.WithProfiles(profile(t, ours, arguments)))
+		s, err := newRecordedScheduler(klog.NewContext(t.Context(), logger), c.client, c.recorder, scheduler.WithProfiles(profile(t, ours, arguments)))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -121,7 +126,8 @@ func (c *cluster) bind(action clienttesting.Action) (bool, runtime.Object, error
 		return false, nil, nil
 	}
 	pod := c.pod(binding.Name)
-	pod.Spec.NodeName, pod.Status.NominatedNodeName = binding.Target.Name, ""
+	pod.Spec.NodeName = binding.Target.Name
+	pod.Status.NominatedNodeName = ""
 	return true, binding, c.client.Tracker().Update(podsResource, pod, namespace)
 }
 

@@ -17,11 +17,18 @@ func (pl *kubeletAdmission) EventsToRegister(context.Context) ([]fwk.ClusterEven
 	return []fwk.ClusterEventWithHint{
 		{Event: fwk.ClusterEvent{Resource: fwk.AssignedPod, ActionType: fwk.Delete}},
 		{Event: fwk.ClusterEvent{Resource: fwk.AssignedPod, ActionType: fwk.UpdatePodScaleDown}},
-		{Event: fwk.ClusterEvent{Resource: fwk.TargetPod, ActionType: fwk.UpdatePodScaleDown | fwk.UpdatePodLabel | fwk.UpdatePodToleration}},
-		{Event: fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Add | fwk.UpdateNodeAllocatable}, QueueingHintFn: pl.isSchedulableAfterNodeChange},
+		{Event: fwk.ClusterEvent{
+			Resource:   fwk.TargetPod,
+			ActionType: fwk.UpdatePodScaleDown | fwk.UpdatePodLabel | fwk.UpdatePodToleration,
+		}},
+		{
+			Event:          fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Add | fwk.UpdateNodeAllocatable},
+			QueueingHintFn: pl.isSchedulableAfterNodeChange,
+		},
 	}, nil
 }
 
+// isSchedulableAfterNodeChange skips a node that is too small for the pod even when it is empty.
 func (pl *kubeletAdmission) isSchedulableAfterNodeChange(_ klog.Logger, pod *v1.Pod, oldObj, newObj any) (fwk.QueueingHint, error) {
 	_, node, err := schedutil.As[*v1.Node](oldObj, newObj)
 	if err != nil {

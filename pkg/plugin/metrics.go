@@ -20,7 +20,7 @@ const metricsNamespace = "preadmit"
 // One factory in a process may have it.
 func WithMetrics() Option { return func(p *process) { p.metrics.enabled = true } }
 
-// instruments count nothing until they are registered.
+// instruments are the plugin's metrics. They count nothing unless they are enabled.
 type instruments struct {
 	enabled      bool
 	knownReasons sets.Set[string]
@@ -33,29 +33,33 @@ func newInstruments() *instruments {
 	return &instruments{
 		knownReasons: sets.New(admission.Reasons()...),
 		refusals: metrics.NewCounterVec(&metrics.CounterOpts{
-			Namespace: metricsNamespace, Name: "refusals_total",
-			Help: "Nodes refused to a pod, by the kubelet's reason and by what holds the room. In mode Audit, placements that would have been refused.",
+			Namespace: metricsNamespace,
+			Name:      "refusals_total",
+			Help:      "Nodes refused to a pod, by the kubelet's reason and by what holds the room. In mode Audit, placements that would have been refused.",
 		}, []string{"mode", "reason", "cause"}),
 		holds: metrics.NewHistogram(&metrics.HistogramOpts{
-			Namespace: metricsNamespace, Name: "hold_duration_seconds",
-			Help:    "Time from an attempt that a hold made fail to the pod's next attempt.",
-			Buckets: metrics.ExponentialBuckets(0.05, 2, 10),
+			Namespace: metricsNamespace,
+			Name:      "hold_duration_seconds",
+			Help:      "Time from an attempt that a hold made fail to the pod's next attempt.",
+			Buckets:   metrics.ExponentialBuckets(0.05, 2, 10),
 		}),
 		rejections: metrics.NewCounterVec(&metrics.CounterOpts{
-			Namespace: metricsNamespace, Name: "kubelet_rejections_total",
-			Help: "Pods that a kubelet rejected, by reason, and by whether a profile with the plugin placed them.",
+			Namespace: metricsNamespace,
+			Name:      "kubelet_rejections_total",
+			Help:      "Pods that a kubelet rejected, by reason, and by whether a profile with the plugin placed them.",
 		}, []string{"reason", "placed_by"}),
 	}
 }
 
 func (m *instruments) register(balance func() ledger.Balance) error {
-	defer m.zeroRejections()
-	return errors.Join(
+	err := errors.Join(
 		legacyregistry.Register(m.refusals),
 		legacyregistry.Register(m.holds),
 		legacyregistry.Register(m.rejections),
 		legacyregistry.CustomRegister(newBalanceCollector(balance)),
 	)
+	m.zeroRejections()
+	return err
 }
 
 func (m *instruments) refused(mode config.Mode, refusal *judge.Refusal) {

@@ -34,10 +34,12 @@ const Name = config.PluginName
 // kubeletAdmission is the plugin in one profile.
 type kubeletAdmission struct {
 	*process
-	handle  fwk.Handle
+	handle fwk.Handle
+	// current caches the state of the cycle that is running.
 	current atomic.Pointer[currentCycle]
-	guarded sync.Once
 	gang    gangTrial
+
+	watchPreemptionOnce sync.Once
 }
 
 var (
@@ -57,6 +59,7 @@ func (*kubeletAdmission) Name() string { return Name }
 // process is what the profiles of one scheduler share, as they share its cache
 // and its queue.
 type process struct {
+	logger   klog.Logger
 	clock    Clock
 	args     *config.KubeletAdmissionArgs
 	ledger   *ledger.Ledger
@@ -102,34 +105,56 @@ func NewFactory(options ...Option) frameworkruntime.PluginFactory {
 	}
 }
 
-func (p *process) start(ctx context.Context, args *config.KubeletAdmissionArgs, handle fwk.Handle) (err error) {
+// start builds what the profiles share. It runs for the first of them.
+func (p *process) start(ctx context.Context, args *config.KubeletAdmissionArgs, handle fwk.Handle) error {
 	p.args = args
-	if p.ledger, err = ledger.New(args); err != nil {
+	p.logger = klog.FromContext(ctx).WithName(Name)
+	p.logger.Info("Effective settings", "args", klog.Format(args))
+
+	var err error
+	p.ledger, err = ledger.New(args)
+	if err != nil {
 		return err
 	}
-	logger := klog.FromContext(ctx).WithName(Name)
-	p.alarm = &alarm{logger: logger, clock: p.clock, ledger: p.ledger, queue: handle, stopped: ctx.Done()}
-	logger.Info("Effective settings", "args", klog.Format(args))
-	p.requests, err = p.newNodeRequests(klog.NewContext(ctx, logger), handle)
+	p.alarm = &alarm{
+		logger:  p.logger,
+		clock:   p.clock,
+		ledger:  p.ledger,
+		queue:   handle,
+		stopped: ctx.Done(),
+	}
+	p.requests, err = p.newNodeRequests(klog.NewContext(ctx, p.logger), handle)
 	if err != nil {
 		return err
 	}
 	p.feed, err = feed.New(handle.SharedInformerFactory(), p.ledger, feed.Options{
-		Clock: p.clock, Logger: logger, Config: handle.KubeConfig(), Changed: p.changed,
-		Rejected: func(reason, scheduler string) { p.metrics.rejected(reason, p.ledger.Owns(scheduler)) },
+		Clock:    p.clock,
+		Logger:   p.logger,
+		Config:   handle.KubeConfig(),
+		Changed:  p.changed,
+		Rejected: p.rejected,
 	})
-	if err != nil || !p.metrics.enabled {
+	if err != nil {
 		return err
+	}
+	if !p.metrics.enabled {
+		return nil
 	}
 	return p.metrics.register(func() ledger.Balance { return p.ledger.Balance(p.clock.Now()) })
 }
 
+// rejected follows each rejection by a kubelet, whoever placed the pod.
+func (p *process) rejected(reason, scheduler string) {
+	p.metrics.rejected(reason, p.ledger.Owns(scheduler))
+}
+
+// changed follows every informer event.
 func (p *process) changed() {
 	p.alarm.reset()
 	p.requests.loop.Poke()
 }
 
-// decodeArgs takes the undecoded form that the scheduler gives out-of-tree plugins.
+// decodeArgs reads the arguments, which the scheduler gives an out-of-tree plugin as raw JSON.
 func decodeArgs(args runtime.Object) (*config.KubeletAdmissionArgs, error) {
 	switch raw := args.(type) {
 	case nil:

@@ -121,7 +121,8 @@ func TestOnlyATightFitCostsAnExtraWrite(t *testing.T) {
 func TestPreBindSeesAPodThatLandedAfterReserve(t *testing.T) {
 	inCluster(t, "", []runtime.Object{makeNode("n")}, func(c *cluster) {
 		// The nomination is written between Reserve and PreBind.
-		nominated, once := make(chan struct{}), sync.Once{}
+		nominated := make(chan struct{})
+		once := sync.Once{}
 		c.client.PrependReactor("patch", "pods", func(clienttesting.Action) (bool, runtime.Object, error) {
 			once.Do(func() { <-nominated })
 			return false, nil, nil

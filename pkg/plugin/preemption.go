@@ -19,24 +19,33 @@ const reasonHeldElsewhere = "node(s) spared because the pod only waits for anoth
 
 func (pl *kubeletAdmission) PreFilterExtensions() fwk.PreFilterExtensions { return pl }
 
-// AddPod has nothing to count: Filter reads pods from the NodeInfo it is given.
+// AddPod only marks the trial, because Filter reads the pods from the NodeInfo that it is given.
 func (pl *kubeletAdmission) AddPod(_ context.Context, state fwk.CycleState, _ *v1.Pod, _ fwk.PodInfo, _ fwk.NodeInfo) *fwk.Status {
 	s, err := readState(state)
-	if err == nil {
-		s.hypothetical = true
+	if err != nil {
+		return fwk.AsStatus(err)
 	}
-	return fwk.AsStatus(err)
+	s.hypothetical = true
+	return nil
 }
 
 // RemovePod marks a trial of victims, in which holds do not count. Debts do:
 // the kubelet would reject a preemptor that left no room for them.
 func (pl *kubeletAdmission) RemovePod(_ context.Context, state fwk.CycleState, pod *v1.Pod, _ fwk.PodInfo, nodeInfo fwk.NodeInfo) *fwk.Status {
 	s, err := readState(state)
-	if err == nil && !s.preempting {
-		s.hypothetical, s.preempting, s.candidate = true, true, s.candidate.WithoutHolds()
-		s.spared = !s.inGang && (s.findings.held() || pl.hasUnseenVictim(pod, nodeInfo.Node().Name))
+	if err != nil {
+		return fwk.AsStatus(err)
 	}
-	return fwk.AsStatus(err)
+	if s.preempting {
+		return nil
+	}
+	s.hypothetical = true
+	s.preempting = true
+	s.candidate = s.candidate.WithoutHolds()
+	if !s.inGang {
+		s.spared = s.findings.held() || pl.hasUnseenVictim(pod, nodeInfo.Node().Name)
+	}
+	return nil
 }
 
 // hasUnseenVictim reports whether the pod has evicted one on another node, which the
@@ -47,7 +56,10 @@ func (pl *kubeletAdmission) hasUnseenVictim(pod *v1.Pod, except string) bool {
 		return false
 	}
 	nodeInfo, err := pl.handle.SnapshotSharedLister().NodeInfos().Get(nodeName)
-	return err == nil && slices.ContainsFunc(nodeInfo.GetPods(), func(p fwk.PodInfo) bool {
+	if err != nil {
+		return false
+	}
+	return slices.ContainsFunc(nodeInfo.GetPods(), func(p fwk.PodInfo) bool {
 		return p.GetPod().UID == victim && p.GetPod().DeletionTimestamp == nil
 	})
 }
@@ -57,11 +69,14 @@ func (pl *kubeletAdmission) hasUnseenVictim(pod *v1.Pod, except string) bool {
 // clear the pod's nomination.
 func (pl *kubeletAdmission) PostFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod, _ fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
 	s, err := readState(state)
-	if err != nil || s.findings.example.Load() == nil {
+	if err != nil {
 		// Another plugin stopped the pod before this one saw it.
 		return nil, fwk.NewStatus(fwk.Unschedulable)
 	}
 	refusal := s.findings.example.Load()
+	if refusal == nil {
+		return nil, fwk.NewStatus(fwk.Unschedulable)
+	}
 	if !refusal.Cause.IsHold() {
 		pl.reportKeptPending(pod, refusal)
 	}

@@ -19,7 +19,7 @@ type signature struct {
 	Exempt       bool
 }
 
-// SignPod keeps batching on, which one plugin without it ends for the whole profile.
+// SignPod lets the scheduler batch alike pods. If one plugin lacks it, the whole profile loses batching.
 func (*kubeletAdmission) SignPod(_ context.Context, pod *v1.Pod) ([]fwk.SignFragment, *fwk.Status) {
 	s := signature{Priority: corev1helpers.PodPriority(pod), Exempt: ledger.Exempt(pod), Shape: admission.NewPod(pod).Shape()}
 	if needs := admission.NeedsOf(pod); !needs.IsOrdinary() {

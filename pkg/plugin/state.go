@@ -18,11 +18,12 @@ type cycleState struct {
 	hypothetical bool
 	// preempting marks a copy in which preemption is trying out victims.
 	preempting bool
-	// spared marks such a copy if the pod only waits for another node.
+	// spared marks such a copy if the pod only waits for another node. Filter then
+	// refuses every node, so that nobody is evicted.
 	spared bool
 	// inGang marks a member of a PodGroup.
 	inGang bool
-	// tight is set by Reserve for PreBind.
+	// tight says that the chosen node has no room for a second such pod, so PreBind must check it again.
 	tight bool
 	// findings is shared by every copy.
 	findings *findings
@@ -30,7 +31,10 @@ type cycleState struct {
 
 // findings is what Filter, which runs on many nodes at once, learns for later.
 type findings struct {
+	// example is the refusal that the FailedScheduling event gives in full.
 	example atomic.Pointer[judge.Refusal]
+	// refusals counts the refused nodes, but only while they are logged.
+	refusals atomic.Int32
 }
 
 func (s *cycleState) Clone() fwk.StateData {
@@ -52,7 +56,14 @@ type currentCycle struct {
 	state *cycleState
 }
 
-// readCurrent spares Filter a look-up that costs more than judging most nodes does.
+func (pl *kubeletAdmission) writeState(state fwk.CycleState, s *cycleState) {
+	state.Write(stateKey, s)
+	pl.current.Store(&currentCycle{in: state, state: s})
+}
+
+// readCurrent is readState for Filter. A look-up in the CycleState costs as much
+// as judging most nodes does, so the running cycle's state is cached. Preemption
+// works on copies of the CycleState, which are looked up.
 func (pl *kubeletAdmission) readCurrent(state fwk.CycleState) (*cycleState, error) {
 	if current := pl.current.Load(); current != nil && current.in == state {
 		return current.state, nil
@@ -68,7 +79,8 @@ func (f *findings) note(refusal *judge.Refusal) {
 		if kept != nil && !showsBefore(refusal, kept) {
 			return
 		}
-		if f.example.CompareAndSwap(kept, refusal) {
+		swapped := f.example.CompareAndSwap(kept, refusal)
+		if swapped {
 			return
 		}
 	}

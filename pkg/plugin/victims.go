@@ -18,16 +18,19 @@ func (pl *kubeletAdmission) watchPreemption() {
 		return
 	}
 	for _, other := range profile.EnqueueExtensions() {
-		if stock, ok := other.(*defaultpreemption.DefaultPreemption); ok {
-			evict := stock.Executor.PreemptPod
-			stock.Executor.PreemptPod = func(ctx context.Context, c preemption.Candidate, preemptor preemption.ExecutorPreemptor, victim *v1.Pod, plugin string) (bool, error) {
-				pl.noteVictim(preemptor, victim)
-				return evict(ctx, c, preemptor, victim, plugin)
-			}
+		stock, ok := other.(*defaultpreemption.DefaultPreemption)
+		if !ok {
+			continue
+		}
+		evict := stock.Executor.PreemptPod
+		stock.Executor.PreemptPod = func(ctx context.Context, c preemption.Candidate, preemptor preemption.ExecutorPreemptor, victim *v1.Pod, plugin string) (bool, error) {
+			pl.noteVictim(preemptor, victim)
+			return evict(ctx, c, preemptor, victim, plugin)
 		}
 	}
 }
 
+// noteVictim tells the ledger of an eviction, and warns if only the gate could keep the freed room.
 func (pl *kubeletAdmission) noteVictim(preemptor preemption.ExecutorPreemptor, victim *v1.Pod) {
 	// A gang's UID is no pod's.
 	if preemptor.Type() == string(fwk.PodKeyType) {

@@ -25,7 +25,9 @@ func resolve(t *testing.T, namespace, spec string) (*v1.Pod, error) {
 		return v1.ResourceList{v1.ResourceCPU: resource.MustParse(amount)}
 	}
 	factory := informers.NewSharedInformerFactory(fake.NewClientset(), 0)
-	limits, priorities, runtimes := factory.Core().V1().LimitRanges(), factory.Scheduling().V1().PriorityClasses(), factory.Node().V1().RuntimeClasses()
+	limits := factory.Core().V1().LimitRanges()
+	priorities := factory.Scheduling().V1().PriorityClasses()
+	runtimes := factory.Node().V1().RuntimeClasses()
 	var template v1.PodTemplateSpec
 	if err := errors.Join(
 		yaml.UnmarshalStrict([]byte(spec), &template.Spec),
@@ -57,12 +59,12 @@ func TestResolve(t *testing.T) {
 		name, namespace, spec string
 		want                  outcome
 	}{
-		{"a limit becomes the request", "default", "containers: [{resources: {limits: {cpu: 200m}}}]", outcome{200, 7, ""}},
-		{"so does a pod-level limit", "default", "{resources: {limits: {cpu: 400m}}, containers: [{}]}", outcome{400, 7, ""}},
-		{"a LimitRange fills each container", "limited", "containers: [{}, {resources: {requests: {cpu: 10m}}}]", outcome{310, 7, ""}},
-		{"but not in another namespace", "default", "containers: [{}]", outcome{0, 7, ""}},
-		{"a named priority class", "default", "{priorityClassName: high, containers: [{}]}", outcome{0, 1000, ""}},
-		{"a runtime class adds overhead and a selector", "default", "{runtimeClassName: sandboxed, containers: [{}]}", outcome{250, 7, "yes"}},
+		{"a limit becomes the request", "default", "containers: [{resources: {limits: {cpu: 200m}}}]", outcome{milliCPU: 200, priority: 7, sandbox: ""}},
+		{"so does a pod-level limit", "default", "{resources: {limits: {cpu: 400m}}, containers: [{}]}", outcome{milliCPU: 400, priority: 7, sandbox: ""}},
+		{"a LimitRange fills each container", "limited", "containers: [{}, {resources: {requests: {cpu: 10m}}}]", outcome{milliCPU: 310, priority: 7, sandbox: ""}},
+		{"but not in another namespace", "default", "containers: [{}]", outcome{milliCPU: 0, priority: 7, sandbox: ""}},
+		{"a named priority class", "default", "{priorityClassName: high, containers: [{}]}", outcome{milliCPU: 0, priority: 1000, sandbox: ""}},
+		{"a runtime class adds overhead and a selector", "default", "{runtimeClassName: sandboxed, containers: [{}]}", outcome{milliCPU: 250, priority: 7, sandbox: "yes"}},
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
@@ -71,7 +73,7 @@ func TestResolve(t *testing.T) {
 				t.Fatal(err)
 			}
 			requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
-			if got := (outcome{requests.Cpu().MilliValue(), corev1helpers.PodPriority(pod), pod.Spec.NodeSelector["sandbox"]}); got != test.want {
+			if got := (outcome{milliCPU: requests.Cpu().MilliValue(), priority: corev1helpers.PodPriority(pod), sandbox: pod.Spec.NodeSelector["sandbox"]}); got != test.want {
 				t.Errorf("got %+v, want %+v", got, test.want)
 			}
 		})

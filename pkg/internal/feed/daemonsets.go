@@ -13,6 +13,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/preadmit/preadmit/pkg/internal/ledger"
+	"github.com/preadmit/preadmit/pkg/internal/ledger/state"
 	"github.com/preadmit/preadmit/pkg/podtemplate"
 )
 
@@ -60,23 +61,26 @@ func (d *daemonSets) onDaemonSet(e event[*appsv1.DaemonSet]) {
 		at := e.at(set.CreationTimestamp)
 		d.known[set.UID] = &knownDaemonSet{set: set, since: at}
 		d.resolve(d.known[set.UID], at)
-	case coverageOf(set) != coverageOf(e.old) && d.known[set.UID] != nil:
+	case !sameCounts(set, e.old) && d.known[set.UID] != nil:
 		known := d.known[set.UID]
-		if known.set = set; known.pod != nil {
+		known.set = set
+		if known.pod != nil {
 			d.ledger.SetDaemonSet(set, known.pod, e.now)
 		}
 	}
 }
 
-// coverageOf shows whether the controller can create the DaemonSet's pods.
-func coverageOf(set *appsv1.DaemonSet) [2]int32 {
-	return [2]int32{set.Status.DesiredNumberScheduled, set.Status.CurrentNumberScheduled}
+// sameCounts compares the part of the status that shows whether the controller can create its pods.
+func sameCounts(a, b *appsv1.DaemonSet) bool {
+	return a.Status.DesiredNumberScheduled == b.Status.DesiredNumberScheduled &&
+		a.Status.CurrentNumberScheduled == b.Status.CurrentNumberScheduled
 }
 
 func (d *daemonSets) onLimitRange(e event[*v1.LimitRange]) {
 	d.resolveAll(e.object.Namespace, e.at(e.object.CreationTimestamp))
 }
 
+// onClass takes a RuntimeClass or a PriorityClass.
 func (d *daemonSets) onClass(e event[metav1.Object]) {
 	d.resolveAll(metav1.NamespaceAll, e.at(e.object.GetCreationTimestamp()))
 }
@@ -91,10 +95,9 @@ func (d *daemonSets) resolveAll(namespace string, at time.Time) {
 	}
 }
 
+// resolve predicts the DaemonSet's pod, and tells the ledger if that has changed.
 func (d *daemonSets) resolve(known *knownDaemonSet, at time.Time) {
-	if at.Before(known.since) {
-		at = known.since
-	}
+	at = state.Latest(at, known.since)
 	set := known.set
 	pod, err := d.resolver.Resolve(set.Namespace, &set.Spec.Template)
 	switch {

@@ -5,6 +5,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	kubeletevents "k8s.io/kubernetes/pkg/kubelet/events"
 
 	"github.com/preadmit/preadmit/pkg/admission"
@@ -19,6 +20,7 @@ type failedPod struct {
 	scheduler string
 }
 
+// slimFailed is the transform of the informer of Failed pods.
 func slimFailed(object any) (any, error) {
 	pod, ok := object.(*v1.Pod)
 	if !ok {
@@ -27,8 +29,11 @@ func slimFailed(object any) (any, error) {
 	failed := &failedPod{ObjectMeta: identity(&pod.ObjectMeta), scheduler: pod.Spec.SchedulerName, failedAt: lastSignOfLife(pod)}
 	if pod.Status.Phase == v1.PodFailed {
 		failed.failure = learn.Failure{
-			UID: pod.UID, Node: pod.Spec.NodeName,
-			Failure: admission.FailureOf(pod), Preempted: pod.Status.Reason == kubeletevents.PreemptContainer,
+			UID:       pod.UID,
+			Name:      types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name},
+			Node:      pod.Spec.NodeName,
+			Failure:   admission.FailureOf(pod),
+			Preempted: pod.Status.Reason == kubeletevents.PreemptContainer,
 		}
 	}
 	return failed, nil
@@ -48,20 +53,33 @@ func lastSignOfLife(pod *v1.Pod) metav1.Time {
 	return at
 }
 
+// failedOnNode reports whether the pod had a node when it failed.
+func (p *failedPod) failedOnNode() bool { return p.failure.Node != "" }
+
 func (f *Feed) onFailedPod(e event[*failedPod]) {
-	failure := e.object.failure
-	if e.gone || failure.Node == "" || !e.added && e.old.failure.Node != "" {
+	if e.gone || !e.object.failedOnNode() {
 		return
 	}
-	failure.At, failure.Past, failure.WatchedSince = e.at(e.object.failedAt), e.listed, f.started
-	if e.listed {
+	if !e.added && e.old.failedOnNode() {
+		return // the ledger knows already
+	}
+	failure := e.object.failure
+	failure.At = e.at(e.object.failedAt)
+	failure.Past = e.listed
+	failure.WatchedSince = f.started
+	if failure.Past {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		f.past = append(f.past, failure)
 		return
 	}
+
+	isRejection := failure.Failure != nil
+	if isRejection {
+		f.logRejection(failure)
+	}
 	f.ledger.Fail(failure, e.now)
-	if failure.Failure != nil && f.options.Rejected != nil {
+	if isRejection && f.options.Rejected != nil {
 		f.options.Rejected(failure.Reason, e.object.scheduler)
 	}
 }

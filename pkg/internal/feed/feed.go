@@ -4,23 +4,18 @@ package feed
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
-	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/utils/clock"
 
 	"github.com/preadmit/preadmit/internal/watches"
-	"github.com/preadmit/preadmit/pkg/admission"
 	"github.com/preadmit/preadmit/pkg/internal/ledger"
 	"github.com/preadmit/preadmit/pkg/internal/ledger/learn"
 )
@@ -29,9 +24,9 @@ import (
 type Options struct {
 	Clock  clock.PassiveClock
 	Logger klog.Logger
-	// Config reaches NodeResourceTopology objects, which no clientset knows.
+	// Config is the connection for NodeResourceTopology objects, which no clientset knows.
 	Config *rest.Config
-	// Changed follows each event, with no lock held.
+	// Changed is called after each event, with no lock held.
 	Changed func()
 	// Rejected is told of each new rejection, and of the pod's scheduler.
 	Rejected func(reason, scheduler string)
@@ -41,12 +36,13 @@ type Options struct {
 type Feed struct {
 	ledger  *ledger.Ledger
 	options Options
-	synced  []cache.DoneChecker
+	// synced has one entry for each informer.
+	synced []cache.DoneChecker
 	// ready says that every informer has synced, and the past failures are known.
 	ready   atomic.Bool
 	daemons *daemonSets
 	started time.Time
-	// versions are those of the kubelets so far.
+	// versions has the kubelet versions seen so far. Only the handler of nodes uses it.
 	versions sets.Set[string]
 
 	// past holds the listed failures until the nodes and live pods are known.
@@ -56,7 +52,14 @@ type Feed struct {
 
 // New subscribes the ledger to informers that the caller then starts.
 func New(factory informers.SharedInformerFactory, l *ledger.Ledger, options Options) (*Feed, error) {
-	f := &Feed{ledger: l, options: options, started: options.Clock.Now(), versions: sets.New[string](), daemons: newDaemonSets(options.Logger, factory, l)}
+	f := &Feed{
+		ledger:   l,
+		options:  options,
+		started:  options.Clock.Now(),
+		versions: sets.New[string](),
+		daemons:  newDaemonSets(options.Logger, factory, l),
+	}
+	l.OnLearn(f.logFact)
 	topologies, err := watches.Topologies(factory, options.Config)
 	if err != nil {
 		return nil, err
@@ -96,96 +99,11 @@ func (f *Feed) Synced() bool {
 	if f.ready.Load() {
 		return true
 	}
-	synced := !slices.ContainsFunc(f.synced, func(checker cache.DoneChecker) bool { return !cache.IsDone(checker) })
-	if synced {
-		f.recallFailures()
-	}
-	return synced
-}
-
-// event is an addition (no old), an update, or a deletion (gone).
-type event[T metav1.Object] struct {
-	object, old T
-	added, gone bool
-	// listed marks an object that was there before the feed started.
-	listed bool
-	now    time.Time
-}
-
-// at dates the event. An object found at start-up is dated by its own timestamp.
-func (e event[T]) at(timestamp metav1.Time) time.Time {
-	if e.listed && timestamp.Time.Before(e.now) {
-		return timestamp.Time
-	}
-	return e.now
-}
-
-func watch[T metav1.Object](f *Feed, informer cache.SharedIndexInformer, handle func(event[T])) error {
-	send := func(e event[T]) {
-		e.now = f.options.Clock.Now()
-		handle(e)
-		if f.options.Changed != nil {
-			f.options.Changed()
+	for _, checker := range f.synced {
+		if !cache.IsDone(checker) {
+			return false
 		}
 	}
-	registration, err := informer.AddEventHandler(cache.ResourceEventHandlerDetailedFuncs{
-		AddFunc: func(object any, listed bool) {
-			send(event[T]{object: object.(T), added: true, listed: listed})
-		},
-		UpdateFunc: func(oldObject, newObject any) {
-			old, object := oldObject.(T), newObject.(T)
-			if old.GetUID() == object.GetUID() {
-				send(event[T]{object: object, old: old})
-				return
-			}
-			// A relist shows a deletion and a creation under one name as an update.
-			send(event[T]{object: old, gone: true})
-			send(event[T]{object: object, added: true})
-		},
-		DeleteFunc: func(object any) {
-			if tombstone, ok := object.(cache.DeletedFinalStateUnknown); ok {
-				object = tombstone.Obj
-			}
-			if last, ok := object.(T); ok {
-				send(event[T]{object: last, gone: true})
-			}
-		},
-	})
-	if err == nil {
-		f.synced = append(f.synced, registration.HasSyncedChecker())
-	}
-	return err
-}
-
-func (f *Feed) onPod(e event[metav1.Object]) {
-	at := e.at(e.object.GetCreationTimestamp())
-	switch pod, whole := e.object.(*v1.Pod); {
-	case e.gone && e.object.GetDeletionTimestamp() == nil && (!whole || !podutil.IsPodTerminal(pod)):
-		f.ledger.LosePod(e.object.GetUID(), e.now)
-	case e.gone || whole && podutil.IsPodTerminal(pod):
-		f.ledger.ForgetPod(e.object.GetUID(), e.now)
-	case whole:
-		f.ledger.SetPod(pod, at)
-	default:
-		f.ledger.SetResident(e.object.(*BoundPod).resident, at)
-	}
-}
-
-func (f *Feed) onNode(e event[*v1.Node]) {
-	if e.gone {
-		f.ledger.ForgetNode(e.object.Name, e.now)
-		return
-	}
-	if version := e.object.Status.NodeInfo.KubeletVersion; !f.versions.Has(version) && !admission.IsVirtual(e.object) {
-		if f.versions.Insert(version); admission.VersionWarning(version) != "" {
-			f.options.Logger.Info("Warning: "+admission.VersionWarning(version), "node", e.object.Name)
-		}
-	}
-	since := e.object.CreationTimestamp
-	for _, condition := range e.object.Status.Conditions {
-		if condition.Type == v1.NodeReady && since.Before(&condition.LastTransitionTime) {
-			since = condition.LastTransitionTime
-		}
-	}
-	f.ledger.SetNode(e.object, e.at(since))
+	f.recallFailures()
+	return true
 }

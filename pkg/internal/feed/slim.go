@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/informers"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	v1qos "k8s.io/kubernetes/pkg/apis/core/v1/helper/qos"
 	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
 
@@ -16,7 +17,7 @@ import (
 	"github.com/preadmit/preadmit/pkg/internal/ledger/state"
 )
 
-// BoundPod stands in a slim informer for a pod that is on its node.
+// BoundPod is what a slim informer stores in place of a pod that is on its node.
 type BoundPod struct {
 	metav1.ObjectMeta
 	resident *state.Resident
@@ -35,10 +36,11 @@ func Slim(factory informers.SharedInformerFactory) error {
 func slim(object any) (any, error) {
 	switch o := object.(type) {
 	case *v1.Pod:
-		if o.Spec.NodeName != "" && o.Status.Phase != v1.PodSucceeded && o.Status.Phase != v1.PodFailed {
-			return &BoundPod{identity(&o.ObjectMeta), state.ResidentOf(o, admission.NewPod(o))}, nil
+		if o.Spec.NodeName == "" || podutil.IsPodTerminal(o) {
+			return slimUnbound(o), nil
 		}
-		return slimUnbound(o), nil
+		resident := state.ResidentOf(o, admission.NewPod(o))
+		return &BoundPod{ObjectMeta: identity(&o.ObjectMeta), resident: resident}, nil
 	case *v1.Node:
 		return slimNode(o), nil
 	case *appsv1.DaemonSet:
@@ -50,13 +52,20 @@ func slim(object any) (any, error) {
 	}
 }
 
+// identity keeps the metadata that informers and event handlers need.
 func identity(meta *metav1.ObjectMeta) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
-		Namespace: meta.Namespace, Name: meta.Name, UID: meta.UID,
-		ResourceVersion: meta.ResourceVersion, CreationTimestamp: meta.CreationTimestamp, DeletionTimestamp: meta.DeletionTimestamp,
+		Namespace:         meta.Namespace,
+		Name:              meta.Name,
+		UID:               meta.UID,
+		ResourceVersion:   meta.ResourceVersion,
+		CreationTimestamp: meta.CreationTimestamp,
+		DeletionTimestamp: meta.DeletionTimestamp,
 	}
 }
 
+// slimUnbound keeps what is needed to judge the pod. One that some rule of
+// admission concerns is kept whole, so that a new rule needs no change here.
 func slimUnbound(pod *v1.Pod) *v1.Pod {
 	spec := &pod.Spec
 	if !admission.NeedsOf(pod).IsOrdinary() {
@@ -67,18 +76,32 @@ func slimUnbound(pod *v1.Pod) *v1.Pod {
 	slim := &v1.Pod{
 		ObjectMeta: identity(&pod.ObjectMeta),
 		Spec: v1.PodSpec{
-			InitContainers: slimContainers(spec.InitContainers), Containers: slimContainers(spec.Containers),
-			Resources: spec.Resources, Overhead: spec.Overhead, Priority: spec.Priority,
-			SchedulerName: spec.SchedulerName, SchedulingGates: spec.SchedulingGates,
-			NodeName: spec.NodeName, NodeSelector: spec.NodeSelector, Tolerations: spec.Tolerations,
+			InitContainers:  slimContainers(spec.InitContainers),
+			Containers:      slimContainers(spec.Containers),
+			Resources:       spec.Resources,
+			Overhead:        spec.Overhead,
+			Priority:        spec.Priority,
+			SchedulerName:   spec.SchedulerName,
+			SchedulingGates: spec.SchedulingGates,
+			NodeName:        spec.NodeName,
+			NodeSelector:    spec.NodeSelector,
+			Tolerations:     spec.Tolerations,
 		},
-		Status: v1.PodStatus{QOSClass: v1qos.GetPodQOS(pod), Phase: pod.Status.Phase, Conditions: pod.Status.Conditions, NominatedNodeName: pod.Status.NominatedNodeName},
+		Status: v1.PodStatus{
+			QOSClass:          v1qos.GetPodQOS(pod),
+			Phase:             pod.Status.Phase,
+			Conditions:        pod.Status.Conditions,
+			NominatedNodeName: pod.Status.NominatedNodeName,
+		},
 	}
-	slim.Generation, slim.OwnerReferences = pod.Generation, pod.OwnerReferences
+	slim.Generation = pod.Generation
+	slim.OwnerReferences = pod.OwnerReferences
 	slim.Labels = only(pod.Labels, extensions.DaemonSetTemplateGenerationKey, appsv1.ControllerRevisionHashLabelKey)
 	slim.Annotations = only(pod.Annotations, kubetypes.ConfigSourceAnnotationKey)
 	// A placeholder for the pod must have its constraints.
-	slim.Spec.Affinity, slim.Spec.TopologySpreadConstraints, slim.Spec.ResourceClaims = spec.Affinity, spec.TopologySpreadConstraints, spec.ResourceClaims
+	slim.Spec.Affinity = spec.Affinity
+	slim.Spec.TopologySpreadConstraints = spec.TopologySpreadConstraints
+	slim.Spec.ResourceClaims = spec.ResourceClaims
 	for _, volume := range spec.Volumes {
 		if volume.PersistentVolumeClaim != nil {
 			slim.Spec.Volumes = append(slim.Spec.Volumes, volume)
@@ -87,6 +110,7 @@ func slimUnbound(pod *v1.Pod) *v1.Pod {
 	return slim
 }
 
+// only returns the entries that have these keys, or nil if there are none.
 func only(all map[string]string, keys ...string) (kept map[string]string) {
 	for _, key := range keys {
 		if value, ok := all[key]; ok {
@@ -98,21 +122,30 @@ func only(all map[string]string, keys ...string) (kept map[string]string) {
 
 func slimContainers(containers []v1.Container) (slim []v1.Container) {
 	for _, c := range containers {
-		slim = append(slim, v1.Container{Name: c.Name, RestartPolicy: c.RestartPolicy, Ports: c.Ports, Resources: v1.ResourceRequirements{Requests: c.Resources.Requests}})
+		slim = append(slim, v1.Container{
+			Name:          c.Name,
+			RestartPolicy: c.RestartPolicy,
+			Ports:         c.Ports,
+			Resources:     v1.ResourceRequirements{Requests: c.Resources.Requests},
+		})
 	}
 	return slim
 }
 
+// slimNode keeps what the rules of admission and the ledger read.
 func slimNode(node *v1.Node) *v1.Node {
 	slim := &v1.Node{
 		ObjectMeta: identity(&node.ObjectMeta),
 		Spec:       v1.NodeSpec{Unschedulable: node.Spec.Unschedulable, Taints: node.Spec.Taints},
 		Status: v1.NodeStatus{
-			Allocatable: node.Status.Allocatable, NodeInfo: node.Status.NodeInfo,
-			Features: node.Status.Features, DeclaredFeatures: node.Status.DeclaredFeatures,
+			Allocatable:      node.Status.Allocatable,
+			NodeInfo:         node.Status.NodeInfo,
+			Features:         node.Status.Features,
+			DeclaredFeatures: node.Status.DeclaredFeatures,
 		},
 	}
-	slim.Labels, slim.Annotations = node.Labels, only(node.Annotations, admission.VirtualAnnotation)
+	slim.Labels = node.Labels
+	slim.Annotations = only(node.Annotations, admission.VirtualAnnotation)
 	slim.OwnerReferences = node.OwnerReferences
 	for _, condition := range node.Status.Conditions {
 		if condition.Type == v1.NodeReady || condition.Status == v1.ConditionTrue {

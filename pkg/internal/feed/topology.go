@@ -41,7 +41,8 @@ func topologyOf(report *watches.Topology) *admission.Topology {
 		}
 		zone := admission.Zone{Allocatable: v1.ResourceList{}, Available: v1.ResourceList{}}
 		for _, r := range z.Resources {
-			zone.Allocatable[v1.ResourceName(r.Name)], zone.Available[v1.ResourceName(r.Name)] = r.Allocatable, r.Available
+			zone.Allocatable[v1.ResourceName(r.Name)] = r.Allocatable
+			zone.Available[v1.ResourceName(r.Name)] = r.Available
 		}
 		zones = append(zones, zone)
 	}

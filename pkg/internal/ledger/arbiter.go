@@ -1,8 +1,12 @@
 package ledger
 
-// An arbiter sees every scheduler's bindings before they land, and the writes
-// that bypass schedulers too. Nothing tells it when a write fails, so what it
-// books has a deadline.
+// The gate is an arbiter: it sees every scheduler's bindings before they land,
+// and also the writes that pass no scheduler. Nothing tells it when a write
+// fails, so each of its reservations has a deadline.
+//
+// Several methods here return "overtaken" pods. Those are reserved on the same
+// node, and a kubelet could reject one of the pods if this write landed before
+// theirs. The gate lets them land first.
 
 import (
 	"maps"
@@ -22,27 +26,34 @@ type Write struct {
 	Pod  *v1.Pod
 	Cost *admission.Pod
 	Node string
-	// Unstoppable has the room booked even if the pod is refused.
+	// Unstoppable says that the write goes ahead whatever the verdict, so its
+	// room is reserved even if the pod is refused.
 	Unstoppable bool
 	// Lapses is when to assume that the write failed.
 	Lapses time.Time
-	// RetryAfter is how long the scheduler would take to try again. A hold that could not afford that is dropped.
+	// RetryAfter is how long the scheduler would take to try again. If that would
+	// delay the pod past MaxHold, no hold counts against it.
 	RetryAfter time.Duration
 }
 
-// Arbitrate judges a binding, and books its room in the same step.
-//
-// overtaken lists the pods on their way that it could push out by landing first.
+// Arbitrate judges a binding, and reserves its room in the same step.
 func (l *Ledger) Arbitrate(w Write, now time.Time) (refusal *judge.Refusal, overtaken []types.UID) {
 	c := l.Begin(w.Pod, w.Cost, now)
 	if now.Add(w.RetryAfter).After(c.HoldsEnd) {
 		c = c.WithoutHolds()
 		c.Impatient = true
 	}
+	// Only a scheduler leaves out the nodes that were denied before.
 	c.DeniedOn = nil
-	refusal = l.judgeAndBook(c, w, func() { l.state.PresumeSchedulable(w.Node, w.Pod, now) })
-	if refusal != nil && !w.Unstoppable && refusal.Cause.IsHold() {
-		l.waits.Add(c, refusal, false)
+
+	l.change(now, func() {
+		l.state.PresumeSchedulable(w.Node, w.Pod, now)
+		refusal = l.judgeAndReserve(c, w)
+	})
+
+	if refusal != nil && refusal.Cause.IsHold() && !w.Unstoppable {
+		// This starts the clock that bounds the pod's holds.
+		l.waits.Add(c, refusal)
 	}
 	if refusal == nil && c.Impatient {
 		overtaken = l.mustFollow(c, w.Node)
@@ -50,36 +61,23 @@ func (l *Ledger) Arbitrate(w Write, now time.Time) (refusal *judge.Refusal, over
 	return refusal, overtaken
 }
 
+// mustFollow returns the pods in flight to a node, if the candidate fits only by arriving after them.
 func (l *Ledger) mustFollow(c *judge.Candidate, nodeName string) []types.UID {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	if s := l.draw(nodeName, c.UID, c.Now); s != nil && s.DependsOnOrder(c) {
-		return l.reservedOn(nodeName, c.UID)
+	s := l.draw(nodeName, c.UID, c.Now)
+	if s == nil || !s.DependsOnOrder(c) {
+		return nil
 	}
-	return nil
+	return l.reservedOn(nodeName, c.UID)
 }
 
-func (l *Ledger) judgeAndBook(c *judge.Candidate, w Write, first func()) (refusal *judge.Refusal) {
-	l.change(c.Now, func() {
-		first()
-		s := l.draw(w.Node, c.UID, c.Now)
-		if s != nil {
-			refusal = s.Judge(c)
-		}
-		if refusal == nil || w.Unstoppable {
-			l.book(c, w.Node, s, w.Lapses)
-		}
-	})
-	return refusal
-}
-
-// Bypass books a pod that is created with its nodeName. It is refused for what
-// the kubelet cannot run and for the pods that are there or on their way, but
-// never for a debt or a hold.
-//
-// overtaken lists the pods on their way that it could push out by landing first.
+// Bypass judges a pod that is created with its nodeName, and reserves its room.
+// The pod is refused for what the kubelet cannot run, and for the pods that are
+// on the node or in flight to it. It is never refused for a debt or a hold.
 func (l *Ledger) Bypass(w Write, now time.Time) (refusal *judge.Refusal, overtaken []types.UID) {
-	c := judge.NewCandidate(w.Pod, w.Cost, true)
+	const exempt = true
+	c := judge.NewCandidate(w.Pod, w.Cost, exempt)
 	c.Now = now
 	l.change(now, func() {
 		s := l.draw(w.Node, c.UID, now)
@@ -87,66 +85,79 @@ func (l *Ledger) Bypass(w Write, now time.Time) (refusal *judge.Refusal, overtak
 			refusal = s.Judge(c)
 		}
 		if refusal != nil && refusal.Cause.IsAboutRoom() {
-			if overtaken = l.reservedOn(w.Node, c.UID); refusal.Cause != claims.Occupied {
+			overtaken = l.reservedOn(w.Node, c.UID)
+			if refusal.Cause != claims.Occupied {
 				refusal = nil
 			}
 		}
 		if refusal == nil || w.Unstoppable {
-			l.book(c, w.Node, s, w.Lapses)
+			l.reserve(c, w.Node, s, w.Lapses)
 		}
 	})
 	return refusal, overtaken
 }
 
-// Grow counts a bound pod at its new size until the watch shows that.
-//
-// overtaken lists the pods on their way that it could push out by landing first.
+// Grow counts a bound pod at its new size, until the watch shows the resize or the deadline passes.
 func (l *Ledger) Grow(resized *v1.Pod, now, lapses time.Time) (overtaken []types.UID) {
+	nodeName := resized.Spec.NodeName
+	noLongerFits := func(uid types.UID) bool {
+		cost := l.state.Reservations[uid].Cost
+		return l.draw(nodeName, uid, now).Books.Admit(cost, nil) != nil
+	}
 	l.change(now, func() {
 		l.state.Grow(resized, lapses)
-		name := resized.Spec.NodeName
-		if others := l.reservedOn(name, resized.UID); slices.ContainsFunc(others, func(uid types.UID) bool {
-			return l.draw(name, uid, now).Books.Admit(l.state.Reservations[uid].Cost, nil) != nil
-		}) {
-			overtaken = others
+		inFlight := l.reservedOn(nodeName, resized.UID)
+		if slices.ContainsFunc(inFlight, noLongerFits) {
+			overtaken = inFlight
 		}
 	})
 	return overtaken
 }
 
+// reservedOn lists the pods in flight to a node, but for one. The caller holds the lock.
 func (l *Ledger) reservedOn(nodeName string, except types.UID) []types.UID {
-	if n := l.state.Present(nodeName); n != nil {
-		return slices.DeleteFunc(slices.Collect(maps.Keys(n.Reserved)), func(uid types.UID) bool { return uid == except })
+	n := l.state.Present(nodeName)
+	if n == nil {
+		return nil
 	}
-	return nil
+	var uids []types.UID
+	for uid := range n.Reserved {
+		if uid != except {
+			uids = append(uids, uid)
+		}
+	}
+	slices.Sort(uids)
+	return uids
 }
 
-// Reserved reports whether the pod's write has yet to be seen or to lapse.
+// Reserved reports whether the pod is in flight: the watch has not shown its
+// write, and its reservation has not lapsed.
 func (l *Ledger) Reserved(uid types.UID) bool {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
 	return l.state.Reservations[uid] != nil
 }
 
-// Lapse ends what is past its deadline. It returns how many reservations that
-// was, and whether anything is left to lapse later.
+// Lapse ends the reservations and resizes that are past their deadline. It
+// returns how many reservations that was, and whether anything is left to lapse later.
 func (l *Ledger) Lapse(now time.Time) (lapsed int, more bool) {
 	var overdue []types.UID
 	l.change(now, func() {
 		overdue, more = l.state.Lapse(now)
 		for _, uid := range overdue {
-			l.abandon(uid, now)
+			l.unreserve(uid, now)
 		}
 	})
 	return len(overdue), more
 }
 
-// BoundTo lists the pods that the watch shows on a node.
+// BoundTo lists the pods that the watch shows on a node, in no fixed order.
 func (l *Ledger) BoundTo(nodeName string) []types.UID {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	if n := l.state.Nodes[nodeName]; n != nil {
-		return slices.Collect(maps.Keys(n.Bound))
+	n := l.state.Nodes[nodeName]
+	if n == nil {
+		return nil
 	}
-	return nil
+	return slices.Collect(maps.Keys(n.Bound))
 }

@@ -1,21 +1,23 @@
 package ledger
 
 import (
+	"slices"
 	"time"
 
 	"github.com/preadmit/preadmit/pkg/internal/ledger/claims"
 	"github.com/preadmit/preadmit/pkg/internal/ledger/state"
 )
 
-// Balance is the ledger at one moment, in sums.
+// Balance sums up the ledger at one moment, for metrics.
 type Balance struct {
-	// Reservations counts our own pods between placement and binding.
+	// Reservations counts our own pods between their placement and their binding.
 	Reservations int
-	// The room that is kept for pods that are not on their nodes, and on nodes that settle.
+	// HeldBackMilliCPU and HeldBackMemory are the room of all claims.
 	HeldBackMilliCPU, HeldBackMemory int64
-	// Held and Refused count our unbound pods whose last attempt failed with a
-	// node that only a hold, or only a debt or the kubelet's count, kept them from.
-	Held, Refused int
+	// Held counts our unbound pods that a hold kept off some node in their last attempt.
+	Held int
+	// Refused counts those that a refusal of another kind did.
+	Refused int
 }
 
 // HeldBack returns the room that is kept for pods that are not on their nodes.
@@ -25,27 +27,35 @@ func (l *Ledger) HeldBack(now time.Time) (milliCPU, memory int64) {
 			return
 		}
 		scene := claims.Scene{State: l.state, Node: n, Now: now}
-		for _, claim := range append(claims.On(scene), l.memory.Claims(scene)...) {
-			if claim.Room != nil {
-				cpu, bytes := claim.Room.Size()
-				milliCPU, memory = milliCPU+cpu, memory+bytes
+		for _, claim := range slices.Concat(claims.On(scene), l.memory.Claims(scene)) {
+			if claim.Room == nil {
+				continue
 			}
+			claimedCPU, claimedMemory := claim.Room.Size()
+			milliCPU += claimedCPU
+			memory += claimedMemory
 		}
 	})
 	return milliCPU, memory
 }
 
-// Balance is for metrics.
-func (l *Ledger) Balance(now time.Time) (b Balance) {
+// Balance returns the sums as they are now.
+func (l *Ledger) Balance(now time.Time) Balance {
+	var b Balance
 	b.HeldBackMilliCPU, b.HeldBackMemory = l.HeldBack(now)
+
 	l.mu.RLock()
 	defer l.mu.RUnlock()
+	// A reserved pod still has the condition of its last failed attempt, but no longer waits.
 	waiting := l.state.Waiting
 	for uid := range l.state.Reservations {
-		if p := l.state.Pods[uid]; p != nil && !p.IsBound() && !p.IsNominated() {
+		p := l.state.Pods[uid]
+		if p != nil && !p.IsBound() && !p.IsNominated() {
 			waiting[p.Phase]--
 		}
 	}
-	b.Reservations, b.Held, b.Refused = len(l.state.Reservations), waiting[state.Held], waiting[state.Refused]
+	b.Reservations = len(l.state.Reservations)
+	b.Held = waiting[state.Held]
+	b.Refused = waiting[state.Refused]
 	return b
 }

@@ -82,8 +82,10 @@ func BenchmarkLock(b *testing.B) {
 		if i%20 == 0 {
 			runtime.GC()
 		}
-		node, name := fmt.Sprint("n", i%nodes), fmt.Sprint("web", i)
-		pod, set := makePod(name, 10), &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{UID: types.UID(name)}}
+		node := fmt.Sprint("n", i%nodes)
+		name := fmt.Sprint("web", i)
+		pod := makePod(name, 10)
+		set := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{UID: types.UID(name)}}
 		var c *judge.Candidate
 		whole("SetPod", func() { l.SetPod(rival("r"+name, 100+i%kinds).Obj(), now) })
 		whole("Begin", func() { c = l.Begin(pod.Obj(), admission.NewPod(pod.Obj()), now) })
@@ -107,5 +109,22 @@ func BenchmarkLock(b *testing.B) {
 	}
 	for name, times := range took {
 		b.ReportMetric(slices.Max(times).Seconds()*1000, "ms/"+name)
+	}
+}
+
+// BenchmarkDrawInANewPool draws nodes that may still owe room for their siblings' static pods.
+func BenchmarkDrawInANewPool(b *testing.B) {
+	const nodes = 1000
+	args, _ := config.Decode(nil) // the defaults are valid
+	l, err := New(args)
+	if err != nil {
+		b.Fatal(err)
+	}
+	joined := time.Now()
+	for n := range nodes {
+		l.SetNode(makeNode(fmt.Sprint("n", n)).Label(poolKey, "pool").Obj(), joined)
+	}
+	for b.Loop() {
+		l.lockAndDraw("n0", "", joined.Add(10*time.Second))
 	}
 }

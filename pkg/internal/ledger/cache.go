@@ -1,69 +1,98 @@
 package ledger
 
-// The one cache keeps each node's last statement until the node is touched or
-// the statement expires. Drawing one costs as much as all the stock filters do,
-// and at 5,000 nodes even a map of names would cost a tenth of a scheduling
-// cycle in cache misses. So it is a table by generation, read without a lock.
+// The cache keeps each node's last statement until the node changes or the
+// statement expires. Drawing a statement costs more than all the stock filters
+// together, and Filter needs one for every node in every cycle.
+//
+// The key is the generation of the scheduler's NodeInfo, which no two nodes
+// share. At 5,000 nodes, a map by name behind a lock would cost a tenth of a
+// scheduling cycle in processor cache misses. So the cache is a hash table of
+// fixed size, which Filter reads without a lock.
 
 import (
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/preadmit/preadmit/pkg/internal/ledger/judge"
 	"github.com/preadmit/preadmit/pkg/internal/ledger/state"
 )
 
-// cacheRows is ample for 5,000 nodes. A node that finds its row full is drawn each time.
-const cacheRows = 1 << 13
+const (
+	// cacheRows is ample for 5,000 nodes. A node that finds its row full is drawn each time.
+	cacheRows    = 1 << 13
+	cacheColumns = 4
+
+	headroomMask = 1<<judge.HeadroomBits - 1
+)
 
 type cache struct {
-	// headrooms has the generation and the Headroom of each statement, or zero.
-	headrooms  [cacheRows][4]atomic.Int64
-	statements [cacheRows][4]atomic.Pointer[judge.Statement]
+	// headrooms has one word for each statement, or zero. The high bits are the
+	// generation, and the low ones the Headroom. Most verdicts read nothing else.
+	headrooms  [cacheRows][cacheColumns]atomic.Int64
+	statements [cacheRows][cacheColumns]atomic.Pointer[judge.Statement]
 
+	// mu guards byNode, and orders the writes to the table.
 	mu     sync.Mutex
 	byNode map[*state.Node]*judge.Statement
 }
 
-// find returns a column of -1 for a generation that is not there.
-func (c *cache) find(generation int64) (row, column int) {
-	row = int(uint64(generation) % cacheRows)
-	for column := range c.headrooms[row] {
-		if c.headrooms[row][column].Load()>>judge.HeadroomBits == generation {
-			return row, column
-		}
-	}
-	return row, -1
+func newCache() *cache {
+	return &cache{byNode: map[*state.Node]*judge.Statement{}}
 }
 
-// headroom reads the whole row, since a branch that waits for a cache miss holds up the next node.
+func rowOf(generation int64) uint64 { return uint64(generation) % cacheRows }
+
+// columnOf returns where in its row a generation is.
+func (c *cache) columnOf(generation int64) (column int, found bool) {
+	row := &c.headrooms[rowOf(generation)]
+	for column := range row {
+		if row[column].Load()>>judge.HeadroomBits == generation {
+			return column, true
+		}
+	}
+	return 0, false
+}
+
+// headroom returns zero for a generation that is not in the table. It does not
+// stop at the first match, because a loop without that branch is faster.
 func (c *cache) headroom(generation int64) judge.Headroom {
 	var found int64
-	row := &c.headrooms[uint64(generation)%cacheRows]
+	row := &c.headrooms[rowOf(generation)]
 	for column := range row {
-		if word := row[column].Load(); word>>judge.HeadroomBits == generation {
+		word := row[column].Load()
+		if word>>judge.HeadroomBits == generation {
 			found = word
 		}
 	}
-	return judge.Headroom(found & (1<<judge.HeadroomBits - 1))
+	return judge.Headroom(found & headroomMask)
 }
 
-// replace makes s, which may be nil, the node's statement.
-func (c *cache) replace(n *state.Node, s *judge.Statement) {
+// statement returns nil for a generation that is not in the table. What it returns may have expired.
+func (c *cache) statement(generation int64) *judge.Statement {
+	column, found := c.columnOf(generation)
+	if !found {
+		return nil
+	}
+	s := c.statements[rowOf(generation)][column].Load()
+	if s == nil || s.Generation != generation {
+		return nil // a writer has just taken the column
+	}
+	return s
+}
+
+// statementOf is statement for a caller that has the node, and not its generation.
+func (c *cache) statementOf(n *state.Node) *judge.Statement {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if old := c.byNode[n]; old != nil {
-		if row, column := c.find(old.Generation); column >= 0 {
-			c.headrooms[row][column].Store(0)
-			c.statements[row][column].Store(nil)
-		}
-		delete(c.byNode, n)
-	}
-	if s == nil {
-		return
-	}
-	row := uint64(s.Generation) % cacheRows
+	return c.byNode[n]
+}
+
+// put makes s the node's statement, if its row has a free column.
+func (c *cache) put(n *state.Node, s *judge.Statement) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.dropLocked(n)
+	row := rowOf(s.Generation)
 	for column := range c.statements[row] {
 		if c.statements[row][column].CompareAndSwap(nil, s) {
 			c.headrooms[row][column].Store(s.Generation<<judge.HeadroomBits | int64(s.Headroom))
@@ -73,32 +102,22 @@ func (c *cache) replace(n *state.Node, s *judge.Statement) {
 	}
 }
 
-func (c *cache) recall(generation int64, candidate *judge.Candidate) *judge.Statement {
-	if row, column := c.find(generation); column >= 0 {
-		if s := c.statements[row][column].Load(); isCurrent(s, candidate.Now) && s.Generation == generation {
-			return s
-		}
-	}
-	return nil
-}
-
-func (c *cache) of(n *state.Node) *judge.Statement {
+// drop forgets the statement of a node that has changed.
+func (c *cache) drop(n *state.Node) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.byNode[n]
+	c.dropLocked(n)
 }
 
-func isCurrent(s *judge.Statement, now time.Time) bool {
-	return s != nil && (s.Expires.IsZero() || now.Before(s.Expires))
-}
-
-// Recall returns the statement drawn for this generation of a node, or nil if anything has changed since.
-func (l *Ledger) Recall(c *judge.Candidate, generation int64) *judge.Statement {
-	return l.drawn.recall(generation, c)
-}
-
-// SurelyFits reports whether this generation of a node is known to pass the
-// candidate, if stock filters do. False says nothing. It takes no lock.
-func (l *Ledger) SurelyFits(c *judge.Candidate, generation int64) bool {
-	return l.drawn.headroom(generation).Passes(c, 1)
+func (c *cache) dropLocked(n *state.Node) {
+	old := c.byNode[n]
+	if old == nil {
+		return
+	}
+	delete(c.byNode, n)
+	if column, found := c.columnOf(old.Generation); found {
+		row := rowOf(old.Generation)
+		c.headrooms[row][column].Store(0)
+		c.statements[row][column].Store(nil)
+	}
 }

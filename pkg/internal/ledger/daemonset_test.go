@@ -103,7 +103,8 @@ func TestFreedRoomIsOwedOnlyToADaemonSetPodThatLackedRoom(t *testing.T) {
 		w.see(unschedulable(daemonPod("agent", "n", 200), message))
 		w.pass(time.Hour)
 		w.ForgetPod("leaving", w.now)
-		if w.expect(makePod("web", 900), "n", want); want == claims.Owed {
+		w.expect(makePod("web", 900), "n", want)
+		if want == claims.Owed {
 			w.expectWake(5 * time.Second)
 		}
 	}
@@ -112,7 +113,8 @@ func TestFreedRoomIsOwedOnlyToADaemonSetPodThatLackedRoom(t *testing.T) {
 func TestADaemonSetWhosePodsCannotBeCreatedIsOwedOnlyForAMoment(t *testing.T) {
 	report := func(w *world, desired int32) {
 		set := &appsv1.DaemonSet{Status: appsv1.DaemonSetStatus{DesiredNumberScheduled: desired}}
-		set.UID, set.Annotations = "agent", map[string]string{appsv1.DeprecatedTemplateGeneration: "1"}
+		set.UID = "agent"
+		set.Annotations = map[string]string{appsv1.DeprecatedTemplateGeneration: "1"}
 		w.SetDaemonSet(set, makePod("", 200).Obj(), w.now)
 	}
 	w := owingNode(t)
@@ -185,10 +187,12 @@ func TestDaemonSetAndCriticalPodsAreNeverHeldOrCharged(t *testing.T) {
 
 func TestARefusalGivesTheKubeletsWordsAndWhoHoldsTheRoom(t *testing.T) {
 	refusal := owingNode(t).try(makePod("web", 900), "n")
-	if got, want := refusal.Summary(), "node(s) would reject a pod with OutOfcpu once owed system pods arrive"; got != want {
+	got := refusal.Summary()
+	want := "node(s) would reject a pod with OutOfcpu once owed system pods arrive"
+	if got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
-	want := `the kubelet on n would say "OutOfcpu: Node didn't have enough resource: cpu, requested: 900, used: 200, capacity: 1000"; the room is held by DaemonSet ns/agent`
+	want = `the kubelet on n would say "OutOfcpu: Node didn't have enough resource: cpu, requested: 900, used: 200, capacity: 1000"; the room is held by DaemonSet ns/agent`
 	if got := refusal.Detail(); got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -19,10 +20,10 @@ import (
 	"github.com/preadmit/preadmit/pkg/admission"
 	"github.com/preadmit/preadmit/pkg/internal/ledger/claims"
 	"github.com/preadmit/preadmit/pkg/internal/ledger/judge"
+	"github.com/preadmit/preadmit/pkg/internal/ledger/state"
 )
 
 // history is a ledger with the events that made it, and a scheduler's cache beside it.
-// It uses only the exported API.
 type history struct {
 	*world
 	*rand.Rand
@@ -119,7 +120,8 @@ func (h *history) reserveAlike(pod *st.PodWrapper, node string) {
 		answers = append(answers, fmt.Sprint(tight, " ", describe(refusal)))
 	}
 	reserve(h.afresh(), h.now)
-	if h.happen(reserve); answers[0] != answers[1] {
+	h.happen(reserve)
+	if answers[0] != answers[1] {
 		h.Fatalf("Reserve on %s:\n got %s\nwant %s", node, answers[1], answers[0])
 	}
 	if strings.HasSuffix(answers[0], "admitted") {
@@ -129,12 +131,15 @@ func (h *history) reserveAlike(pod *st.PodWrapper, node string) {
 }
 
 func (h *history) step(i int) {
-	node, pod, set := fmt.Sprint("n", h.IntN(6)), h.drawPod(fmt.Sprint("pod", i)), fmt.Sprint("agent", h.IntN(2))
+	node := fmt.Sprint("n", h.IntN(6))
+	pod := h.drawPod(fmt.Sprint("pod", i))
+	set := fmt.Sprint("agent", h.IntN(2))
 	var old *st.PodWrapper
 	if uids := slices.Sorted(maps.Keys(h.pods)); len(uids) > 0 {
 		old = &st.PodWrapper{Pod: *h.pods[uids[h.IntN(len(uids))]].DeepCopy()}
 	}
-	switch kind := h.IntN(26); {
+	kind := h.IntN(26)
+	switch {
 	case kind < 4:
 		object := makeNode(node).Label(poolKey, fmt.Sprint(h.IntN(2))).
 			Capacity(map[v1.ResourceName]string{v1.ResourceCPU: fmt.Sprint(1 + 3*h.IntN(2)), v1.ResourceMemory: "16Gi", v1.ResourcePods: "30"}).Obj()
@@ -211,21 +216,27 @@ func TestARunningLedgerAnswersAsAFreshOneDoes(t *testing.T) {
 		h := newHistory(t, seed)
 		for step := range 80 {
 			h.step(step)
-			fresh, pod := h.afresh(), h.drawPod("candidate").Obj()
-			running, again := h.Begin(pod, admission.NewPod(pod), h.now), fresh.Begin(pod, admission.NewPod(pod), h.now)
+			fresh := h.afresh()
+			pod := h.drawPod("candidate").Obj()
+			running := h.Begin(pod, admission.NewPod(pod), h.now)
+			again := fresh.Begin(pod, admission.NewPod(pod), h.now)
 			for _, node := range slices.Sorted(maps.Keys(h.nodes)) {
-				view, path := h.view(node), "surely fits"
+				view := h.view(node)
+				path := "surely fits"
 				var got *judge.Refusal
 				if statement := h.Recall(running, view.Generation); statement == nil {
-					got, path = h.Draw(view, h.now).Judge(running), "drawn"
+					got = h.Draw(view, h.now).Judge(running)
+					path = "drawn"
 				} else if !h.SurelyFits(running, view.Generation) {
-					got, path = statement.Judge(running), "recalled"
+					got = statement.Judge(running)
+					path = "recalled"
 				}
 				view.Generation = 0
 				if want := fresh.Draw(view, h.now).Judge(again); describe(got) != describe(want) {
 					t.Fatalf("seed %d, step %d, %s, %s:\n got %s\nwant %s", seed, step, node, path, describe(got), describe(want))
 				}
-				if seen[path]++; got != nil {
+				seen[path]++
+				if got != nil {
 					seen[got.Cause.String()]++
 				}
 			}
@@ -245,7 +256,8 @@ func TestAWaitingPodIsWokenAsSoonAsAFreshLedgerWouldAdmitIt(t *testing.T) {
 	woken := 0
 	for seed := range uint64(80) {
 		h := newHistory(t, seed)
-		pod, refusedOn := h.drawPod("waiter").Req(map[v1.ResourceName]string{v1.ResourceCPU: "600m"}).Obj(), []string(nil)
+		pod := h.drawPod("waiter").Req(map[v1.ResourceName]string{v1.ResourceCPU: "600m"}).Obj()
+		refusedOn := []string(nil)
 		h.happen(func(l *Ledger, now time.Time) { l.SetPod(pod, now) })
 		for step := range 80 {
 			h.step(step)
@@ -299,8 +311,9 @@ func TestNothingIsLeftOnceEveryObjectIsGone(t *testing.T) {
 		h.ForgetDaemonSet("agent0", h.now)
 		h.ForgetDaemonSet("agent1", h.now)
 		h.pass(time.Hour)
-		s, rivals := h.state, h.rivals.Forecast(h.state, ours, h.now)
-		left := [...]int{len(s.Nodes), len(s.Sorted), len(s.Pods), len(s.Reservations), len(s.DaemonSets), len(h.drawn.byNode), len(h.Due(h.now))}
+		s := h.state
+		rivals := h.rivals.Forecast(h.state, ours, h.now)
+		left := [...]int{len(s.Nodes), len(s.Sorted), len(s.Pods), len(s.Reservations), len(s.DaemonSets), len(h.cache.byNode), len(h.Due(h.now))}
 		if left != [7]int{} || rivals.AnyParked || !h.NextDue().IsZero() || h.Balance(h.now) != (Balance{}) {
 			t.Fatalf("seed %d: nodes, sorted nodes, pods, reservations, DaemonSets, statements and waits left: %v", seed, left)
 		}
@@ -312,7 +325,8 @@ func TestAKubeletsYesEndsAHoldThatTheCacheHas(t *testing.T) {
 	node := makeNode("n")
 	w.longUp(node)
 	w.reserve(sysctlPod("probe", somaxconn), "n")
-	probe, next := sysctlPod("probe", somaxconn).Node("n"), sysctlPod("next", somaxconn).Obj()
+	probe := sysctlPod("probe", somaxconn).Node("n")
+	next := sysctlPod("next", somaxconn).Obj()
 	w.see(probe)
 	candidate := w.Begin(next, admission.NewPod(next), w.now)
 	if refusal := w.Draw(View{Node: node.Obj(), Pods: slices.Values([]*v1.Pod{probe.Obj()}), Generation: 1}, w.now).Judge(candidate); refusal == nil {
@@ -332,4 +346,85 @@ func TestAPodThatIsGivenAnotherNodeCountsOnlyThere(t *testing.T) {
 	w.see(makePod("moved", 800).Node("b"))
 	w.expect(makePod("next", 800), "a", admitted)
 	w.expect(makePod("next", 800), "b", claims.Occupied)
+}
+
+// The state keeps three sums beside its pods. Each must equal what the pods add up to.
+func TestTheRollTheBooksAndTheMirrorCountsMatchThePods(t *testing.T) {
+	withMirrors := 0
+	for seed := range uint64(40) {
+		h := newHistory(t, seed)
+		for step := range 80 {
+			h.step(step)
+			mirrors := map[state.Pool]int{}
+			for _, n := range h.state.Sorted {
+				mirrors[n.Pool] += len(n.Mirrors)
+				if diff := cmp.Diff(sumOfBound(n), sumOfCaches(n)); diff != "" {
+					t.Fatalf("seed %d, step %d, %s (-pods +caches):\n%s", seed, step, n.Name, diff)
+				}
+			}
+			for pool, count := range mirrors {
+				want := count > 0 || len(h.state.Remembered(pool)) > 0
+				if got := h.state.MayRunStaticPods(pool); got != want {
+					t.Fatalf("seed %d, step %d: pool %v has %d mirror pods, and MayRunStaticPods is %t", seed, step, pool.Value(), count, got)
+				}
+				withMirrors += count
+			}
+		}
+	}
+	if withMirrors == 0 {
+		t.Error("no pool had a mirror pod; the generator no longer covers it")
+	}
+}
+
+type nodeSum struct {
+	Pods map[string]time.Time
+	Used map[v1.ResourceName]int64
+}
+
+func usedIn(books *admission.Node) map[v1.ResourceName]int64 {
+	used := map[v1.ResourceName]int64{}
+	for _, name := range []v1.ResourceName{v1.ResourcePods, v1.ResourceCPU, v1.ResourceMemory} {
+		used[name] = books.Used(name)
+	}
+	return used
+}
+
+func sumOfBound(n *state.Node) nodeSum {
+	pods := map[string]time.Time{}
+	books := n.Empty
+	for _, p := range n.Bound {
+		pods[fmt.Sprintf("%s at %p", p.UID, p.Resident)] = p.PlacedAt
+		books.AddBound(p.Cost)
+	}
+	return nodeSum{Pods: pods, Used: usedIn(&books)}
+}
+
+func sumOfCaches(n *state.Node) nodeSum {
+	pods := map[string]time.Time{}
+	for _, entry := range n.Roll {
+		pods[fmt.Sprintf("%s at %p", entry.Resident.UID, entry.Resident)] = entry.PlacedAt
+	}
+	return nodeSum{Pods: pods, Used: usedIn(n.Books)}
+}
+
+func TestANodeWhoseRowOfTheCacheIsFullIsStillJudged(t *testing.T) {
+	w := newWorld(t, "")
+	web := makePod("web", 600).Obj()
+	candidate := w.Begin(web, admission.NewPod(web), w.now)
+	for i := range cacheColumns + 1 {
+		w.longUp(makeNode(fmt.Sprint("n", i)))
+	}
+	for i := range int64(cacheColumns + 1) {
+		node := makeNode(fmt.Sprint("n", i))
+		filler := makePod(fmt.Sprint("filler", i), 600).Node(node.GetName())
+		w.see(filler)
+		generation := 1 + i*cacheRows
+		view := View{Node: node.Obj(), Pods: slices.Values([]*v1.Pod{filler.Obj()}), Generation: generation}
+		if refusal := w.Draw(view, w.now).Judge(candidate); refusal == nil || refusal.Node != node.GetName() {
+			t.Errorf("%s: got %+v", node.GetName(), refusal)
+		}
+		if cached := w.Recall(candidate, generation) != nil; cached != (i < cacheColumns) {
+			t.Errorf("%s: cached is %t", node.GetName(), cached)
+		}
+	}
 }

@@ -16,9 +16,11 @@ import (
 func (l *Ledger) SetNode(node *v1.Node, at time.Time) {
 	l.change(at, func() {
 		if n := l.state.Present(node.Name); n != nil && n.Object.UID != node.UID {
+			// Another machine has taken the name.
 			l.forgetNode(n, at)
 		}
-		if before, changed := l.state.SetNode(node, at); changed {
+		before, changed := l.state.SetNode(node, at)
+		if changed {
 			l.memory.NodeChanged(l.state.Nodes[node.Name], before, at)
 		}
 	})
@@ -34,14 +36,16 @@ func (l *Ledger) ForgetNode(name string, at time.Time) {
 }
 
 func (l *Ledger) forgetNode(n *state.Node, at time.Time) {
-	l.memory.NodeChanged(n, l.state.ForgetNode(n, at), at)
+	before := l.state.ForgetNode(n, at)
+	l.memory.NodeChanged(n, before, at)
 }
 
-// SetTopology records a node's latest report. It is nil if there is none, or if
-// the node's policy is not single-numa-node.
+// SetTopology records the latest report of a node's NUMA zones. It is nil if
+// there is none, or if the node's policy is not single-numa-node.
 func (l *Ledger) SetTopology(nodeName string, topology *admission.Topology, at time.Time) {
 	l.change(at, func() {
-		if l.state.SetTopology(nodeName, topology) {
+		changed := l.state.SetTopology(nodeName, topology)
+		if changed {
 			l.memory.EaseCrowding(l.state.Nodes[nodeName], at)
 		}
 	})
@@ -61,10 +65,11 @@ func (l *Ledger) ForgetDaemonSet(uid types.UID, at time.Time) {
 
 // SetPod records a new or changed pod that is not terminal. It keeps the object, which must not change.
 func (l *Ledger) SetPod(pod *v1.Pod, at time.Time) {
-	l.setPod(state.PodOf(pod, l.Owns(pod.Spec.SchedulerName)), at)
+	ours := l.Owns(pod.Spec.SchedulerName)
+	l.setPod(state.PodOf(pod, ours), at)
 }
 
-// SetResident is SetPod for a bound pod, for a caller that does not keep pods.
+// SetResident is SetPod for a bound pod of which the caller has kept only the summary.
 func (l *Ledger) SetResident(r *state.Resident, at time.Time) {
 	l.setPod(&state.Pod{Resident: r}, at)
 }
@@ -72,7 +77,8 @@ func (l *Ledger) SetResident(r *state.Resident, at time.Time) {
 func (l *Ledger) setPod(p *state.Pod, at time.Time) {
 	l.change(at, func() {
 		old := l.state.SetPod(p, at)
-		if l.rivals.Update(l.state, old, p, at); p.IsBound() {
+		l.rivals.Update(l.state, old, p, at)
+		if p.IsBound() {
 			l.waits.Forget(p.UID)
 			delete(l.victims, p.UID)
 			l.memory.PodBound(old, p, at)
@@ -83,16 +89,18 @@ func (l *Ledger) setPod(p *state.Pod, at time.Time) {
 // ForgetPod records that a pod was deleted or became terminal.
 func (l *Ledger) ForgetPod(uid types.UID, at time.Time) { l.forgetPod(uid, false, at) }
 
-// LosePod is ForgetPod for a pod that may have failed.
+// LosePod records that a pod has left the watch of live pods though nobody
+// deleted it. It may have failed, so its room is held until Fail says why.
 func (l *Ledger) LosePod(uid types.UID, at time.Time) { l.forgetPod(uid, true, at) }
 
 func (l *Ledger) forgetPod(uid types.UID, mayHaveFailed bool, at time.Time) {
 	l.change(at, func() {
 		l.waits.Forget(uid)
-		l.abandon(uid, at)
+		l.unreserve(uid, at)
 		delete(l.victims, uid)
 		p := l.state.ForgetPod(uid, at)
-		if l.rivals.Update(l.state, p, nil, at); p.IsBound() {
+		l.rivals.Update(l.state, p, nil, at)
+		if p.IsBound() {
 			l.memory.PodLeft(p, mayHaveFailed, at)
 		}
 	})

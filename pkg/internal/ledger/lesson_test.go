@@ -70,9 +70,11 @@ func poolOf(t *testing.T, names ...string) *world {
 
 func TestOneProbeForEachGrowingBackoff(t *testing.T) {
 	w := poolOf(t, "a", "b")
-	nodes, waiting := []string{"a", "b"}, sysctlPod("waiting", somaxconn)
+	nodes := []string{"a", "b"}
+	waiting := sysctlPod("waiting", somaxconn)
 	for i, backoff := range []int{30, 60, 120, 240, 480, 600, 600} {
-		probe, node := sysctlPod(fmt.Sprint("probe-", i), somaxconn), nodes[i%2]
+		probe := sysctlPod(fmt.Sprint("probe-", i), somaxconn)
+		node := nodes[i%2]
 		w.place(probe, node)
 		if i == 0 {
 			w.expect(waiting, "b", claims.Probing)
@@ -88,7 +90,8 @@ func TestOneProbeForEachGrowingBackoff(t *testing.T) {
 
 func TestAProbeThatIsAdmittedFreesThePool(t *testing.T) {
 	w := poolOf(t, "a", "b")
-	probe, waiting := sysctlPod("probe", somaxconn), sysctlPod("waiting", somaxconn)
+	probe := sysctlPod("probe", somaxconn)
+	waiting := sysctlPod("waiting", somaxconn)
 	w.place(probe, "a")
 	w.expect(waiting, "b", claims.Probing)
 	w.admit(probe)
@@ -121,7 +124,8 @@ func TestAChangeToTheNodeEndsALesson(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := poolOf(t, "a", "b")
-			failed, next := sysctlPod("failed", somaxconn), sysctlPod("next", somaxconn)
+			failed := sysctlPod("failed", somaxconn)
+			next := sysctlPod("next", somaxconn)
 			w.place(failed, "a")
 			w.reject(failed, "a", "SysctlForbidden", forbidden(somaxconn))
 			w.pass(time.Second)
@@ -140,7 +144,8 @@ func TestLessonsAreRebuiltFromPastFailures(t *testing.T) {
 		w := poolOf(t, "a")
 		for i, age := range ages {
 			f := w.failure(sysctlPod(fmt.Sprint("old-", i), somaxconn), "a", "SysctlForbidden", forbidden(somaxconn))
-			f.At, f.Past = w.now.Add(-time.Duration(age)*time.Second), true
+			f.At = w.now.Add(-time.Duration(age) * time.Second)
+			f.Past = true
 			w.Fail(f, w.now)
 		}
 		w.expect(sysctlPod("next", somaxconn), "a", claims.Learned)
@@ -169,7 +174,8 @@ func TestAPodIsWokenWhenAnyNodeComesToSupportIt(t *testing.T) {
 	w.longUp(makeNode("a"))
 	w.expect(pod, "a", claims.Unsupported)
 	w.join(makeNode("no-better"))
-	if w.pass(time.Minute); len(w.Due(w.now)) > 0 {
+	w.pass(time.Minute)
+	if len(w.Due(w.now)) > 0 {
 		t.Error("the pod is woken for nothing")
 	}
 	upgraded := makeNode("a")

@@ -19,9 +19,9 @@ type victim struct {
 func (l *Ledger) Preempting(preemptor types.UID, evicted *v1.Pod) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	// The entry ends with the preemptor's pod, so there must be one.
+	// The entry is deleted when the preemptor is bound or gone, so the ledger must know that pod.
 	if p := l.state.Pods[preemptor]; p != nil && !p.IsBound() {
-		l.victims[preemptor] = victim{evicted.UID, evicted.Spec.NodeName}
+		l.victims[preemptor] = victim{uid: evicted.UID, node: evicted.Spec.NodeName}
 	}
 }
 
@@ -33,7 +33,8 @@ func (l *Ledger) LastVictim(preemptor types.UID) (evicted types.UID, nodeName st
 	return last.uid, last.node
 }
 
-// withNomination is for a preemptor that is tried again before the watch shows its nomination.
+// withNomination returns the pod with the nomination that its last eviction implies.
+// A preemptor can be tried again before the watch shows that.
 func (l *Ledger) withNomination(pod *v1.Pod) *v1.Pod {
 	_, nodeName := l.LastVictim(pod.UID)
 	if nodeName == "" || pod.Status.NominatedNodeName != "" {

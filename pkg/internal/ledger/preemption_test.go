@@ -12,7 +12,8 @@ import (
 )
 
 func TestAnotherSchedulersPreemptorKeepsItsRoomThroughALongGracePeriod(t *testing.T) {
-	w, slow := contestedNode(t), makePod("slow", 400).Node("n")
+	w := contestedNode(t)
+	slow := makePod("slow", 400).Node("n")
 	slow.DeletionTimestamp = new(metav1.NewTime(w.now.Add(2 * time.Minute)))
 	w.see(slow)
 	w.see(rival("preemptor", 1000).Priority(10).NominatedNodeName("n"))

@@ -20,7 +20,8 @@ func TestARejectionFromBeforeTheStartClosesNoNodeThatHasEmptiedSince(t *testing.
 	} {
 		w := poolOf(t, "a")
 		failure := w.failure(makePod("dead", 300).HostPort(80), "a", reason, message)
-		failure.At, failure.Past = w.now.Add(-time.Second), true
+		failure.At = w.now.Add(-time.Second)
+		failure.Past = true
 		w.Fail(failure, w.now)
 		w.expect(makePod("next", 1000).HostPort(80), "a", admitted)
 	}
@@ -77,7 +78,8 @@ func TestWeHaveNoOpinionOfAVirtualNode(t *testing.T) {
 }
 
 func TestAKubeletThatHasTakenOverFromKWOKIsJudged(t *testing.T) {
-	w, node := newWorld(t, ""), makeNode("n").Annotation("kwok.x-k8s.io/node", "fake")
+	w := newWorld(t, "")
+	node := makeNode("n").Annotation("kwok.x-k8s.io/node", "fake")
 	node.Status.NodeInfo.ContainerRuntimeVersion = "containerd://2.1.0"
 	w.longUp(node)
 	w.expect(makePod("web", 1001), "n", claims.Occupied)
@@ -88,7 +90,8 @@ func TestAKubeletOf136ThatDeclaresNoFeatureChecksNone(t *testing.T) {
 	restarter.Spec.Containers[0].RestartPolicy = new(v1.ContainerRestartPolicyNever)
 	restarter.Spec.Containers[0].RestartPolicyRules = []v1.ContainerRestartRule{{Action: v1.ContainerRestartRuleActionRestartAllContainers}}
 	for version, want := range map[string]claims.Cause{"v1.36.2": admitted, "v1.37.0": claims.Unsupported} {
-		w, node := newWorld(t, ""), makeNode("n")
+		w := newWorld(t, "")
+		node := makeNode("n")
 		node.Status.NodeInfo.KubeletVersion = version
 		w.longUp(node)
 		w.expect(restarter, "n", want)

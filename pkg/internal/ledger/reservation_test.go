@@ -98,7 +98,8 @@ func TestAPodThatAFullNodeRefusedIsWokenWhenAReservationEnds(t *testing.T) {
 }
 
 func TestAPodIsWokenWhenRoomOpensOnAnyOfManyNodes(t *testing.T) {
-	w, web := newWorld(t, ""), makePod("web", 600)
+	w := newWorld(t, "")
+	web := makePod("web", 600)
 	w.see(web)
 	for i := range 100 {
 		w.longUp(makeNode(fmt.Sprint("n", i)))
@@ -113,9 +114,11 @@ func TestAPodIsWokenWhenRoomOpensOnAnyOfManyNodes(t *testing.T) {
 }
 
 func TestAPodIsWokenIfOnlyTheSchedulersCacheWasBehind(t *testing.T) {
-	w, web := contestedNode(t), makePod("web", 600)
+	w := contestedNode(t)
+	web := makePod("web", 600)
 	w.see(web)
-	c, gone := w.Begin(web.Obj(), admission.NewPod(web.Obj()), w.now), makePod("gone", 600).Node("n").Obj()
+	c := w.Begin(web.Obj(), admission.NewPod(web.Obj()), w.now)
+	gone := makePod("gone", 600).Node("n").Obj()
 	w.Wait(c, w.Draw(View{Node: makeNode("n").Obj(), Pods: slices.Values([]*v1.Pod{gone}), Generation: 1}, w.now).Judge(c))
 	w.expectWake(100 * time.Millisecond)
 }

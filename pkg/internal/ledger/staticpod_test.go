@@ -110,7 +110,8 @@ func TestAPoolThatScalesFromZeroRemembersWhatItsLastNodeRan(t *testing.T) {
 	for _, mirrorGoesFirst := range []bool{false, true} {
 		w := newWorld(t, "")
 		w.longUp(makeNode("last").Label(poolKey, "p"))
-		if w.see(mirrorPod("proxy", "last", 100)); mirrorGoesFirst {
+		w.see(mirrorPod("proxy", "last", 100))
+		if mirrorGoesFirst {
 			w.ForgetPod("proxy-last", w.now)
 		}
 		w.ForgetNode("last", w.now)

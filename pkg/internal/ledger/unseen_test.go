@@ -29,8 +29,13 @@ func withHiddenPod(t *testing.T, failedWatchFirst bool) *world {
 		w.see(on(pod, "a"))
 	}
 	for _, pod := range burst[1:] {
-		if w.LosePod(pod.GetUID(), w.now); !failedWatchFirst {
-			w.expect(makePod("meanwhile", 700), "a", map[bool]claims.Cause{true: claims.Occupied, false: claims.Unseen}[pod == burst[1]])
+		w.LosePod(pod.GetUID(), w.now)
+		if !failedWatchFirst {
+			want := claims.Unseen
+			if pod == burst[1] {
+				want = claims.Occupied
+			}
+			w.expect(makePod("meanwhile", 700), "a", want)
 			w.Fail(w.failure(pod, "a", "OutOfcpu", outOfCPU(300, 800)), w.now)
 		}
 	}

@@ -4,42 +4,49 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/preadmit/preadmit/pkg/internal/ledger/judge"
 	"github.com/preadmit/preadmit/pkg/internal/ledger/wake"
 )
 
-// Wait has the candidate returned by Due when the refusal no longer stands.
+// Wait records that Filter refused the candidate a node. The pod is woken when
+// the refusal no longer stands.
 func (l *Ledger) Wait(c *judge.Candidate, refusal *judge.Refusal) {
-	l.waits.Add(c, refusal, false)
+	l.waits.Add(c, refusal)
 }
 
-// NextDue returns when Due should next be called, or the zero time for never.
+// NextDue returns when Wakes or Due should next be called, or the zero time for never.
 func (l *Ledger) NextDue() time.Time { return l.waits.Next() }
 
-// Due returns the waiting pods that should try again now.
-func (l *Ledger) Due(now time.Time) []*v1.Pod {
-	l.mu.RLock()
-	revision := l.state.Revision
-	l.mu.RUnlock()
+// Wakes judges the waiting pods again, and returns those that should try again now, each with the reason.
+func (l *Ledger) Wakes(now time.Time) []wake.Wake {
+	// Many pods may wait for one node, which is drawn once for all of them.
 	statements := map[string]*judge.Statement{}
+	judgeAgain := func(c *judge.Candidate, nodeName string) *judge.Refusal {
+		s := statements[nodeName]
+		if s == nil {
+			s = l.lockAndDraw(nodeName, "", now)
+			statements[nodeName] = s
+		}
+		if s == nil {
+			return nil // the node has gone, and one more attempt shows what is left
+		}
+		return s.Judge(c)
+	}
 	return l.waits.Due(wake.Review{
-		Now: now, Revision: revision, Exists: l.exists,
-		Refresh: func(c *judge.Candidate) *judge.Candidate { return l.at(c, now) },
-		Judge: func(c *judge.Candidate, nodeName string) *judge.Refusal {
-			if statements[nodeName] == nil {
-				if statements[nodeName] = l.drawLocking(nodeName, "", now); statements[nodeName] == nil {
-					return nil // the node has gone, and one more attempt shows what is left
-				}
-			}
-			return statements[nodeName].Judge(c)
-		},
+		Now:      now,
+		Revision: l.Revision(),
+		Exists:   l.exists,
+		Refresh:  func(c *judge.Candidate) *judge.Candidate { return l.refresh(c, now) },
+		Judge:    judgeAgain,
 	})
 }
 
-func (l *Ledger) exists(uid types.UID) bool {
-	l.mu.RLock()
-	defer l.mu.RUnlock()
-	return l.state.Pods[uid] != nil
+// Due is Wakes for a caller that needs only the pods.
+func (l *Ledger) Due(now time.Time) []*v1.Pod {
+	var pods []*v1.Pod
+	for _, woken := range l.Wakes(now) {
+		pods = append(pods, woken.Pod)
+	}
+	return pods
 }

@@ -45,7 +45,7 @@ func newWorld(t *testing.T, arguments string) *world {
 		t.Fatal(err)
 	}
 	l.Own(ours)
-	return &world{t, l, time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)}
+	return &world{T: t, Ledger: l, now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)}
 }
 
 func (w *world) pass(d time.Duration) { w.now = w.now.Add(d) }
@@ -102,9 +102,11 @@ func (w *world) reserve(pod *st.PodWrapper, node string) (tight bool, _ *judge.R
 
 func (w *world) expect(pod *st.PodWrapper, node string, want claims.Cause) {
 	w.Helper()
-	got, detail := admitted, "admitted"
+	got := admitted
+	detail := "admitted"
 	if refusal := w.try(pod, node); refusal != nil {
-		got, detail = refusal.Cause, refusal.Detail()
+		got = refusal.Cause
+		detail = refusal.Detail()
 	}
 	if got != want {
 		w.Fatalf("%s on %s: got cause %d (%s), want %d", pod.GetName(), node, got, detail, want)

@@ -42,37 +42,43 @@ const (
 	Displaced
 )
 
-var causes = [...]struct {
-	name            string
-	hold, aboutRoom bool
+// description is what is fixed about one cause.
+type description struct {
+	name string
+	// hold marks a short wait, as opposed to a shortage.
+	hold bool
+	// aboutRoom marks a refusal that fewer pods on the node could lift.
+	aboutRoom bool
 	// because ends the summary of a refusal.
 	because string
-}{
-	Occupied:            {"Occupied", false, true, ""},
-	Unsupported:         {"Unsupported", false, false, ""},
-	Misaligned:          {"Misaligned", false, true, ""},
-	Owed:                {"Owed", false, true, " once owed system pods arrive"},
-	Learned:             {"Learned", false, false, ", having recently rejected a similar pod or being in a pool that did"},
-	Unseen:              {"Unseen", false, true, ", by their kubelet's own count"},
-	Margin:              {"Margin", false, true, " if the declared margin were in use"},
-	Preemptor:           {"Preemptor", false, true, " once a nominated pod of higher priority arrives"},
-	OwedToLowerPriority: {"OwedToLowerPriority", true, true, " until a DaemonSet pod lands"},
-	OtherScheduler:      {"OtherScheduler", true, true, " until another scheduler's pods land"},
-	Settling:            {"Settling", true, true, " until their static pods are known"},
-	ArrivalOrder:        {"ArrivalOrder", true, true, " until a binding lands"},
-	Denied:              {"Denied", true, true, " because the gate has just denied them"},
-	Probing:             {"Probing", true, false, " until a similar pod has been admitted or rejected"},
-	KubeletLag:          {"KubeletLag", true, false, " until their kubelet catches up"},
-	Displaced:           {"Displaced", true, true, " because a pod has just failed there"},
 }
 
-func (c Cause) String() string { return causes[c].name }
+var descriptions = [...]description{
+	Occupied:            {name: "Occupied", aboutRoom: true},
+	Unsupported:         {name: "Unsupported"},
+	Misaligned:          {name: "Misaligned", aboutRoom: true},
+	Owed:                {name: "Owed", aboutRoom: true, because: " once owed system pods arrive"},
+	Learned:             {name: "Learned", because: ", having recently rejected a similar pod or being in a pool that did"},
+	Unseen:              {name: "Unseen", aboutRoom: true, because: ", by their kubelet's own count"},
+	Margin:              {name: "Margin", aboutRoom: true, because: " if the declared margin were in use"},
+	Preemptor:           {name: "Preemptor", aboutRoom: true, because: " once a nominated pod of higher priority arrives"},
+	OwedToLowerPriority: {name: "OwedToLowerPriority", hold: true, aboutRoom: true, because: " until a DaemonSet pod lands"},
+	OtherScheduler:      {name: "OtherScheduler", hold: true, aboutRoom: true, because: " until another scheduler's pods land"},
+	Settling:            {name: "Settling", hold: true, aboutRoom: true, because: " until their static pods are known"},
+	ArrivalOrder:        {name: "ArrivalOrder", hold: true, aboutRoom: true, because: " until a binding lands"},
+	Denied:              {name: "Denied", hold: true, aboutRoom: true, because: " because the gate has just denied them"},
+	Probing:             {name: "Probing", hold: true, because: " until a similar pod has been admitted or rejected"},
+	KubeletLag:          {name: "KubeletLag", hold: true, because: " until their kubelet catches up"},
+	Displaced:           {name: "Displaced", hold: true, aboutRoom: true, because: " because a pod has just failed there"},
+}
+
+func (c Cause) String() string { return descriptions[c].name }
 
 // IsHold reports whether the cause is a short wait, not a shortage.
-func (c Cause) IsHold() bool { return causes[c].hold }
+func (c Cause) IsHold() bool { return descriptions[c].hold }
 
 // IsAboutRoom reports whether fewer pods on the node could lift the refusal.
-func (c Cause) IsAboutRoom() bool { return causes[c].aboutRoom }
+func (c Cause) IsAboutRoom() bool { return descriptions[c].aboutRoom }
 
 // IsLasting reports whether the refusal will stand until the cluster changes or a trial is due.
 func (c Cause) IsLasting() bool {
@@ -80,9 +86,9 @@ func (c Cause) IsLasting() bool {
 }
 
 // Because returns the words that end the summary of a refusal.
-func Because(c Cause) string { return causes[c].because }
+func (c Cause) Because() string { return descriptions[c].because }
 
-// If returns the cause, or None.
+// If returns the cause if it applies, and otherwise None.
 func If(applies bool, c Cause) Cause {
 	if applies {
 		return c

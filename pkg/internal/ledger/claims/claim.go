@@ -18,18 +18,20 @@ import (
 
 // Claim keeps some pods out of some of a node's room, for a time.
 type Claim struct {
-	// Holder is who it is kept for.
-	Holder   string
+	// Holder names who the room is kept for.
+	Holder string
+	// Priority is the holder's. It orders the claims of one kind.
 	Priority int32
-	// Room is how much. IfItFits spares room that the holder could not use anyway.
-	Room     *admission.Pod
+	// Room is how much is kept.
+	Room *admission.Pod
+	// IfItFits says that nothing is kept where the holder would not fit anyway.
 	IfItFits bool
 	// Rejects takes the place of Room in a claim on the whole node. It returns
 	// what the kubelet would say to the pod, or nil.
 	Rejects func(*Applicant) *admission.Rejection
 	// Why returns the cause for which it counts against a pod, or None.
 	Why func(*Applicant) Cause
-	// Until is when it ends. A claim without one has ended already.
+	// Until is when the claim ends. Every claim must have an end.
 	Until time.Time
 }
 
@@ -49,19 +51,23 @@ func (a *Applicant) NominatedTo(nodeName string) bool {
 	return a.Pod.Status.NominatedNodeName == nodeName
 }
 
-// YieldsTo reports whether the pod lets one of some priority go first on a node.
-// It does not give up room that it preempted for: the pod asking is likely its
-// victim's replacement, and it would have to preempt again.
+// YieldsTo reports whether the pod lets another of some priority go first on a node.
+//
+// It does not give up room that it preempted for to a lower priority. That other
+// pod is likely its victim's replacement, and it would have to preempt again.
 func (a *Applicant) YieldsTo(priority int32, nodeName string) bool {
-	return !a.Exempt && (priority >= a.Priority || !a.NominatedTo(nodeName))
+	if a.Exempt {
+		return false
+	}
+	return priority >= a.Priority || !a.NominatedTo(nodeName)
 }
 
-// UnlessExempt is the Why of most claims.
+// UnlessExempt returns the Why of a claim that counts against every pod but the exempt ones.
 func UnlessExempt(cause Cause) func(*Applicant) Cause {
 	return func(a *Applicant) Cause { return If(!a.Exempt, cause) }
 }
 
-// Scene is one node at one moment.
+// Scene is one node at one moment, which is all that a kind of claim may depend on.
 type Scene struct {
 	*state.State
 	Node *state.Node
@@ -73,7 +79,13 @@ type Scene struct {
 
 // kinds is in order: of two claims that do not both fit, the earlier gets the room.
 var kinds = []func(Scene) []Claim{
-	StaticPods, missingDaemonPods, waitingDaemonPods, margin, nominations, settling, kubeletLag,
+	StaticPods,
+	missingDaemonPods,
+	waitingDaemonPods,
+	margin,
+	nominations,
+	settling,
+	kubeletLag,
 }
 
 // On returns the claims that are in force on a node that is present.
@@ -97,12 +109,19 @@ func InForce(claims []Claim, now time.Time) []Claim {
 }
 
 // expected returns the unbound pods that are meant for the node, could go there and are not counted yet.
-func (s Scene) expected() (pods []*state.Pod) {
+func (s Scene) expected() []*state.Pod {
+	var pods []*state.Pod
 	for uid, p := range s.Node.Expected {
-		if p.Phase != state.Withdrawn && !slices.ContainsFunc(s.InFlight, func(r *state.Resident) bool { return r.UID == uid }) &&
-			state.PlacementOf(p.Unbound).Allows(s.Node.Object, s.Args.StartupTaints) {
+		if p.Phase == state.Withdrawn || s.anyInFlight(func(r *state.Resident) bool { return r.UID == uid }) {
+			continue
+		}
+		if state.PlacementOf(p.Unbound).Allows(s.Node.Object, s.Args.StartupTaints) {
 			pods = append(pods, p)
 		}
 	}
 	return pods
+}
+
+func (s Scene) anyInFlight(matches func(*state.Resident) bool) bool {
+	return slices.ContainsFunc(s.InFlight, matches)
 }

@@ -7,66 +7,99 @@ package claims
 // found unschedulable is owed for MaxHold after a change that could help it.
 
 import (
-	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/preadmit/preadmit/pkg/internal/ledger/state"
 )
 
-func missingDaemonPods(s Scene) (claims []Claim) {
+// missingDaemonPods returns the claims of pods that their controller has yet to create.
+func missingDaemonPods(s Scene) []Claim {
+	var claims []Claim
 	n := s.Node
 	for uid, ds := range s.DaemonSets {
 		if ds.Template == nil || n.DaemonPods[uid] > 0 {
 			continue
 		}
-		due := state.Latest(state.Latest(ds.Since, n.SchedulableSince), n.DueSince[uid])
-		until := due.Add(s.Args.DaemonSetDebtTimeout.Duration)
-		if at := ds.FellShortAt(); !at.IsZero() {
-			until = state.Earliest(until, s.briefly(state.Latest(due, at)))
+		until := s.missingPodOwedUntil(uid, ds)
+		// The controller creates the pod only when the start-up taints go, which is
+		// the very moment that waiting pods are bound. So those taints are ignored.
+		if !s.Now.Before(until) || !ds.Placement.Allows(n.Object, s.Args.StartupTaints) {
+			continue
 		}
-		// The controller creates the pod only when the start-up taints go, which
-		// is the very moment that waiting pods are bound.
-		if s.Now.Before(until) && ds.Placement.Allows(n.Object, s.Args.StartupTaints) &&
-			!slices.ContainsFunc(s.InFlight, func(r *state.Resident) bool { return r.DaemonSet == uid }) {
-			claims = append(claims, Claim{
-				Holder: "DaemonSet " + ds.Name, Priority: ds.Priority, Room: ds.Cost(), IfItFits: true, Why: owedAt(ds.Priority, n.Name), Until: until,
-			})
+		if s.anyInFlight(func(r *state.Resident) bool { return r.DaemonSet == uid }) {
+			continue
 		}
+		claims = append(claims, Claim{
+			Holder:   "DaemonSet " + ds.Name,
+			Priority: ds.Priority,
+			Room:     ds.Cost(),
+			IfItFits: true,
+			Why:      owedToDaemonPod(ds.Priority, n.Name),
+			Until:    until,
+		})
 	}
 	return claims
 }
 
-func waitingDaemonPods(s Scene) (claims []Claim) {
-	n := s.Node
+func (s Scene) missingPodOwedUntil(uid types.UID, ds *state.DaemonSet) time.Time {
+	due := state.Latest(ds.Since, s.Node.SchedulableSince)
+	due = state.Latest(due, s.Node.DueSince[uid])
+	until := due.Add(s.Args.DaemonSetDebtTimeout.Duration)
+
+	fellShortAt := ds.FellShortAt()
+	if fellShortAt.IsZero() {
+		return until
+	}
+	return state.Earliest(until, s.brieflyAfter(state.Latest(due, fellShortAt)))
+}
+
+// waitingDaemonPods returns the claims of pods that exist, and are not bound yet.
+func waitingDaemonPods(s Scene) []Claim {
+	var claims []Claim
 	for _, p := range s.expected() {
 		if p.DaemonSet == "" {
 			continue
 		}
 		priority := corev1helpers.PodPriority(p.Unbound)
-		claim := Claim{Holder: p.String(), Priority: priority, Room: p.Cost, IfItFits: true, Why: owedAt(priority, n.Name)}
-		switch {
-		case p.IsNominated():
-			claim = s.nomination(p, claim.Why)
-		case p.Phase == state.Flying:
-			claim.Until = state.Latest(p.Since, n.SchedulableSince).Add(s.Args.DaemonSetDebtTimeout.Duration)
-		case p.Phase == state.Blocked:
-			claim.Until = s.briefly(n.ChangedAt)
-		default:
-			claim.Until = s.briefly(n.OpenedAt)
+		why := owedToDaemonPod(priority, s.Node.Name)
+		if p.IsNominated() {
+			claims = append(claims, s.nomination(p, why))
+			continue
 		}
-		claims = append(claims, claim)
+		claims = append(claims, Claim{
+			Holder:   p.String(),
+			Priority: priority,
+			Room:     p.Cost,
+			IfItFits: true,
+			Why:      why,
+			Until:    s.waitingPodOwedUntil(p),
+		})
 	}
 	return claims
 }
 
-func (s Scene) briefly(from time.Time) time.Time {
+func (s Scene) waitingPodOwedUntil(p *state.Pod) time.Time {
+	switch p.Phase {
+	case state.Flying:
+		return state.Latest(p.Since, s.Node.SchedulableSince).Add(s.Args.DaemonSetDebtTimeout.Duration)
+	case state.Blocked:
+		// Freed room does not help it, but a change to the node may.
+		return s.brieflyAfter(s.Node.ChangedAt)
+	default:
+		return s.brieflyAfter(s.Node.OpenedAt)
+	}
+}
+
+// brieflyAfter returns the end of a debt to a pod that is unlikely to come.
+func (s Scene) brieflyAfter(from time.Time) time.Time {
 	return from.Add(min(s.Args.MaxHold.Duration, s.Args.DaemonSetDebtTimeout.Duration))
 }
 
-// owedAt makes the debt only a hold for a pod that could preempt the DaemonSet's.
-func owedAt(priority int32, nodeName string) func(*Applicant) Cause {
+// owedToDaemonPod is a debt for most pods. For one that could preempt the DaemonSet's pod, it is only a hold.
+func owedToDaemonPod(priority int32, nodeName string) func(*Applicant) Cause {
 	return func(a *Applicant) Cause {
 		if priority >= a.Priority {
 			return If(!a.Exempt, Owed)

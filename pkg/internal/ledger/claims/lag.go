@@ -1,7 +1,7 @@
 package claims
 
-// A kubelet judges pods against its own watch of its node. So a pod waits that
-// fits only by a NoExecute taint just removed, or a label just changed.
+// A kubelet judges pods against its own watch of its node. So a pod waits if
+// it fits only because a label has just changed, or a NoExecute taint has just gone.
 //
 // Bound: KubeletLag from the change.
 
@@ -14,7 +14,9 @@ import (
 func kubeletLag(s Scene) (claims []Claim) {
 	for _, old := range slices.Backward(s.Node.OldVersions) {
 		claims = append(claims, Claim{
-			Holder: "the kubelet's copy of its node", Why: UnlessExempt(KubeletLag), Until: old.Until.Add(s.Args.KubeletLag.Duration),
+			Holder:  "the kubelet's copy of its node",
+			Why:     UnlessExempt(KubeletLag),
+			Until:   old.Until.Add(s.Args.KubeletLag.Duration),
 			Rejects: func(a *Applicant) *admission.Rejection { return a.Needs.CheckPlacement(old.Node) },
 		})
 	}

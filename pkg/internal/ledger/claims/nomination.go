@@ -24,35 +24,56 @@ const (
 	nominationTimeout = 30*time.Second + RetryTime
 )
 
-func nominations(s Scene) (claims []Claim) {
+// nominations returns the claims of other schedulers' nominated pods. Those of DaemonSets have their own file.
+func nominations(s Scene) []Claim {
+	var claims []Claim
+	nodeName := s.Node.Name
+	// The gate sees the nominated pod's binding itself, and so needs no hold.
+	isGate := s.OwnsAll
 	for _, p := range s.expected() {
 		if p.DaemonSet != "" || s.Schedulers.Has(p.Scheduler) {
 			continue
 		}
-		// An arbiter sees the binding itself, and so needs no hold.
-		priority, arbiter, nodeName := corev1helpers.PodPriority(p.Unbound), s.OwnsAll, s.Node.Name
-		claims = append(claims, s.nomination(p, func(a *Applicant) Cause { return If(!arbiter && a.YieldsTo(priority, nodeName), OtherScheduler) }))
+		priority := corev1helpers.PodPriority(p.Unbound)
+		hold := func(a *Applicant) Cause {
+			return If(!isGate && a.YieldsTo(priority, nodeName), OtherScheduler)
+		}
+		claims = append(claims, s.nomination(p, hold))
 	}
 	return claims
 }
 
-// nomination leaves it to amongEquals how the claim bears on pods that this one could not preempt.
-func (s Scene) nomination(p *state.Pod, amongEquals func(*Applicant) Cause) Claim {
-	priority, until := corev1helpers.PodPriority(p.Unbound), state.Latest(p.PlacedAt.Add(nominationTimeout), s.Node.VacatedAt.Add(RetryTime))
-	for _, neighbour := range s.Node.Bound {
-		until = state.Latest(until, time.Unix(neighbour.LeavesBy, 0).Add(RetryTime))
+// nomination returns the claim of a nominated pod. It is a debt for pods of lower
+// priority, and whyOtherwise says what it is for the rest.
+func (s Scene) nomination(p *state.Pod, whyOtherwise func(*Applicant) Cause) Claim {
+	priority := corev1helpers.PodPriority(p.Unbound)
+	why := func(a *Applicant) Cause {
+		switch {
+		case a.UID == p.UID:
+			return None
+		case a.Priority < priority:
+			return Preemptor
+		default:
+			return whyOtherwise(a)
+		}
 	}
 	return Claim{
-		Holder: p.String(), Priority: priority, Room: p.Cost, IfItFits: true, Until: state.Earliest(until, p.PlacedAt.Add(LongestPreemption)),
-		Why: func(a *Applicant) Cause {
-			switch {
-			case a.UID == p.UID:
-				return None
-			case a.Priority < priority:
-				return Preemptor
-			default:
-				return amongEquals(a)
-			}
-		},
+		Holder:   p.String(),
+		Priority: priority,
+		Room:     p.Cost,
+		IfItFits: true,
+		Why:      why,
+		Until:    s.nominationEnds(p),
 	}
+}
+
+func (s Scene) nominationEnds(p *state.Pod) time.Time {
+	until := p.PlacedAt.Add(nominationTimeout)
+	until = state.Latest(until, s.Node.VacatedAt.Add(RetryTime))
+	for _, neighbour := range s.Node.Bound {
+		if neighbour.IsLeaving() {
+			until = state.Latest(until, time.Unix(neighbour.LeavesBy, 0).Add(RetryTime))
+		}
+	}
+	return state.Earliest(until, p.PlacedAt.Add(LongestPreemption))
 }

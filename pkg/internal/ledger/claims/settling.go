@@ -14,20 +14,25 @@ import (
 )
 
 func settling(s Scene) []Claim {
-	n, since := s.Node, s.Node.Joined
-	if !s.Now.Before(since.Add(s.Args.SettleTime.Duration)) || len(n.Mirrors)+len(s.predictedStaticPods()) > 0 {
+	n := s.Node
+	settleTime := s.Args.SettleTime.Duration
+	if !s.Now.Before(n.Joined.Add(settleTime)) {
 		return nil
 	}
+	if len(n.Mirrors) > 0 || len(s.predictedStaticPods()) > 0 {
+		return nil
+	}
+	since := n.Joined
 	for sibling := range s.Members(n.Pool) {
 		// Nodes that only look alike are no proof that this one runs no static pod.
 		if sibling.EverSchedulable && n.Pool.Value().Label != "" {
 			since = state.Earliest(since, sibling.Joined)
 		}
 	}
-	return []Claim{HalfOf(&n.Empty, since.Add(s.Args.SettleTime.Duration))}
+	return []Claim{HalfOf(&n.Empty, since.Add(settleTime))}
 }
 
-// HalfOf is the hold on a node whose debts are not known yet.
+// HalfOf returns a hold on half of a node whose debts are not known yet.
 func HalfOf(node *admission.Node, until time.Time) Claim {
 	return Claim{Holder: "static pods not yet known", Room: node.Share(2), Why: UnlessExempt(Settling), Until: until}
 }

@@ -9,7 +9,6 @@ package claims
 
 import (
 	"maps"
-	"slices"
 	"time"
 
 	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
@@ -18,17 +17,26 @@ import (
 	"github.com/preadmit/preadmit/pkg/internal/ledger/state"
 )
 
-// mostWitnesses is how many siblings are asked.
+// mostWitnesses is how many old siblings are asked, and how many new ones.
 const mostWitnesses = 32
 
-// StaticPods returns the claims of static pods.
-func StaticPods(s Scene) (claims []Claim) {
-	n, timeout := s.Node, s.Args.StaticPodDebtTimeout.Duration
+// StaticPods returns the claims of static pods that have no mirror pod.
+func StaticPods(s Scene) []Claim {
+	var claims []Claim
+	n := s.Node
+	timeout := s.Args.StaticPodDebtTimeout.Duration
 	owe := func(name string, cost *admission.Pod, since time.Time) {
-		if n.Mirrors[name] == nil && !slices.ContainsFunc(s.InFlight, func(r *state.Resident) bool { return r.StaticPod == name }) {
-			claims = append(claims, Claim{Holder: "static pod " + name, Room: cost, Why: owedToStaticPod(s), Until: since.Add(timeout)})
+		if n.Mirrors[name] != nil || s.anyInFlight(func(r *state.Resident) bool { return r.StaticPod == name }) {
+			return
 		}
+		claims = append(claims, Claim{
+			Holder: "static pod " + name,
+			Room:   cost,
+			Why:    owedToStaticPod(s),
+			Until:  since.Add(timeout),
+		})
 	}
+
 	for name, lost := range n.LostMirrors {
 		owe(name, lost.Cost, lost.At)
 	}
@@ -42,49 +50,64 @@ func StaticPods(s Scene) (claims []Claim) {
 	return claims
 }
 
-// owedToStaticPod also charges a DaemonSet pod that is not critical, once the node has
-// workloads. It has started by then, and one of higher priority may have that pod's room.
+// owedToStaticPod spares exempt pods while the node is cold. Once it runs a
+// workload, it spares only critical pods: that workload may have preempted a
+// DaemonSet pod, whose replacement would then take the static pod's room.
 func owedToStaticPod(s Scene) func(*Applicant) Cause {
-	isWorkload := func(r *state.Resident) bool { return r.DaemonSet == "" && r.StaticPod == "" }
-	started := slices.ContainsFunc(s.InFlight, isWorkload)
+	hasWorkload := s.anyInFlight((*state.Resident).IsWorkload)
 	for _, p := range s.Node.Bound {
-		started = started || isWorkload(p.Resident)
+		hasWorkload = hasWorkload || p.IsWorkload()
 	}
-	return func(a *Applicant) Cause { return If(!a.Exempt || started && !kubetypes.IsCriticalPod(a.Pod), Owed) }
+	return func(a *Applicant) Cause {
+		if !a.Exempt {
+			return Owed
+		}
+		return If(hasWorkload && !kubetypes.IsCriticalPod(a.Pod), Owed)
+	}
 }
 
-// predictedStaticPods asks old and new siblings apart. An old one without a
-// mirror pod runs no such static pod, but a new one may only be late.
+// predictedStaticPods returns the static pods that the node is expected to run, by name.
 func (s Scene) predictedStaticPods() map[string]*admission.Pod {
-	// Most pools run none, and asking every sibling costs a twentieth of a scheduler's time while a large pool is new.
+	declared := s.Kubelets.StaticPods(s.Node.Object)
 	if !s.MayRunStaticPods(s.Node.Pool) {
-		return s.Kubelets.StaticPods(s.Node.Object)
+		return declared
 	}
-	var old, recent []*state.Node
-	oldSince := s.Node.Joined.Add(-s.Args.StaticPodDebtTimeout.Duration)
-	for sibling := range s.Members(s.Node.Pool) {
-		isOld := sibling.EverSchedulable && !sibling.Joined.After(oldSince) && len(sibling.LostMirrors) == 0
-		if isOld && len(old) < mostWitnesses {
-			old = append(old, sibling)
-		} else if !isOld && len(sibling.Mirrors) > 0 && len(recent) < mostWitnesses {
-			recent = append(recent, sibling)
-		}
-	}
+	// Each source overrules those before it.
+	old, recent := s.witnesses()
 	predicted := usualOn(old)
 	if len(old) == 0 {
 		maps.Copy(predicted, s.Remembered(s.Node.Pool))
 	}
 	maps.Copy(predicted, usualOn(recent))
-	maps.Copy(predicted, s.Kubelets.StaticPods(s.Node.Object))
+	maps.Copy(predicted, declared)
 	return predicted
+}
+
+// witnesses returns the siblings whose mirror pods say something. An old one
+// that lacks a mirror pod runs no such static pod. A recent one may only be
+// late, so it counts only if it has some mirror pod.
+func (s Scene) witnesses() (old, recent []*state.Node) {
+	oldIfJoinedBy := s.Node.Joined.Add(-s.Args.StaticPodDebtTimeout.Duration)
+	for sibling := range s.Members(s.Node.Pool) {
+		isOld := sibling.EverSchedulable && !sibling.Joined.After(oldIfJoinedBy) && len(sibling.LostMirrors) == 0
+		switch {
+		case isOld && len(old) < mostWitnesses:
+			old = append(old, sibling)
+		case !isOld && len(sibling.Mirrors) > 0 && len(recent) < mostWitnesses:
+			recent = append(recent, sibling)
+		}
+	}
+	return old, recent
 }
 
 // usualOn returns the static pods that at least half of the nodes run, each at its largest.
 func usualOn(nodes []*state.Node) map[string]*admission.Pod {
-	usual, seen := map[string]*admission.Pod{}, map[string]int{}
+	usual := map[string]*admission.Pod{}
+	seen := map[string]int{}
 	for _, n := range nodes {
 		for name, mirror := range n.Mirrors {
-			if seen[name]++; usual[name] == nil || usual[name].CostsLessThan(mirror.Cost) {
+			seen[name]++
+			if usual[name] == nil || usual[name].CostsLessThan(mirror.Cost) {
 				usual[name] = mirror.Cost
 			}
 		}

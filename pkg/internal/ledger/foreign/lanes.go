@@ -2,14 +2,13 @@
 //
 // Such a pod is a rival. Its scheduler may have picked a node for it already,
 // and cannot see our pods in flight either. So where rivals could leave no room
-// for our pod, it goes to another node, or lets them land first.
+// for our pod, that pod goes to another node, or lets them land first.
 //
 // Bound: MaxHold for each of our pods. Rivals stop counting once none like them
 // has appeared or landed for MaxHold, so a dead scheduler costs nothing after that.
 package foreign
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,52 +22,74 @@ import (
 )
 
 // burstGap is how long after the last rival lands another like it is expected.
-// Controllers create pods in batches, and 50 ms apart when rate-limited;
-// binding in such a gap would race the next.
+// Controllers create pods in batches, and 50 ms apart when they are rate-limited.
+// A binding in such a gap would race the next batch.
 const burstGap = 250 * time.Millisecond
 
-// Lanes holds every rival that could land on more than one node.
-type Lanes struct{ byKey []*lane }
+// Lanes holds every rival that could land on more than one node. The zero value is empty.
+type Lanes struct {
+	// sorted is in order of key.
+	sorted []*lane
+}
 
-// lane is the rivals that differ in nothing but size. A change replaces it.
+// lane is a group of rivals that differ in nothing but size. Forecasts read it
+// without the ledger's lock, so a change replaces it with a copy.
 type lane struct {
-	key, scheduler, holder string
-	priority               int32
-	phase                  state.Phase
-	placement              state.Placement
+	key       string
+	scheduler string
+	// holder names the lane in a refusal.
+	holder    string
+	priority  int32
+	phase     state.Phase
+	placement state.Placement
 
-	// sizes is sorted with the largest first, and shapes tells them apart.
-	sizes        []admission.Arrival
-	shapes       []string
+	// sizes counts the rivals of each size, the largest first.
+	sizes []size
+	// all is the sum of the rivals, and largest the most that one needs of each resource.
 	all, largest *admission.Pod
-	// activeAt is when a rival last joined or landed. landed says that sizes only
-	// stands for the next of a burst.
+	// activeAt is when a rival last joined or landed.
 	activeAt time.Time
-	landed   bool
+	// landed says that the last rival has landed. Its size stays, and stands for the next of a burst.
+	landed bool
+}
+
+// size is the rivals of one lane that ask for the same.
+type size struct {
+	admission.Arrival
+	// shape sorts by CPU, and then by memory.
+	shape string
 }
 
 // Update follows a change from one version of a pod to another. Either may be nil.
 func (ls *Lanes) Update(s *state.State, old, pod *state.Pod, at time.Time) {
-	was, is := keyOf(s, old), keyOf(s, pod)
-	if was == is && (is == "" || old.Cost.Shape() == pod.Cost.Shape()) {
+	oldKey := keyOf(s, old)
+	newKey := keyOf(s, pod)
+	if oldKey == newKey && (newKey == "" || old.Cost.Shape() == pod.Cost.Shape()) {
 		return
 	}
-	ls.byKey = slices.DeleteFunc(ls.byKey, func(l *lane) bool { return l.landed && at.Sub(l.activeAt) >= burstGap })
-	if was != "" {
-		ls.count(was, old, -1, pod.IsBound(), at)
+	ls.sorted = slices.DeleteFunc(ls.sorted, func(l *lane) bool {
+		return l.landed && at.Sub(l.activeAt) >= burstGap
+	})
+	if oldKey != "" {
+		ls.remove(oldKey, old, pod.IsBound(), at)
 	}
-	if is != "" {
-		ls.count(is, pod, +1, true, at)
+	if newKey != "" {
+		ls.add(newKey, pod, at)
 	}
 }
 
-// keyOf returns "" for a pod that is no rival.
+// keyOf is equal for the rivals of one lane. It is "" for a pod that is no rival.
 func keyOf(s *state.State, p *state.Pod) string {
 	if p == nil || p.IsBound() || p.On != nil || p.Phase == state.Withdrawn || s.Owns(p.Scheduler) {
 		return ""
 	}
 	spec := &p.Unbound.Spec
-	constraints := v1.PodSpec{SchedulerName: spec.SchedulerName, Priority: spec.Priority, NodeSelector: spec.NodeSelector, Tolerations: spec.Tolerations}
+	constraints := v1.PodSpec{
+		SchedulerName: spec.SchedulerName,
+		Priority:      spec.Priority,
+		NodeSelector:  spec.NodeSelector,
+		Tolerations:   spec.Tolerations,
+	}
 	if spec.Affinity != nil && spec.Affinity.NodeAffinity != nil {
 		constraints.Affinity = &v1.Affinity{NodeAffinity: spec.Affinity.NodeAffinity}
 	}
@@ -76,38 +97,87 @@ func keyOf(s *state.State, p *state.Pod) string {
 	return fmt.Sprint(p.Phase, string(encoded))
 }
 
-func (ls *Lanes) count(key string, p *state.Pod, copies int64, active bool, at time.Time) {
-	i, found := slices.BinarySearchFunc(ls.byKey, key, func(l *lane, key string) int { return strings.Compare(l.key, key) })
+func (ls *Lanes) find(key string) (i int, found bool) {
+	return slices.BinarySearchFunc(ls.sorted, key, func(l *lane, key string) int { return strings.Compare(l.key, key) })
+}
+
+func (ls *Lanes) add(key string, p *state.Pod, at time.Time) {
+	i, found := ls.find(key)
 	if !found {
-		ls.byKey = slices.Insert(ls.byKey, i, &lane{
-			key: key, scheduler: p.Scheduler, holder: "unbound pods of " + p.Scheduler, phase: p.Phase,
-			priority: corev1helpers.PodPriority(p.Unbound), placement: state.PlacementOf(p.Unbound),
+		ls.sorted = slices.Insert(ls.sorted, i, &lane{
+			key:       key,
+			scheduler: p.Scheduler,
+			holder:    "unbound pods of " + p.Scheduler,
+			priority:  corev1helpers.PodPriority(p.Unbound),
+			phase:     p.Phase,
+			placement: state.PlacementOf(p.Unbound),
 		})
 	}
-	l := *ls.byKey[i]
-	if l.sizes, l.shapes = slices.Clone(l.sizes), slices.Clone(l.shapes); l.landed {
-		l.sizes, l.shapes, l.landed = nil, nil, false
+	l := ls.sorted[i].clone()
+	if l.landed {
+		l.landed = false
+		l.sizes = nil
 	}
-	if active {
-		l.activeAt = state.Latest(l.activeAt, at)
+	l.activeAt = state.Latest(l.activeAt, at)
+
+	shape := shapeOf(p.Cost)
+	if j, known := l.findSize(shape); known {
+		l.sizes[j].Copies++
+	} else {
+		l.sizes = slices.Insert(l.sizes, j, size{Arrival: admission.Arrival{Pod: p.Cost, Copies: 1}, shape: shape})
 	}
-	// A shape starts with the pod's CPU and then its memory.
-	cpu, memory := p.Cost.Size()
-	shape := fmt.Sprintf("%019d %019d %s", cpu, memory, p.Cost.Shape())
-	j, known := slices.BinarySearchFunc(l.shapes, shape, func(a, b string) int { return cmp.Compare(b, a) })
-	switch {
-	case !known:
-		l.sizes, l.shapes = slices.Insert(l.sizes, j, admission.Arrival{Pod: p.Cost, Copies: 1}), slices.Insert(l.shapes, j, shape)
-	case l.sizes[j].Copies+copies > 0:
-		l.sizes[j].Copies += copies
-	case len(l.sizes) > 1:
-		l.sizes, l.shapes = slices.Delete(l.sizes, j, j+1), slices.Delete(l.shapes, j, j+1)
-	case active && l.phase == state.Flying:
-		l.landed = true
-	default:
-		ls.byKey = slices.Delete(ls.byKey, i, i+1)
+	l.sumUp()
+	ls.sorted[i] = l
+}
+
+// remove takes out a rival that add has put in. landed says that it left by being bound.
+func (ls *Lanes) remove(key string, p *state.Pod, landed bool, at time.Time) {
+	i, found := ls.find(key)
+	if !found {
 		return
 	}
-	l.all, l.largest = admission.Total(l.sizes)
-	ls.byKey[i] = &l
+	l := ls.sorted[i].clone()
+	if landed {
+		l.activeAt = state.Latest(l.activeAt, at)
+	}
+
+	j, known := l.findSize(shapeOf(p.Cost))
+	switch {
+	case !known:
+		return
+	case l.sizes[j].Copies > 1:
+		l.sizes[j].Copies--
+	case len(l.sizes) > 1:
+		l.sizes = slices.Delete(l.sizes, j, j+1)
+	case landed && l.phase == state.Flying:
+		l.landed = true
+	default:
+		ls.sorted = slices.Delete(ls.sorted, i, i+1)
+		return
+	}
+	l.sumUp()
+	ls.sorted[i] = l
+}
+
+func (l *lane) clone() *lane {
+	clone := *l
+	clone.sizes = slices.Clone(l.sizes)
+	return &clone
+}
+
+func shapeOf(cost *admission.Pod) string {
+	milliCPU, memory := cost.Size()
+	return fmt.Sprintf("%019d %019d %s", milliCPU, memory, cost.Shape())
+}
+
+func (l *lane) findSize(shape string) (i int, found bool) {
+	return slices.BinarySearchFunc(l.sizes, shape, func(s size, shape string) int { return strings.Compare(shape, s.shape) })
+}
+
+func (l *lane) sumUp() {
+	arrivals := make([]admission.Arrival, len(l.sizes))
+	for i, size := range l.sizes {
+		arrivals[i] = size.Arrival
+	}
+	l.all, l.largest = admission.Total(arrivals)
 }

@@ -30,26 +30,53 @@ type Refusal struct {
 	// Until is when time alone may lift the refusal. It is zero if only a change can.
 	Until time.Time
 
+	// statement is what the pod was judged against, or nil for a refusal that ends by time alone.
 	statement *Statement
 	tally     tally
 }
 
-// Basis returns the node that a refusal rests on, if the state has it, and its
-// revision then. outOfStep says that the state would have shown something else.
-func Basis(r *Refusal) (n *state.Node, revision uint64, outOfStep bool) {
-	if s := r.statement; s != nil {
-		return s.source, s.revision, s.outOfStep
+// Basis returns the node that the refusal rests on, or nil, and that node's
+// revision then. outOfStep says that the scheduler's picture of it differed from the state's.
+func (r *Refusal) Basis() (n *state.Node, revision uint64, outOfStep bool) {
+	s := r.statement
+	if s == nil {
+		return nil, 0, false
 	}
-	return nil, 0, false
+	return s.source, s.revision, s.outOfStep
 }
 
-// SeemsToFit reports whether stock filters, knowing all that we do, would still see room for the pod on the node.
+// ByTimeAlone returns a copy that rests on no node. A pod that waits on it is
+// woken when its time is up, and not by a change. It is only for Ledger.Wait.
+func (r *Refusal) ByTimeAlone() *Refusal {
+	clone := *r
+	clone.statement = nil
+	return &clone
+}
+
+// SeemsToFit reports whether stock filters would see room for the pod on the
+// node, even if they knew of every pod that we do.
 func (r *Refusal) SeemsToFit(cost *admission.Pod) bool {
 	trial := r.statement.Trial()
 	return trial.SeemsToFit(cost)
 }
 
-// DeniedNode returns the node that a pod's last binding was denied, if its scheduler's last word on the pod is that denial.
+// Summary names no node, pod or amount, so that equal refusals group in a FailedScheduling event.
+func (r *Refusal) Summary() string {
+	switch {
+	case r.Cause == claims.Denied:
+		return state.OnHold + r.Cause.Because()
+	case r.Cause.IsHold():
+		return state.OnHold + " against " + r.Rejection.Reason + r.Cause.Because()
+	default:
+		return state.WouldReject + r.Rejection.Reason + r.Cause.Because()
+	}
+}
+
+// Denial is the refusal as the gate words it.
+func (r *Refusal) Denial() string { return DenialPrefix + r.Node + ": " + r.Detail() }
+
+// DeniedNode returns the node that the gate denied a pod's last binding, or "".
+// A scheduler copies the denial into the pod's PodScheduled condition.
 func DeniedNode(pod *v1.Pod) string {
 	_, scheduled := podutil.GetPodCondition(&pod.Status, v1.PodScheduled)
 	if scheduled == nil || scheduled.Reason != v1.PodReasonSchedulerError {
@@ -60,67 +87,70 @@ func DeniedNode(pod *v1.Pod) string {
 	return node
 }
 
-// Summary names no node, pod or amount, so that equal refusals group in a FailedScheduling event.
-func (r *Refusal) Summary() string {
-	switch {
-	case r.Cause == claims.Denied:
-		return state.OnHold + claims.Because(r.Cause)
-	case r.Cause.IsHold():
-		return state.OnHold + " against " + r.Rejection.Reason + claims.Because(r.Cause)
-	default:
-		return state.WouldReject + r.Rejection.Reason + claims.Because(r.Cause)
-	}
-}
-
-// Denial is the refusal as the gate words it.
-func (r *Refusal) Denial() string { return DenialPrefix + r.Node + ": " + r.Detail() }
-
 // Detail gives the kubelet's words and who holds the room.
 func (r *Refusal) Detail() string {
 	detail := fmt.Sprintf("the kubelet on %s would say %q", r.Node, r.Rejection.Reason+": "+r.Rejection.Message())
-	switch {
-	case r.Cause == claims.Denied:
+	switch r.Cause {
+	case claims.Denied:
 		return "the gate has just denied the pod " + r.Node
-	case r.Cause == claims.Settling:
+	case claims.Settling:
 		return r.Node + " is new, and half of it is kept for static pods not yet known"
-	case r.Cause == claims.Probing:
+	case claims.Probing:
 		return "a similar pod is finding out whether " + detail
-	case r.Cause == claims.Learned:
+	case claims.Learned:
 		return detail + ", to judge by an earlier rejection; one pod tries again at " + r.Until.UTC().Format(time.RFC3339)
-	case r.Rejection.Resource == "" && r.Rejection.Reason != nodeports.Name:
+	}
+
+	holders := r.holders()
+	if len(holders) == 0 {
 		return detail
 	}
-	holders := r.holders()
 	if extra := len(holders) - mostHolders; extra > 0 {
 		holders = append(holders[:mostHolders], fmt.Sprintf("%d more", extra))
 	}
-	if len(holders) > 0 {
-		detail += "; the room is held by " + strings.Join(holders, " and ")
-	}
-	return detail
+	return detail + "; the room is held by " + strings.Join(holders, " and ")
 }
 
-func (r *Refusal) holders() (names []string) {
-	books := &r.statement.Books
+// holders names who takes the resource or the host port that the pod lacks.
+func (r *Refusal) holders() []string {
+	switch {
+	case r.Rejection.Resource == "" && r.Rejection.Reason != nodeports.Name:
+		return nil
+	case len(r.tally.arrivals) > 0:
+		return r.holdingClaims()
+	default:
+		return r.holdingPods()
+	}
+}
+
+func (r *Refusal) holdingClaims() []string {
+	var names []string
 	for i, arrival := range r.tally.arrivals {
-		if holder := r.tally.holders[i]; books.Contributes(arrival.Pod, r.Rejection) && !slices.Contains(names, holder) {
+		holder := r.tally.holders[i]
+		if r.statement.Books.Contributes(arrival.Pod, r.Rejection) && !slices.Contains(names, holder) {
 			names = append(names, holder)
 		}
 	}
-	if len(r.tally.arrivals) > 0 {
-		return names
-	}
-	// Stock filters saw room, so pods with overhead are the likely news.
-	var withOverhead []string
+	return names
+}
+
+// holdingPods names only the pods with overhead, if there are any. Stock filters
+// saw room, so those are the likely difference.
+func (r *Refusal) holdingPods() []string {
+	var all, withOverhead []string
 	for _, resident := range r.statement.residents {
-		if books.Contributes(resident.Cost, r.Rejection) {
-			if names = append(names, resident.String()); resident.Cost.HasOverhead() && r.Rejection.Resource != "" {
-				withOverhead = append(withOverhead, resident.String()+" with its overhead")
-			}
+		if !r.statement.Books.Contributes(resident.Cost, r.Rejection) {
+			continue
+		}
+		all = append(all, resident.String())
+		if resident.Cost.HasOverhead() && r.Rejection.Resource != "" {
+			withOverhead = append(withOverhead, resident.String()+" with its overhead")
 		}
 	}
+	names := all
 	if len(withOverhead) > 0 {
 		names = withOverhead
 	}
-	return slices.Sorted(slices.Values(names))
+	slices.Sort(names)
+	return names
 }

@@ -8,9 +8,10 @@ package judge
 // Bound: reportTimeout for a pod that no report shows, and MaxHold for the wait.
 
 import (
-	"cmp"
 	"slices"
 	"time"
+
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/preadmit/preadmit/pkg/admission"
 	"github.com/preadmit/preadmit/pkg/internal/ledger/claims"
@@ -20,17 +21,18 @@ import (
 // reportTimeout is two of the common exporters' periods of a minute.
 const reportTimeout = 2 * time.Minute
 
-// zones is a node's topology with its bound pods.
+// zones is a node's NUMA zones with its bound pods in them.
 type zones struct {
-	// atBest has the room of departed pods free in every zone.
-	sure, atBest *admission.Topology
-	inFlight     []*admission.Aligned
-	// until is when the first pod that no report shows stops counting.
+	// sure counts the pods that have left since the report as still there.
+	sure *admission.Topology
+	// atBest counts their room as free in every zone.
+	atBest   *admission.Topology
+	inFlight []*admission.Aligned
+	// until is when the first pod that no report shows stops counting, or zero.
 	until time.Time
 }
 
-// zonesOf returns nil for a node without a report. A bound pod that the
-// statement lacks is a victim on trial, or about to be seen leaving.
+// zonesOf returns nil for a node without a report.
 func (s *Statement) zonesOf(scene claims.Scene) *zones {
 	n := scene.Node
 	if n.Topology == nil {
@@ -40,48 +42,73 @@ func (s *Statement) zonesOf(scene claims.Scene) *zones {
 	for _, pod := range n.Freed {
 		z.atBest = z.atBest.Freed(pod)
 	}
-	pods, shown := n.AlignedPods()
-	for i, p := range pods {
-		present := slices.ContainsFunc(s.residents, func(r *state.Resident) bool { return r.UID == p.UID })
-		switch until := p.PlacedAt.Add(reportTimeout); {
-		case i < shown && !present:
+
+	pods, reported := n.AlignedPods()
+	for _, p := range pods[:reported] {
+		// A bound pod that the statement lacks is a victim on trial, or is about to be seen leaving.
+		if !s.has(p.UID) {
 			z.atBest = z.atBest.Freed(p.Aligned)
-		case i >= shown && present && scene.Now.Before(until):
-			z.sure, z.atBest, z.until = cmp.Or(z.sure.With(p.Aligned), z.sure), cmp.Or(z.atBest.With(p.Aligned), z.atBest), state.Earliest(z.until, until)
 		}
 	}
+	for _, p := range pods[reported:] {
+		until := p.PlacedAt.Add(reportTimeout)
+		if s.has(p.UID) && scene.Now.Before(until) {
+			z.sure = withIfItFits(z.sure, p.Aligned)
+			z.atBest = withIfItFits(z.atBest, p.Aligned)
+			z.until = state.Earliest(z.until, until)
+		}
+	}
+
 	for _, r := range scene.InFlight {
 		if n.Topology.Concerns(r.Aligned) {
 			z.inFlight = append(z.inFlight, r.Aligned)
 		}
 	}
-	s.Expires = state.Earliest(s.Expires, z.until)
 	return z
 }
 
-func (s *Statement) refuseMisaligned(c *Candidate) *Refusal {
+func (s *Statement) has(uid types.UID) bool {
+	return slices.ContainsFunc(s.residents, func(r *state.Resident) bool { return r.UID == uid })
+}
+
+// withIfItFits leaves out a pod that no zone has room for, since its kubelet will reject it.
+func withIfItFits(t *admission.Topology, pod *admission.Aligned) *admission.Topology {
+	if with := t.With(pod); with != nil {
+		return with
+	}
+	return t
+}
+
+// checkZones refuses the pod if it, or a pod in flight, could find no zone with room.
+func (s *Statement) checkZones(c *Candidate) *Refusal {
 	z := s.zones
 	if z == nil || !z.sure.Concerns(c.Aligned) {
 		return nil
 	}
 	pods := append(slices.Clone(z.inFlight), c.Aligned)
-	rejection, cause := z.sure.Admit(pods...), claims.Misaligned
-	switch {
-	case rejection == nil:
+	rejection := z.sure.Admit(pods...)
+	if rejection == nil {
 		return nil
-	case z.atBest.Admit(pods...) == nil:
-		if cause = claims.KubeletLag; !c.MayHold() {
+	}
+	t := tally{until: z.until}
+	if z.atBest.Admit(pods...) == nil {
+		// Only the next report can tell, which is worth a hold and no more.
+		if !c.MayHold() {
 			return nil
 		}
-	case len(z.inFlight) > 0 && landsLast(z.sure, pods):
-		return s.refuseForOrder(c, rejection, tally{until: z.until})
+		return s.refuse(c, claims.KubeletLag, rejection, t)
 	}
-	return s.refuse(c, cause, rejection, tally{until: z.until})
+	if len(z.inFlight) > 0 && fitInOrder(z.sure, pods) {
+		return s.holdForOrder(c, rejection, t)
+	}
+	return s.refuse(c, claims.Misaligned, rejection, t)
 }
 
-func landsLast(t *admission.Topology, pods []*admission.Aligned) bool {
+// fitInOrder reports whether every pod finds a zone if they arrive in this order.
+func fitInOrder(t *admission.Topology, pods []*admission.Aligned) bool {
 	for _, pod := range pods {
-		if t = t.With(pod); t == nil {
+		t = t.With(pod)
+		if t == nil {
 			return false
 		}
 	}

@@ -1,13 +1,18 @@
 package learn
 
-// A pod that leaves the watch of live pods unasked has failed, and only the
-// watch of Failed pods says why. Until then its room is held, and its
-// replacement kept off the node. If its kubelet preempted it, the room
-// has gone to a critical pod, perhaps a static one that no mirror pod shows yet.
-// And any pod of another scheduler may have a successor that wants its room. But
-// the successor of a scheduler's victim must not get it before the preemptor's nomination shows.
+// A pod that leaves a node does not always leave free room. It gives rise to
+// three short claims:
 //
-// Bound: verdictLag, or MaxHold after a preemption; successorLag; nominationLag.
+//   - If it left the watch of live pods unasked, it has failed, and only the
+//     watch of Failed pods says why. Until then its room is held, and its
+//     replacement is kept off the node. If its kubelet preempted it, the room has
+//     gone to a critical pod, perhaps a static one that no mirror pod shows yet.
+//   - If another scheduler placed it, its successor may be about to take its room.
+//   - If a scheduler preempted it, its successor must not get the room before the
+//     preemptor's nomination shows.
+//
+// Bound: verdictLag, or MaxHold after a kubelet's preemption; successorLag;
+// nominationLag. A node remembers mostDepartures pods.
 
 import (
 	"slices"
@@ -26,28 +31,34 @@ const (
 	// successorLag is how long a controller may take to replace a pod that has gone.
 	successorLag = 250 * time.Millisecond
 	// nominationLag is how long after an eviction its preemptor may have no nominated node.
-	nominationLag  = time.Second
+	nominationLag = time.Second
+
 	mostDepartures = 256
 )
 
 // departure is a pod that has just left a node, or shrunk there.
 type departure struct {
 	*state.Pod
-	// leftIn is a revision.
-	leftIn        uint64
-	at, heldUntil time.Time
+	// at is the time when it left, and leftIn the revision.
+	at     time.Time
+	leftIn uint64
+	// heldUntil is set while nobody knows who has its room.
+	heldUntil time.Time
 	// keptFromSuccessorUntil is set for a scheduler's victim. It is already past unless the victim left at once.
 	keptFromSuccessorUntil time.Time
-	// rejected says that the kubelet never counted it.
-	rejected, preempted bool
+	// rejected says that the kubelet never counted the pod.
+	rejected bool
+	// killedByKubelet says that the kubelet preempted it for a critical pod.
+	killedByKubelet bool
 }
 
-// noteDeparture remembers the pod for as long as a rejection could count it.
+// noteDeparture remembers the pod for as long as a rejection could have counted it.
 func (m *Memory) noteDeparture(n *node, p *state.Pod, mayHaveFailed bool, at time.Time) {
 	n.departures = slices.DeleteFunc(n.departures, func(d *departure) bool { return at.Sub(d.at) > verdictTimeout })
-	d := &departure{Pod: p, leftIn: m.Revision, at: at}
+	d := &departure{Pod: p, at: at, leftIn: m.Revision}
 	// A pod that can finish by itself most likely has, and its room is free. So is that of a scheduler's victim.
-	if mayHaveFailed && !p.Preempted && p.StaticPod == "" && (!p.Admitted || p.Restarts) {
+	likelyFinished := p.Admitted && !p.Restarts
+	if mayHaveFailed && !likelyFinished && !p.Preempted && p.StaticPod == "" {
 		d.heldUntil = at.Add(verdictLag)
 	}
 	if p.Preempted && p.Controller != "" {
@@ -56,9 +67,13 @@ func (m *Memory) noteDeparture(n *node, p *state.Pod, mayHaveFailed bool, at tim
 	n.departures = state.AppendBounded(n.departures, d, mostDepartures)
 }
 
+// departureOf returns nil for a pod that is still on the node, even if it has shrunk.
 func (n *node) departureOf(uid types.UID) *departure {
+	if n.Bound[uid] != nil {
+		return nil
+	}
 	for _, d := range slices.Backward(n.departures) {
-		if d.UID == uid && n.Bound[uid] == nil {
+		if d.UID == uid {
 			return d
 		}
 	}
@@ -69,47 +84,79 @@ func (n *node) departureOf(uid types.UID) *departure {
 // the other first. It sorts them by their creation, in whole seconds.
 func (d *departure) mayFollow(other *state.Pod) bool { return other.Created <= d.Created }
 
-// endPreemptionHolds is for a new mirror pod, which shows who took the room.
+// endPreemptionHolds follows a new mirror pod, which shows who took the room.
 func (n *node) endPreemptionHolds() {
 	for _, d := range n.departures {
-		if d.preempted {
+		if d.killedByKubelet {
 			d.heldUntil = time.Time{}
 		}
 	}
 }
 
-func (n *node) departureClaims(s claims.Scene) (held []claims.Claim) {
+func (n *node) departureClaims(s claims.Scene) []claims.Claim {
+	var held []claims.Claim
 	for _, d := range n.departures {
-		if until := d.at.Add(successorLag); s.Now.Before(until) && d.Controller != "" && d.DaemonSet == "" && d.StaticPod == "" && !s.Owns(d.Scheduler) {
-			held = append(held, claims.Claim{
-				Holder: "the successor of " + d.String(), Room: d.Cost, IfItFits: true, Until: until,
-				Why: func(a *claims.Applicant) claims.Cause {
-					return claims.If(!a.NominatedTo(n.Name), claims.OtherScheduler)
-				},
-			})
+		if s.Now.Before(d.at.Add(successorLag)) && d.Controller != "" && d.IsWorkload() && !s.Owns(d.Scheduler) {
+			held = append(held, d.successorClaim(n.Name))
 		}
 		if s.Now.Before(d.keptFromSuccessorUntil) {
-			held = append(held, claims.Claim{
-				Holder: "the pod that preempted " + d.String(), Room: d.Cost, IfItFits: true, Until: d.keptFromSuccessorUntil,
-				Why: func(a *claims.Applicant) claims.Cause {
-					return claims.If(a.Controller == d.Controller && !a.Exempt, claims.Preemptor)
-				},
-			})
+			held = append(held, d.preemptorClaim())
 		}
-		if !s.Now.Before(d.heldUntil) {
-			continue
-		}
-		claim := claims.Claim{Holder: "whatever displaced " + d.String(), Room: d.Cost, Why: claims.UnlessExempt(claims.Displaced), Until: d.heldUntil}
-		if held = append(held, claim); d.preempted || d.Controller == "" {
-			continue
-		}
-		claim.Room, claim.Rejects = nil, func(a *claims.Applicant) *admission.Rejection {
-			if a.Controller != d.Controller {
-				return nil
+		if s.Now.Before(d.heldUntil) {
+			held = append(held, d.displacerClaim())
+			if d.Controller != "" && !d.killedByKubelet {
+				held = append(held, d.replacementBan())
 			}
-			return admission.ParseRejection("Unknown", "whatever it said of a pod of the same controller, which has just failed")
 		}
-		held = append(held, claim)
 	}
 	return held
+}
+
+// successorClaim holds the room for the pod that another scheduler may put in this one's place.
+func (d *departure) successorClaim(nodeName string) claims.Claim {
+	return claims.Claim{
+		Holder:   "the successor of " + d.String(),
+		Room:     d.Cost,
+		IfItFits: true,
+		Until:    d.at.Add(successorLag),
+		Why: func(a *claims.Applicant) claims.Cause {
+			return claims.If(!a.NominatedTo(nodeName), claims.OtherScheduler)
+		},
+	}
+}
+
+// preemptorClaim keeps a victim's room from its own replacement.
+func (d *departure) preemptorClaim() claims.Claim {
+	return claims.Claim{
+		Holder:   "the pod that preempted " + d.String(),
+		Room:     d.Cost,
+		IfItFits: true,
+		Until:    d.keptFromSuccessorUntil,
+		Why: func(a *claims.Applicant) claims.Cause {
+			return claims.If(a.Controller == d.Controller && !a.Exempt, claims.Preemptor)
+		},
+	}
+}
+
+// displacerClaim holds a failed pod's room, which some unseen pod may have.
+func (d *departure) displacerClaim() claims.Claim {
+	return claims.Claim{
+		Holder: "whatever displaced " + d.String(),
+		Room:   d.Cost,
+		Until:  d.heldUntil,
+		Why:    claims.UnlessExempt(claims.Displaced),
+	}
+}
+
+// replacementBan keeps the other pods of a failed pod's controller off the whole node.
+func (d *departure) replacementBan() claims.Claim {
+	ban := d.displacerClaim()
+	ban.Room = nil
+	ban.Rejects = func(a *claims.Applicant) *admission.Rejection {
+		if a.Controller != d.Controller {
+			return nil
+		}
+		return admission.ParseRejection("Unknown", "whatever it said of a pod of the same controller, which has just failed")
+	}
+	return ban
 }

@@ -1,5 +1,11 @@
 package learn
 
+// A pod's failure comes on the watch of Failed pods, and its departure on that of
+// live ones, in either order. What the message alone shows is learned at once.
+// The kubelet's count is compared with ours only once both have come.
+//
+// Bound: a node keeps mostEarlyFailures failures that wait for their departure.
+
 import (
 	"slices"
 	"time"
@@ -14,7 +20,9 @@ const mostEarlyFailures = 128
 
 // Failure is a pod that failed on its node.
 type Failure struct {
-	UID  types.UID
+	UID types.UID
+	// Name is only for logs.
+	Name types.NamespacedName
 	Node string
 	// Failure is nil unless the kubelet rejected the pod.
 	*admission.Failure
@@ -28,14 +36,25 @@ type Failure struct {
 	WatchedSince time.Time
 }
 
-// outlastsItsMoment reports whether a rejection from before we started still says
-// something. Most depend on pods that may have left since, or on a condition that the API shows by now.
-func (f *Failure) outlastsItsMoment() bool {
-	if f.Failure == nil || f.Shows != admission.Lack && f.Shows != admission.OwnFault {
+func (f *Failure) isRejection() bool { return f.Failure != nil }
+
+// dependsOnNeighbours reports whether the other pods on the node could explain the rejection.
+func (f *Failure) dependsOnNeighbours() bool {
+	return f.Shows == admission.Usage || f.Trait.Kind == admission.TraitHostPorts
+}
+
+// isStillTrue reports whether a rejection from before we started says anything of
+// today. Most depend on pods that may have left since, or on a condition that the API shows by now.
+func (f *Failure) isStillTrue() bool {
+	if f.Shows != admission.Lack && f.Shows != admission.OwnFault {
 		return false
 	}
-	passing := []admission.TraitKind{admission.TraitAny, admission.TraitEvictable, admission.TraitFragile, admission.TraitHostPorts}
-	return !slices.Contains(passing, f.Trait.Kind)
+	switch f.Trait.Kind {
+	case admission.TraitAny, admission.TraitEvictable, admission.TraitFragile, admission.TraitHostPorts:
+		return false
+	default:
+		return true
+	}
 }
 
 // Fail learns from a failed pod.
@@ -45,18 +64,14 @@ func (m *Memory) Fail(f Failure, now time.Time) {
 		return
 	}
 	if f.Past {
-		isRecent := !f.At.Before(n.curedAt) && now.Sub(f.At) <= 2*m.Args.MaxRejectionBackoff.Duration
-		if isRecent && f.outlastsItsMoment() {
-			m.learn(n, f)
-			m.Touch(n.Node)
-		}
+		m.recall(n, f, now)
 		return
 	}
-	if f.Failure != nil && f.Shows != admission.Usage && f.Trait.Kind != admission.TraitHostPorts {
+	if f.isRejection() && !f.dependsOnNeighbours() {
 		m.learn(n, f)
 	}
 	if d := n.departureOf(f.UID); d != nil {
-		m.compareBooks(n, f, d)
+		m.explainDeparture(n, f, d)
 	} else {
 		// The watch of live pods is behind, and so is what it shows of the node.
 		n.earlyFailures = slices.DeleteFunc(n.earlyFailures, func(old Failure) bool { return now.Sub(old.At) > verdictTimeout })
@@ -65,40 +80,66 @@ func (m *Memory) Fail(f Failure, now time.Time) {
 	m.Touch(n.Node)
 }
 
-// catchUp follows a pod's departure, and reports whether its rejection has been seen.
-func (m *Memory) catchUp(n *node, uid types.UID) (rejected bool) {
-	if i := slices.IndexFunc(n.earlyFailures, func(f Failure) bool { return f.UID == uid }); i >= 0 {
-		if d := n.departureOf(uid); d != nil {
-			m.compareBooks(n, n.earlyFailures[i], d)
-		}
-		rejected = n.earlyFailures[i].Failure != nil
-		n.earlyFailures = slices.Delete(n.earlyFailures, i, i+1)
+// recall learns from a failure that was listed at start-up.
+func (m *Memory) recall(n *node, f Failure, now time.Time) {
+	isRecent := !f.At.Before(n.curedAt) && now.Sub(f.At) <= 2*m.Args.MaxRejectionBackoff.Duration
+	if isRecent && f.isRejection() && f.isStillTrue() {
+		m.learn(n, f)
+		m.Touch(n.Node)
 	}
-	return rejected
 }
 
-// compareBooks looks for what the kubelet counted and the API did not show. d is the pod's departure.
-func (m *Memory) compareBooks(n *node, f Failure, d *departure) {
-	d.heldUntil, d.preempted, d.rejected = time.Time{}, f.Preempted, f.Failure != nil && !d.Admitted
+// applyEarlyFailure follows a pod's departure. It reports whether the pod's rejection had come first.
+func (m *Memory) applyEarlyFailure(n *node, uid types.UID) (rejected bool) {
+	i := slices.IndexFunc(n.earlyFailures, func(f Failure) bool { return f.UID == uid })
+	if i < 0 {
+		return false
+	}
+	f := n.earlyFailures[i]
+	n.earlyFailures = slices.Delete(n.earlyFailures, i, i+1)
+	if d := n.departureOf(uid); d != nil {
+		m.explainDeparture(n, f, d)
+	}
+	return f.isRejection()
+}
+
+// explainDeparture runs once both the failure and the departure of a pod are known.
+func (m *Memory) explainDeparture(n *node, f Failure, d *departure) {
+	d.heldUntil = time.Time{}
+	d.killedByKubelet = f.Preempted
+	d.rejected = f.isRejection() && !d.Admitted
 	if f.Preempted && n.mirroredIn <= d.leftIn {
+		// No mirror pod has shown yet who took the room.
 		d.heldUntil = d.at.Add(m.Args.MaxHold.Duration)
 	}
-	if f.Failure == nil {
+	if !f.isRejection() {
 		return
 	}
-	leftMeanwhile := func(other *departure) bool { return other.UID != d.UID && other.Admitted && other.leftIn > d.BoundIn }
-	if f.Shows == admission.Crowding && slices.ContainsFunc(n.departures, leftMeanwhile) {
+	if f.Shows == admission.Crowding && n.anotherLeftAfter(d) {
 		m.EaseCrowding(n.Node, f.At) // what crowded it out may have left already
 	}
 	// A restarted kubelet judges its running pods again, and counts only some of them each time.
 	// And a pod that was bound before we started may have met neighbours that we never saw.
-	if d.Admitted || d.PlacedAt.Before(f.WatchedSince) {
-		return
+	if !d.Admitted && !d.PlacedAt.Before(f.WatchedSince) {
+		m.compareBooks(n, f, d)
 	}
-	switch visible := n.booksBefore(d); {
+}
+
+// anotherLeftAfter reports whether an admitted pod has left since this one was bound.
+func (n *node) anotherLeftAfter(d *departure) bool {
+	return slices.ContainsFunc(n.departures, func(other *departure) bool {
+		return other.UID != d.UID && other.Admitted && other.leftIn > d.BoundIn
+	})
+}
+
+// compareBooks looks for what the kubelet counted and the API did not show.
+func (m *Memory) compareBooks(n *node, f Failure, d *departure) {
+	visible := n.booksBefore(d)
+	switch {
 	case f.SawLess(&visible):
 		stale := *f.Failure
-		stale.Shows, f.Failure = admission.Staleness, &stale
+		stale.Shows = admission.Staleness
+		f.Failure = &stale
 		m.learn(n, f)
 	case f.Shows == admission.Usage:
 		m.oweUnseen(n, f, d, f.UsedOf(&visible)-visible.Used(f.Resource))
@@ -110,15 +151,18 @@ func (m *Memory) compareBooks(n *node, f Failure, d *departure) {
 // booksBefore counts the pods that the API showed and the kubelet may have had
 // when it judged the departed one. In doubt a pod counts, so that no debt is made up.
 func (n *node) booksBefore(judged *departure) admission.Node {
+	cameFirst := func(p *state.Pod) bool {
+		return p.BoundIn < judged.BoundIn || p.Admitted && judged.mayFollow(p)
+	}
 	books := n.Empty
-	cameFirst := func(p *state.Pod) bool { return p.BoundIn < judged.BoundIn || p.Admitted && judged.mayFollow(p) }
 	for _, p := range n.Bound {
 		if p.StaticPod != "" || cameFirst(p) {
 			books.AddBound(p.Cost)
 		}
 	}
 	for _, d := range n.departures {
-		if d.UID != judged.UID && !d.rejected && d.leftIn > judged.BoundIn && cameFirst(d.Pod) {
+		wasStillThere := d.UID != judged.UID && !d.rejected && d.leftIn > judged.BoundIn
+		if wasStillThere && cameFirst(d.Pod) {
 			books.AddBound(d.Cost)
 		}
 	}

@@ -1,11 +1,12 @@
 package learn
 
-// A lesson keeps pods of one trait off a node that rejected one, or off its
-// whole pool where kubelet configuration is the cause. When it lapses, one pod
-// goes as a probe. So does the first to need what no kubelet there is known to have.
+// A lesson keeps pods of one trait off a node that rejected one. Where kubelet
+// configuration is the cause, the node's pool gets the lesson too. When a lesson
+// lapses, one pod goes as a probe. If the kubelet admits that pod, the lesson
+// ends, or becomes a proof that the node has the capability.
 //
-// Bound: RejectionBackoff, doubling up to MaxRejectionBackoff while probes
-// fail. A change to the node ends it early. Waiting for a first probe is a hold.
+// Bound: RejectionBackoff, doubling up to MaxRejectionBackoff while probes fail.
+// A change to the node ends it early. A node or a pool keeps mostLessons.
 
 import (
 	"cmp"
@@ -19,23 +20,39 @@ import (
 )
 
 const (
-	// mostLessons bounds one node or pool. The one that ends first makes way, and a proof last.
 	mostLessons = 64
-	// staleBackoff starts the backoff for a cause that normally passes by itself.
+	// staleBackoff is the first backoff for a cause that normally passes by itself.
 	staleBackoff = time.Second
 )
 
+// lesson is what is known of one trait on one node, or in one pool.
 type lesson struct {
 	backoff
-	// rejection is nil until a pod has failed.
+	// rejection is the last one. It is nil while the first probe is out.
 	rejection *admission.Rejection
-	crowding  bool
-	// provenOn is a node that admitted such a pod, at last.
+	// crowding says that the lesson may end when another pod leaves the node.
+	crowding bool
+	// provenOn is set if the last verdict was an admission. It is the node that gave it.
 	provenOn *state.Node
 }
 
+// isProof is false for nil.
+func (l *lesson) isProof() bool { return l != nil && l.provenOn != nil }
+
+// noteRejection starts or lengthens the backoff.
+func (l *lesson) noteRejection(f Failure, base, most time.Duration) {
+	if l.isProof() {
+		l.backoff = backoff{}
+		l.provenOn = nil
+	}
+	l.rejection = f.Rejection
+	l.crowding = f.Shows == admission.Crowding
+	l.fail(f, base, most)
+}
+
+// worthKeepingUntil ranks lessons for eviction. The one that ends first goes first, and proofs go last.
 func (l *lesson) worthKeepingUntil() time.Time {
-	if l.provenOn != nil {
+	if l.isProof() {
 		return l.last.AddDate(100, 0, 0)
 	}
 	return l.until
@@ -43,16 +60,22 @@ func (l *lesson) worthKeepingUntil() time.Time {
 
 type lessons map[admission.Trait]*lesson
 
+// open returns the trait's lesson, and makes a blank one if there is none.
 func (ls lessons) open(trait admission.Trait) *lesson {
-	if ls[trait] == nil {
-		if len(ls) == mostLessons {
-			delete(ls, slices.MinFunc(ls.traits(), func(a, b admission.Trait) int { return ls[a].worthKeepingUntil().Compare(ls[b].worthKeepingUntil()) }))
-		}
-		ls[trait] = &lesson{}
+	if ls[trait] != nil {
+		return ls[trait]
 	}
+	if len(ls) == mostLessons {
+		leastWorth := slices.MinFunc(ls.traits(), func(a, b admission.Trait) int {
+			return ls[a].worthKeepingUntil().Compare(ls[b].worthKeepingUntil())
+		})
+		delete(ls, leastWorth)
+	}
+	ls[trait] = &lesson{}
 	return ls[trait]
 }
 
+// traits returns the keys in a fixed order.
 func (ls lessons) traits() []admission.Trait {
 	if len(ls) == 0 {
 		return nil
@@ -62,131 +85,123 @@ func (ls lessons) traits() []admission.Trait {
 	})
 }
 
-// shared opens a lesson of the node's pool, which the caller may then change.
-func (m *Memory) shared(n *node, trait admission.Trait) *lesson {
-	if m.pools[n.Pool] == nil {
-		m.pools[n.Pool] = lessons{}
-	}
-	m.touchPool(n.Pool)
-	return m.pools[n.Pool].open(trait)
-}
-
-func (m *Memory) touchPool(pool state.Pool) (members int) {
-	for member := range m.Members(pool) {
-		m.Touch(member)
-		members++
-	}
-	return members
-}
-
-func (n *node) isPooled() bool { return n.Pool != state.Pool{} }
-
-// changePool takes the node's proofs with it.
-func (m *Memory) changePool(n *node, old state.Pool) {
-	if len(m.pools[old]) > 0 && m.touchPool(old) == 0 {
-		delete(m.pools, old)
-	}
-	for _, trait := range n.lessons.traits() {
-		if n.lessons[trait].provenOn != nil {
-			m.shareProof(n, trait)
-		}
-	}
-}
-
-func (m *Memory) shareProof(n *node, trait admission.Trait) {
-	if known := m.pools[n.Pool][trait]; n.isPooled() && (known == nil || known.provenOn == nil || known.provenOn.Pool != n.Pool) {
-		*m.shared(n, trait) = *n.lessons[trait]
-	}
-}
-
+// learn records a rejection in the node's lesson, and in its pool's if siblings are likely to agree.
 func (m *Memory) learn(n *node, f Failure) {
-	base, most := m.Args.RejectionBackoff.Duration, m.Args.MaxRejectionBackoff.Duration
-	old := n.lessons[f.Trait]
-	if base == 0 || old != nil && old.provenOn != nil && f.At.Before(old.last) {
-		return
+	base := m.Args.RejectionBackoff.Duration
+	most := m.Args.MaxRejectionBackoff.Duration
+	if base == 0 {
+		return // learning is turned off
+	}
+	if own := n.lessons[f.Trait]; own.isProof() && f.At.Before(own.last) {
+		return // the node has admitted such a pod since
 	}
 	if f.Shows == admission.Staleness {
 		base = min(base, staleBackoff)
 	}
-	teach := func(lesson *lesson) {
-		if lesson.provenOn != nil {
-			lesson.backoff, lesson.provenOn = backoff{}, nil
-		}
-		lesson.rejection, lesson.crowding = f.Rejection, f.Shows == admission.Crowding
-		lesson.fail(f, base, most)
-	}
-	// Failing again and again on one node must not keep the others from their probe.
-	news := f.Past || old == nil || old.rejection == nil || !f.At.Before(old.until) || old.probe == f.UID
+
+	wholePool := false
 	if n.isPooled() && n.Kubelet.IsUnknown(f.Trait) {
-		shared := m.shared(n, f.Trait)
-		if prover := shared.provenOn; (prover == nil || prover == n.Node || prover.Pool != n.Pool) && (news || shared.probe == f.UID) {
-			teach(shared)
+		shared := m.openPoolLesson(n, f.Trait)
+		wholePool = n.speaksForPool(shared, f)
+		if wholePool {
+			shared.noteRejection(f, base, most)
+			m.facts = append(m.facts, Fact{Failure: f, Trait: f.Trait, WholePool: true, Until: shared.until})
 		}
-		if shared.provenOn == nil && len(slices.Collect(m.Members(n.Pool))) > 1 {
+		if !shared.isProof() && m.hasSiblings(n) {
 			base *= 2 // so that the pool's next probe goes to another node
 		}
 	}
-	teach(n.lessons.open(f.Trait))
-}
-
-// eachLesson yields the failures and probes that bear on the node, and whether
-// each is in force. What the node has proven itself overrules its pool.
-func (m *Memory) eachLesson(n *node, now time.Time, yield func(trait admission.Trait, lesson *lesson, shared, inForce bool)) {
-	for scope, ls := range [...]lessons{n.lessons, m.pools[n.Pool]} {
-		for _, trait := range ls.traits() {
-			lesson, own, shared := ls[trait], n.lessons[trait], scope > 0
-			if lesson.provenOn != nil || own != nil && own.provenOn != nil || shared && !n.Kubelet.IsUnknown(trait) {
-				continue
-			}
-			// A node that has joined or changed since may be the pool's cure.
-			untried := shared && lesson.probe == "" && n.curedAt.After(lesson.last)
-			yield(trait, lesson, shared, now.Before(lesson.until) && !untried)
-		}
+	own := n.lessons.open(f.Trait)
+	own.noteRejection(f, base, most)
+	if !wholePool {
+		m.facts = append(m.facts, Fact{Failure: f, Trait: f.Trait, Until: own.until})
 	}
 }
 
-func (m *Memory) bans(n *node, now time.Time) (bans []claims.Claim) {
-	m.eachLesson(n, now, func(trait admission.Trait, lesson *lesson, _, inForce bool) {
-		if !inForce {
-			return
+// applicable is a lesson that bears on one node, and is no proof.
+type applicable struct {
+	*lesson
+	trait admission.Trait
+	// ofPool says that the lesson is the pool's, not the node's own.
+	ofPool bool
+	// inForce is false once the lesson is due for a probe on this node.
+	inForce bool
+}
+
+// lessonsFor returns the node's own lessons, and then its pool's. What the node
+// has proven itself overrules its pool.
+func (m *Memory) lessonsFor(n *node, now time.Time) []applicable {
+	var found []applicable
+	for _, trait := range n.lessons.traits() {
+		l := n.lessons[trait]
+		if !l.isProof() {
+			found = append(found, applicable{lesson: l, trait: trait, inForce: now.Before(l.until)})
 		}
-		cause, rejection, probe := claims.Learned, lesson.rejection, lesson.probe
-		if rejection == nil {
-			cause, rejection = claims.Probing, trait.Rejection()
+	}
+	pool := m.pools[n.Pool]
+	for _, trait := range pool.traits() {
+		l := pool[trait]
+		if l.isProof() || n.lessons[trait].isProof() || !n.Kubelet.IsUnknown(trait) {
+			continue
 		}
-		bans = append(bans, claims.Claim{
-			Holder: "a pod that will find out", Until: lesson.until, Rejects: func(*claims.Applicant) *admission.Rejection { return rejection },
-			// A node that turned every pod away, as while shutting down, may need its system pods to come back.
-			Why: func(a *claims.Applicant) claims.Cause {
-				return claims.If(a.UID != probe && a.Needs.Has(trait) && (!a.Exempt || trait.Kind != admission.TraitAny), cause)
-			},
-		})
-	})
+		// A node that has joined or changed since the rejection may be the pool's cure.
+		untried := l.probe == "" && n.curedAt.After(l.last)
+		inForce := now.Before(l.until) && !untried
+		found = append(found, applicable{lesson: l, trait: trait, ofPool: true, inForce: inForce})
+	}
+	return found
+}
+
+func (m *Memory) lessonClaims(n *node, now time.Time) []claims.Claim {
+	var bans []claims.Claim
+	for _, l := range m.lessonsFor(n, now) {
+		if l.inForce {
+			bans = append(bans, l.ban())
+		}
+	}
 	return bans
 }
 
-// reset follows a change to the node. A new kubelet has proven nothing.
-func (n *node) reset(newKubelet bool, at time.Time) {
-	n.curedAt = at
-	for trait, lesson := range n.lessons {
-		if lesson.provenOn == nil {
-			lesson.reset(at)
-		} else if newKubelet {
-			delete(n.lessons, trait)
-		}
+// ban closes the whole node to the pods that have the trait, but for the probe.
+// It copies what it needs, because claims are read without the ledger's lock.
+func (l applicable) ban() claims.Claim {
+	trait := l.trait
+	probe := l.probe
+	cause := claims.Learned
+	rejection := l.rejection
+	if rejection == nil {
+		cause = claims.Probing
+		rejection = trait.Rejection()
 	}
-	for _, debt := range n.unseen {
-		debt.reset(at)
+	return claims.Claim{
+		Holder:  "a pod that will find out",
+		Until:   l.until,
+		Rejects: func(*claims.Applicant) *admission.Rejection { return rejection },
+		Why: func(a *claims.Applicant) claims.Cause {
+			// A node that turned every pod away, as while shutting down, may need its system pods to come back.
+			if a.Exempt && trait.Kind == admission.TraitAny {
+				return claims.None
+			}
+			return claims.If(a.UID != probe && a.Needs.Has(trait), cause)
+		},
 	}
 }
 
-// EaseCrowding follows a change that may have made room in a NUMA zone or among devices.
+// forgetProofs follows a restart, because a new kubelet has proven nothing.
+func (n *node) forgetProofs() {
+	maps.DeleteFunc(n.lessons, func(_ admission.Trait, l *lesson) bool { return l.isProof() })
+}
+
+// EaseCrowding follows a change that may have made room in a NUMA zone or among
+// devices. It makes the node's lessons of crowding due for a probe.
 func (m *Memory) EaseCrowding(eased *state.Node, at time.Time) {
-	if n := m.nodes[eased]; n != nil {
-		for _, lesson := range n.lessons {
-			if lesson.crowding && lesson.probe == "" {
-				lesson.until = state.Earliest(lesson.until, at)
-			}
+	n := m.nodes[eased]
+	if n == nil {
+		return
+	}
+	for _, lesson := range n.lessons {
+		if lesson.crowding && lesson.probe == "" {
+			lesson.until = state.Earliest(lesson.until, at)
 		}
 	}
 }

@@ -1,8 +1,11 @@
 package learn
 
-// A probe is the one pod that finds out whether a kubelet will admit its like.
+// A probe is the one pod that finds out whether a kubelet will admit its like,
+// while the others wait. One goes when a lesson or an unseen debt lapses. One also
+// goes the first time that a pod needs what no kubelet of the pool is known to have.
 //
-// Bound: verdictTimeout, or lateVerdictTimeout where the rejection comes after admission.
+// Bound: verdictTimeout, or lateVerdictTimeout where the rejection comes after
+// admission. Waiting for a first probe is a hold, so it also ends with MaxHold.
 
 import (
 	"slices"
@@ -22,78 +25,102 @@ const (
 	lateVerdictTimeout = 150 * time.Second
 )
 
-// backoff is the time until the next probe, or until the verdict on the last.
+// backoff paces the probes of one lesson or debt.
 type backoff struct {
-	last, until time.Time
-	length      time.Duration
-	probe       types.UID
+	// last is the time of the last verdict.
+	last time.Time
+	// until is when the next probe may go. While one is out, it is when to give up on its verdict.
+	until  time.Time
+	length time.Duration
+	// probe is the pod that is out, or "".
+	probe types.UID
 }
 
 // fail doubles the length for a new round of failures. A burst counts once.
 func (b *backoff) fail(f Failure, base, most time.Duration) {
-	switch since := f.At.Sub(b.last); {
-	case b.length == 0 || since > 2*most:
+	sinceLast := f.At.Sub(b.last)
+	switch {
+	case b.length == 0 || sinceLast > 2*most:
 		b.length = base
-	case b.probe == f.UID || since >= b.length:
+	case b.probe == f.UID || sinceLast >= b.length:
 		b.length *= 2
 	}
-	b.length, b.last, b.probe = min(b.length, most), state.Latest(b.last, f.At), ""
+	b.length = min(b.length, most)
+	b.last = state.Latest(b.last, f.At)
 	b.until = b.last.Add(b.length)
+	b.probe = ""
 }
 
-func (b *backoff) endProbe(uid types.UID, at time.Time) (ended bool) {
-	if ended = b.probe == uid && at.Before(b.until); ended {
-		b.until = at
+func (b *backoff) startProbe(uid types.UID, now time.Time) {
+	b.probe = uid
+	b.until = now.Add(verdictTimeout)
+}
+
+// endProbe gives up on a pod's verdict at some time. It reports whether that changed anything.
+func (b *backoff) endProbe(uid types.UID, at time.Time) bool {
+	if b.probe != uid || !at.Before(b.until) {
+		return false
 	}
-	return ended
+	b.until = at
+	return true
 }
 
 // reset lets the next pod probe, and starts the backoff afresh.
 func (b *backoff) reset(at time.Time) {
-	if b.length = 0; b.probe == "" {
+	b.length = 0
+	if b.probe == "" {
 		b.until = state.Earliest(b.until, at)
 	}
 }
 
-// StartProbes is for a pod that is about to be given a node that is present. books does not count the pod.
+// StartProbes makes a pod the probe of everything that it will put to the test.
+// The pod is about to be reserved on a node that is present, and books does not count it.
 func (m *Memory) StartProbes(given *state.Node, a *claims.Applicant, books *admission.Node, now time.Time) {
-	n := m.nodes[given]
 	if m.Args.RejectionBackoff.Duration == 0 {
 		return
 	}
+	n := m.nodes[given]
+	// A capability of which nothing is known gets a blank lesson, which is due for a probe.
 	for _, trait := range n.Kubelet.Unknown(a.Needs) {
 		if !n.isPooled() {
 			n.lessons.open(trait)
 		} else if n.lessons[trait] == nil && m.pools[n.Pool][trait] == nil {
-			m.shared(n, trait)
+			m.openPoolLesson(n, trait)
 		}
 	}
-	m.eachLesson(n, now, func(trait admission.Trait, lesson *lesson, shared, inForce bool) {
-		if (!inForce || lesson.probe == a.UID) && a.Needs.Has(trait) {
-			if lesson.probe, lesson.until = a.UID, now.Add(verdictTimeout); shared {
-				m.touchPool(n.Pool)
-			}
+	for _, l := range m.lessonsFor(n, now) {
+		wantsProbe := !l.inForce || l.probe == a.UID
+		if !wantsProbe || !a.Needs.Has(l.trait) {
+			continue
 		}
-	})
+		l.startProbe(a.UID, now)
+		if l.ofPool {
+			m.touchPool(n.Pool)
+		}
+	}
 	// The first pod that needs a lapsed debt's room is its probe.
 	for name, debt := range n.unseen {
-		if cost := books.Cost(a.Cost, name); !now.Before(debt.until) && !a.Exempt && cost > 0 && books.Used(name)+debt.amount+cost > books.Allocatable(name) {
-			debt.probe, debt.until = a.UID, now.Add(verdictTimeout)
+		cost := books.Cost(a.Cost, name)
+		needsTheRoom := cost > 0 && books.Used(name)+debt.amount+cost > books.Allocatable(name)
+		if needsTheRoom && !a.Exempt && !now.Before(debt.until) {
+			debt.startProbe(a.UID, now)
 		}
 	}
 }
 
-// EndProbes is for a pod that will bring no verdict from a node after some time.
+// EndProbes says that no verdict on a pod will come from a node after some time.
 func (m *Memory) EndProbes(given *state.Node, uid types.UID, after time.Time) {
 	n := m.nodes[given]
 	if n == nil {
 		return
 	}
-	for scope, ls := range [...]lessons{n.lessons, m.pools[n.Pool]} {
-		for _, lesson := range ls {
-			if lesson.endProbe(uid, after) && scope > 0 {
-				m.touchPool(n.Pool)
-			}
+	for _, lesson := range n.lessons {
+		lesson.endProbe(uid, after)
+	}
+	for _, lesson := range m.pools[n.Pool] {
+		ended := lesson.endProbe(uid, after)
+		if ended {
+			m.touchPool(n.Pool)
 		}
 	}
 	for _, debt := range n.unseen {
@@ -101,25 +128,33 @@ func (m *Memory) EndProbes(given *state.Node, uid types.UID, after time.Time) {
 	}
 }
 
-// noteAdmitted takes a kubelet's yes as the end of what the pod was probing.
+// noteAdmitted ends the lessons that an admitted pod was probing, and keeps a
+// proof of each capability that it needed.
 func (m *Memory) noteAdmitted(n *node, p *state.Pod, at time.Time) {
-	proven := slices.Clone(p.Capabilities)
-	for _, ls := range [...]lessons{n.lessons, m.pools[n.Pool]} {
-		for trait, lesson := range ls {
-			switch {
-			case lesson.probe != p.UID:
-			case trait.IsConfigured():
-				proven = append(proven, trait)
-			case lesson.rejection.IsLate() && !p.Running:
-				lesson.until = at.Add(lateVerdictTimeout)
-			default:
-				delete(ls, trait)
-			}
-		}
-	}
+	proven := slices.Concat(p.Capabilities, n.lessons.endProbed(p, at), m.pools[n.Pool].endProbed(p, at))
 	for _, trait := range proven {
 		proof := n.lessons.open(trait)
-		*proof = lesson{backoff: backoff{last: state.Latest(proof.last, at)}, provenOn: n.Node}
+		last := state.Latest(proof.last, at)
+		*proof = lesson{backoff: backoff{last: last}, provenOn: n.Node}
 		m.shareProof(n, trait)
 	}
+}
+
+// endProbed ends the lessons whose probe has been admitted. It leaves and returns
+// those that depend on configuration, which are to become proofs.
+func (ls lessons) endProbed(p *state.Pod, at time.Time) (proven []admission.Trait) {
+	for trait, lesson := range ls {
+		if lesson.probe != p.UID {
+			continue
+		}
+		switch {
+		case trait.IsConfigured():
+			proven = append(proven, trait)
+		case lesson.rejection.IsLate() && !p.Running:
+			lesson.until = at.Add(lateVerdictTimeout)
+		default:
+			delete(ls, trait)
+		}
+	}
+	return proven
 }

@@ -13,13 +13,16 @@ import (
 	"github.com/preadmit/preadmit/pkg/admission"
 )
 
-// DaemonSet is what is known of one, and of its pods.
+// DaemonSet is what is known of one DaemonSet, and of its pods.
 type DaemonSet struct {
 	*Template // nil while only its pods have been seen
-	// Since is when it got that template, and reportedAt its status.
-	Since, reportedAt time.Time
-	pods              int32
-	// example is a pod of the newest template that any has.
+	// Since is when it got that template.
+	Since time.Time
+	// reportedAt is when the counts in its status last changed.
+	reportedAt time.Time
+	// pods counts those of its pods that are bound to a node, or meant for one.
+	pods int32
+	// example is one of its pods, of the newest template that any of them was made from.
 	example *Resident
 }
 
@@ -34,18 +37,24 @@ type Template struct {
 	desired, current int32
 }
 
-// TemplateOf takes the pod that the API server would store for the DaemonSet's template.
+// TemplateOf reads a DaemonSet. It also takes the pod that the API server would store for the DaemonSet's template.
 func TemplateOf(set *appsv1.DaemonSet, pod *v1.Pod) *Template {
 	pod = pod.DeepCopy()
 	daemonutil.AddOrUpdateDaemonPodTolerations(&pod.Spec)
 	generation, _ := daemonutil.GetTemplateGeneration(set) // without one, no pod counts as current
 	return &Template{
-		Name: set.Namespace + "/" + set.Name, Placement: PlacementOf(pod), Priority: corev1helpers.PodPriority(pod), cost: admission.NewPod(pod),
-		generation: ptr.Deref(generation, -1), desired: set.Status.DesiredNumberScheduled, current: set.Status.CurrentNumberScheduled,
+		Name:       set.Namespace + "/" + set.Name,
+		Placement:  PlacementOf(pod),
+		Priority:   corev1helpers.PodPriority(pod),
+		cost:       admission.NewPod(pod),
+		generation: ptr.Deref(generation, -1),
+		desired:    set.Status.DesiredNumberScheduled,
+		current:    set.Status.CurrentNumberScheduled,
 	}
 }
 
-// Cost prefers that of a real pod, which includes whatever webhooks injected.
+// Cost returns what the DaemonSet's next pod will take. It prefers the cost of a
+// real pod, which includes whatever webhooks injected.
 func (ds *DaemonSet) Cost() *admission.Pod {
 	if ds.example != nil && ds.example.template == ds.generation {
 		return ds.example.Cost
@@ -53,7 +62,8 @@ func (ds *DaemonSet) Cost() *admission.Pod {
 	return ds.cost
 }
 
-// FellShortAt returns when the controller ended a round with pods missing that are missing still, or zero.
+// FellShortAt returns when the controller reported fewer pods than it wants, if
+// they are missing still. That is how a failure to create them shows. Otherwise it returns zero.
 func (ds *DaemonSet) FellShortAt() time.Time {
 	if ds.Template != nil && ds.current < ds.desired && ds.pods < ds.desired {
 		return ds.reportedAt
@@ -82,12 +92,14 @@ func (s *State) daemonSet(uid types.UID) *DaemonSet {
 	return s.DaemonSets[uid]
 }
 
+// dropIfDone forgets a deleted DaemonSet once its last pod has gone.
 func (s *State) dropIfDone(uid types.UID) {
 	if ds := s.DaemonSets[uid]; ds.Template == nil && ds.pods == 0 {
 		delete(s.DaemonSets, uid)
 	}
 }
 
+// touchOwing touches every node that has no pod of the DaemonSet.
 func (s *State) touchOwing(uid types.UID) {
 	gone := s.DaemonSets[uid].Template == nil
 	for _, n := range s.Sorted {
@@ -100,31 +112,47 @@ func (s *State) touchOwing(uid types.UID) {
 	}
 }
 
-func (s *State) countDaemonPod(p *Pod, sign int, at time.Time) {
-	uid, n := p.DaemonSet, p.On
+// countDaemonPod follows a DaemonSet pod that is filed, with a delta of +1, or unfiled, with -1.
+func (s *State) countDaemonPod(p *Pod, delta int, at time.Time) {
+	uid := p.DaemonSet
 	ds := s.daemonSet(uid)
-	example, fellShortAt := ds.example, ds.FellShortAt()
-	if ds.pods += int32(sign); example == nil || example.template < p.template {
+	oldExample := ds.example
+	oldFellShortAt := ds.FellShortAt()
+
+	ds.pods += int32(delta)
+	if ds.example == nil || ds.example.template < p.template {
 		ds.example = p.Resident
 	}
-	if n.DaemonPods[uid] += sign; n.DaemonPods[uid] == 0 {
+
+	n := p.On
+	n.DaemonPods[uid] += delta
+	if n.DaemonPods[uid] == 0 {
 		delete(n.DaemonPods, uid)
 	}
-	if p.IsBound() && sign < 0 && ds.Template != nil && n.Object != nil {
-		n.DueSince[uid] = at
-	} else if p.IsBound() {
+	if p.IsBound() {
 		delete(n.DueSince, uid)
+		if delta < 0 && ds.Template != nil && n.Object != nil {
+			n.DueSince[uid] = at
+		}
 	}
-	if ds.Template != nil && (example != ds.example || !fellShortAt.Equal(ds.FellShortAt())) {
+
+	// Both bear on what other nodes owe.
+	changed := ds.example != oldExample || !ds.FellShortAt().Equal(oldFellShortAt)
+	if changed && ds.Template != nil {
 		s.touchOwing(uid)
 	}
 	s.dropIfDone(uid)
 }
 
-// noteNewlyDue is for a change to a node that makes DaemonSets apply to it.
+// noteNewlyDue starts the debts to the DaemonSets that a change to the node has made apply to it.
 func (s *State) noteNewlyDue(n *Node, old *v1.Node, at time.Time) {
 	for uid, ds := range s.DaemonSets {
-		if ds.Template != nil && !ds.Placement.Allows(old, s.Args.StartupTaints) && ds.Placement.Allows(n.Object, s.Args.StartupTaints) {
+		if ds.Template == nil {
+			continue
+		}
+		applied := ds.Placement.Allows(old, s.Args.StartupTaints)
+		applies := ds.Placement.Allows(n.Object, s.Args.StartupTaints)
+		if applies && !applied {
 			n.DueSince[uid] = at
 		}
 	}

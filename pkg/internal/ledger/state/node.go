@@ -26,41 +26,52 @@ type Node struct {
 	// Revision is that of its last change. It may be read without a lock.
 	Revision atomic.Uint64
 
-	// Kubelet is what it can run. Empty is its books with no pod, and Books with the bound ones.
+	// Kubelet is what the node can run.
 	Kubelet *admission.Kubelet
-	Empty   admission.Node
-	Books   *admission.Node
+	// Empty is its books with no pod.
+	Empty admission.Node
 	// OldVersions are its recent labels and taints, oldest first.
 	OldVersions []OldVersion
 
-	// SchedulableSince is when it last became schedulable, and Joined when it
-	// first did. Until then, both are when it was first seen.
-	SchedulableSince, Joined time.Time
+	// Joined is when it first became schedulable, and SchedulableSince when it
+	// last did. Until then, both are when it was first seen.
+	Joined, SchedulableSince time.Time
 	EverSchedulable          bool
 	// presumed says that a binding has shown it to be schedulable before the watch has.
 	presumed bool
-	// ChangedAt is when the object last changed, and OpenedAt when that happened
-	// or room was freed. Such events wake every scheduler's unschedulable pods.
-	ChangedAt, OpenedAt time.Time
+	// ChangedAt is when the object last changed.
+	ChangedAt time.Time
+	// OpenedAt is when that last happened, or room was freed. Such events wake
+	// every scheduler's unschedulable pods.
+	OpenedAt time.Time
 	// VacatedAt is when a pod that was being deleted last left.
 	VacatedAt time.Time
 	// PreemptedAt is when a scheduler last chose one of its pods as a victim.
 	PreemptedAt time.Time
 
-	// Expected holds the unbound pods that are meant for it.
-	Bound, Reserved, Expected map[types.UID]*Pod
-	// Roll has the same pods as Bound, and Books is their sum.
-	Roll Roll
-	// DaemonPods counts each DaemonSet's bound and expected pods. DueSince is
-	// when the node lost a bound one or changed so as to need one, until the next is bound.
+	// Bound has the pods that the watch shows on the node.
+	Bound map[types.UID]*Pod
+	// Reserved has our own pods that are in flight to it.
+	Reserved map[types.UID]*Pod
+	// Expected has the unbound pods that are meant for it: DaemonSet pods and nominated ones.
+	Expected map[types.UID]*Pod
+	// Roll and Books are caches of Bound: its pods as a list, and their sum. Books
+	// is read without the lock, so a change replaces it.
+	Roll  Roll
+	Books *admission.Node
+
+	// DaemonPods counts each DaemonSet's bound and expected pods.
 	DaemonPods map[types.UID]int
-	DueSince   map[types.UID]time.Time
+	// DueSince is when the node lost a DaemonSet's pod, or changed so as to need
+	// one. The entry goes when the next pod is bound.
+	DueSince map[types.UID]time.Time
 	// Mirrors and LostMirrors are keyed by the static pod's name.
 	Mirrors     map[string]*Resident
 	LostMirrors map[string]LostMirror
 
+	// Topology is the last report of its NUMA zones, or nil.
 	Topology *admission.Topology
-	// Freed holds the pods that have left since that report.
+	// Freed has the pods that have left since that report.
 	Freed []*admission.Aligned
 }
 
@@ -77,24 +88,39 @@ type Before struct {
 	EverSchedulable bool
 }
 
+func (n *Node) snapshot() Before {
+	return Before{Object: n.Object, Pool: n.Pool, EverSchedulable: n.EverSchedulable}
+}
+
 // SetNode records a new or changed node, and reports whether that matters for placement.
 func (s *State) SetNode(object *v1.Node, at time.Time) (before Before, changed bool) {
 	n := s.node(object.Name)
-	old, before := n.Object, Before{n.Object, n.Pool, n.EverSchedulable}
-	if n.Object = object; old == nil {
-		s.Sorted = slices.Insert(s.Sorted, s.placeOf(n), n)
-	} else if SameForPlacement(old, object) {
+	before = n.snapshot()
+	old := n.Object
+	n.Object = object
+	switch {
+	case old == nil:
+		s.Sorted = slices.Insert(s.Sorted, s.sortedIndexOf(n), n)
+	case SameForPlacement(old, object):
 		return before, false
-	} else {
+	default:
 		n.noteOldVersion(old, at)
 		s.noteNewlyDue(n, old, at)
 	}
-	n.Empty, n.Kubelet, n.ChangedAt, n.OpenedAt = s.Kubelets.Books(object), s.Kubelets.Kubelet(object), at, at
+
+	n.Kubelet = s.Kubelets.Kubelet(object)
+	n.Empty = s.Kubelets.Books(object)
 	n.recount()
-	if schedulable := s.Schedulable(object); old == nil || schedulable && !s.Schedulable(old) {
-		n.SchedulableSince, n.presumed = at, false
+	n.ChangedAt = at
+	n.OpenedAt = at
+
+	schedulable := s.Schedulable(object)
+	if old == nil || schedulable && !s.Schedulable(old) {
+		n.SchedulableSince = at
+		n.presumed = false
 		if !n.EverSchedulable {
-			n.Joined, n.EverSchedulable = at, schedulable
+			n.Joined = at
+			n.EverSchedulable = schedulable
 		}
 	}
 	s.setPool(n, s.poolOf(object), at)
@@ -104,26 +130,31 @@ func (s *State) SetNode(object *v1.Node, at time.Time) (before Before, changed b
 
 // ForgetNode records that a node was deleted.
 func (s *State) ForgetNode(n *Node, at time.Time) Before {
-	before := Before{n.Object, n.Pool, n.EverSchedulable}
+	before := n.snapshot()
 	s.rememberStaticPods(n, at)
 	s.setPool(n, Pool{}, at)
-	i := s.placeOf(n)
+	i := s.sortedIndexOf(n)
 	s.Sorted = slices.Delete(s.Sorted, i, i+1)
-	n.Object, n.OldVersions, n.EverSchedulable = nil, nil, false
+	n.Object = nil
+	n.OldVersions = nil
+	n.EverSchedulable = false
 	clear(n.DueSince)
 	clear(n.LostMirrors)
 	s.Touch(n)
 	return before
 }
 
-// PresumeSchedulable is for a scheduler that has seen a node's start-up taints
-// go before we have, and binds this pod there. The node's debts run from now, once.
+// PresumeSchedulable starts a node's debts early. If a scheduler binds a pod that
+// the node's start-up taints would keep off, it has seen them go before we have.
+// Only the first such binding counts.
 func (s *State) PresumeSchedulable(nodeName string, pod *v1.Pod, now time.Time) {
 	n := s.Present(nodeName)
 	if n == nil || n.presumed || s.Schedulable(n.Object) || PlacementOf(pod).Allows(n.Object, nil) {
 		return
 	}
-	if n.presumed, n.SchedulableSince = true, now; !n.EverSchedulable {
+	n.presumed = true
+	n.SchedulableSince = now
+	if !n.EverSchedulable {
 		n.Joined = now
 	}
 	s.setPool(n, n.Pool, now)
@@ -138,23 +169,29 @@ func (s *State) Present(name string) *Node {
 	return nil
 }
 
+// node returns the record for a name, and makes one if there is none.
 func (s *State) node(name string) *Node {
 	if s.Nodes[name] == nil {
 		s.Nodes[name] = &Node{
-			Name: name, Bound: map[types.UID]*Pod{}, Reserved: map[types.UID]*Pod{}, Expected: map[types.UID]*Pod{},
-			DaemonPods: map[types.UID]int{}, DueSince: map[types.UID]time.Time{},
-			Mirrors: map[string]*Resident{}, LostMirrors: map[string]LostMirror{},
+			Name:        name,
+			Bound:       map[types.UID]*Pod{},
+			Reserved:    map[types.UID]*Pod{},
+			Expected:    map[types.UID]*Pod{},
+			DaemonPods:  map[types.UID]int{},
+			DueSince:    map[types.UID]time.Time{},
+			Mirrors:     map[string]*Resident{},
+			LostMirrors: map[string]LostMirror{},
 		}
 	}
 	return s.Nodes[name]
 }
 
-func (s *State) placeOf(n *Node) int {
+func (s *State) sortedIndexOf(n *Node) int {
 	i, _ := slices.BinarySearchFunc(s.Sorted, n, func(a, b *Node) int { return strings.Compare(a.Name, b.Name) })
 	return i
 }
 
-// recount makes new books, since readers keep the old ones after the lock is released.
+// recount adds up the bound pods again.
 func (n *Node) recount() {
 	n.Books = new(n.Empty)
 	for i := range n.Roll {
@@ -162,21 +199,24 @@ func (n *Node) recount() {
 	}
 }
 
-// noteOldVersion keeps only what a kubelet's admission reads.
+// noteOldVersion remembers the labels and taints that the kubelet may still go by,
+// if the change was to one that its admission reads.
 func (n *Node) noteOldVersion(old *v1.Node, at time.Time) {
 	evicting := func(node *v1.Node) []v1.Taint {
 		return slices.DeleteFunc(slices.Clone(node.Spec.Taints), func(t v1.Taint) bool { return t.Effect != v1.TaintEffectNoExecute })
 	}
 	if !maps.Equal(old.Labels, n.Object.Labels) || !equality.Semantic.DeepEqual(evicting(old), evicting(n.Object)) {
 		kept := &v1.Node{Spec: v1.NodeSpec{Taints: old.Spec.Taints}}
-		kept.Name, kept.Labels = old.Name, old.Labels
-		n.OldVersions = AppendBounded(n.OldVersions, OldVersion{kept, at}, mostOldVersions)
+		kept.Name = old.Name
+		kept.Labels = old.Labels
+		n.OldVersions = AppendBounded(n.OldVersions, OldVersion{Node: kept, Until: at}, mostOldVersions)
 	}
 }
 
-// AppendBounded drops the oldest elements to make room.
+// AppendBounded appends to a list of bounded length, and drops its oldest elements to make room.
 func AppendBounded[T any](list []T, element T, most int) []T {
-	return append(list[max(len(list)+1-most, 0):], element)
+	excess := max(len(list)+1-most, 0)
+	return append(list[excess:], element)
 }
 
 // Schedulable reports whether a node is neither cordoned nor starting.
@@ -186,10 +226,16 @@ func (s *State) Schedulable(node *v1.Node) bool {
 	})
 }
 
-// SameForPlacement ignores heartbeats and the like, which are most node updates.
+// SameForPlacement reports whether two versions of a node give the same verdicts.
+// It ignores heartbeats and the like, which are most node updates.
 func SameForPlacement(a, b *v1.Node) bool {
-	return a == b || a.UID == b.UID && a.Spec.Unschedulable == b.Spec.Unschedulable &&
-		admission.SameKubelet(a, b) && maps.Equal(a.Labels, b.Labels) &&
+	if a == b {
+		return true
+	}
+	return a.UID == b.UID &&
+		a.Spec.Unschedulable == b.Spec.Unschedulable &&
+		admission.SameKubelet(a, b) &&
+		maps.Equal(a.Labels, b.Labels) &&
 		equality.Semantic.DeepEqual(a.Spec.Taints, b.Spec.Taints) &&
 		equality.Semantic.DeepEqual(a.Status.Allocatable, b.Status.Allocatable)
 }

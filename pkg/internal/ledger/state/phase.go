@@ -17,20 +17,24 @@ const (
 	WouldReject = "node(s) would reject a pod with "
 )
 
-// Phase is what an unbound pod's scheduler last said of it. It survives a restart.
+// Phase is what an unbound pod's scheduler last said of it. It is read from the
+// pod's status, so it survives our restart.
 type Phase uint8
 
 const (
 	// Flying has not been found unschedulable, so its scheduler may have chosen its node already.
 	Flying Phase = iota
-	// Held and Refused are kept off some node by a copy of this plugin.
+	// Held is kept off some node by a hold of this plugin, or of a copy of it.
 	Held
+	// Refused is kept off some node by another refusal of the plugin.
 	Refused
-	// LacksRoom is unschedulable for room on some node, and Blocked only for other reasons.
+	// LacksRoom is unschedulable, and some node has too little room for it.
 	LacksRoom
+	// Blocked is unschedulable for other reasons only.
 	Blocked
 	// Withdrawn is gated, being deleted or a placeholder, so no scheduler will bind it.
 	Withdrawn
+	// phases is the number of phases.
 	phases
 )
 
@@ -38,7 +42,8 @@ var lacksRoomPattern = regexp.MustCompile(`Insufficient |Too many pods|have free
 
 // PhaseOf reads an unbound pod.
 func PhaseOf(pod *v1.Pod) Phase {
-	switch _, scheduled := podutil.GetPodCondition(&pod.Status, v1.PodScheduled); {
+	_, scheduled := podutil.GetPodCondition(&pod.Status, v1.PodScheduled)
+	switch {
 	case pod.DeletionTimestamp != nil || len(pod.Spec.SchedulingGates) > 0 || pod.Spec.SchedulerName == marks.PlaceholderScheduler:
 		return Withdrawn
 	case scheduled == nil || scheduled.Reason != v1.PodReasonUnschedulable:

@@ -18,7 +18,11 @@ type Placement struct {
 
 // PlacementOf reads a pod.
 func PlacementOf(pod *v1.Pod) Placement {
-	return Placement{pod.Spec.NodeName, nodeaffinity.GetRequiredNodeAffinity(pod), pod.Spec.Tolerations}
+	return Placement{
+		nodeName:    pod.Spec.NodeName,
+		affinity:    nodeaffinity.GetRequiredNodeAffinity(pod),
+		tolerations: pod.Spec.Tolerations,
+	}
 }
 
 // Allows reports whether the pod may go to the node, but for taints with these keys.

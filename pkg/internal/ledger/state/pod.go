@@ -11,129 +11,55 @@ import (
 	"github.com/preadmit/preadmit/pkg/admission"
 )
 
-// Pod is one version of a pod, and where it is filed.
+// Pod is one version of a pod, and where the state has filed it.
 type Pod struct {
 	*Resident
-	// Unbound is nil for a pod that is bound or reserved.
+	// Unbound is the whole object. It is nil for a pod that is bound or reserved.
 	Unbound *v1.Pod
-	// object is a bound pod that was given whole, on its way to the Roll.
-	object *v1.Pod
-	Phase  Phase
-	// On is the node that it is bound to, reserved on or meant for, or nil.
+	// Phase is set only for an unbound pod.
+	Phase Phase
+	// On is the node that the pod is bound to, reserved on or meant for, or nil.
 	On *Node
-	// Since is when it was first seen, and PlacedAt when it got that node or its nomination.
-	Since, PlacedAt time.Time
+	// Since is when the pod was first seen.
+	Since time.Time
+	// PlacedAt is when it got that node, or its nomination.
+	PlacedAt time.Time
 	// BoundIn is the revision of its binding or reservation.
 	BoundIn uint64
+
+	// object is a bound pod's whole object, until its node's Roll takes that over.
+	object *v1.Pod
 	// lapses is when to give up on a reservation. It is zero if the scheduler will say.
 	lapses time.Time
 }
 
-// PodOf reads a pod. A queued pod of our own is not costed, since nothing counts it.
+// PodOf reads a pod. ours says that its scheduler reserves through this state.
 func PodOf(pod *v1.Pod, ours bool) *Pod {
 	if pod.Spec.NodeName != "" {
 		return &Pod{Resident: ResidentOf(pod, admission.NewPod(pod)), object: pod}
 	}
 	p := &Pod{Resident: ResidentOf(pod, nil), Unbound: pod, Phase: PhaseOf(pod)}
-	if !ours || p.DaemonSet != "" || pod.Status.NominatedNodeName != "" {
+	// A pod in our own queue has no claim on any node, so it need not be costed.
+	if !ours || p.DaemonSet != "" || p.IsNominated() {
 		p.Cost = admission.NewPod(pod)
 	}
 	return p
 }
 
-// IsBound is false for nil.
+// IsBound reports whether the pod is on a node. It is false for nil.
 func (p *Pod) IsBound() bool { return p != nil && p.Unbound == nil }
 
-// SetPod records a new or changed pod that is not terminal, and returns its last version or nil.
-func (s *State) SetPod(p *Pod, at time.Time) (old *Pod) {
-	old, p.Since, p.PlacedAt = s.Pods[p.UID], at, at
-	s.Revision++
-	s.Pods[p.UID], p.BoundIn = p, s.Revision
-	if name := p.nodeName(); name != "" {
-		p.On = s.node(name)
-	}
-	if old.IsBound() && p.IsBound() && p.Preempted && !old.Preempted {
-		p.On.PreemptedAt = at
-	}
-	if old != nil {
-		if p.Since = old.Since; old.On == p.On && old.IsBound() == p.IsBound() && old.nomination() == p.nomination() {
-			p.PlacedAt, p.BoundIn = old.PlacedAt, old.BoundIn
-		}
-		if p.onlyProgresses(old) {
-			p.On.Bound[p.UID], p.On.Roll = p, p.On.Roll.replacing(old, p)
-			return old
-		}
-		s.file(old, -1, at)
-	}
-	s.file(p, +1, at)
+// IsNominated reports whether the pod's scheduler has named a node for it.
+func (p *Pod) IsNominated() bool { return p.nomination() != "" }
+
+func (p *Pod) nomination() string {
 	if p.IsBound() {
-		s.Release(p.UID)
-		shrank := old.IsBound() && p.Cost.CostsLessThan(old.Cost)
-		if shrank {
-			p.On.OpenedAt = at
-		}
-		if n := p.On; !old.IsBound() && n.Books != nil && p.StaticPod == "" {
-			n.Books = new(*n.Books)
-			n.Books.AddBound(p.Cost)
-		} else if shrank || !old.IsBound() || old.On != n || old.Cost.CostsLessThan(p.Cost) {
-			s.recount(p, at)
-		}
+		return ""
 	}
-	if old != nil && old.On != nil && old.On != p.On {
-		if old.IsBound() {
-			s.recount(old, at)
-		}
-		s.Touch(old.On)
-	}
-	if p.On != nil {
-		s.Touch(p.On)
-	}
-	return old
+	return p.Unbound.Status.NominatedNodeName
 }
 
-// onlyProgresses is true of most updates: those of a workload's pod that is admitted, starts or gets ready.
-// No statement reads any of that, so the node is not touched. learn touches it if a lesson may end.
-func (p *Pod) onlyProgresses(old *Pod) bool {
-	return old.IsBound() && p.IsBound() && old.On == p.On && p.On.Topology == nil && p.StaticPod == "" && p.DaemonSet == "" &&
-		old.generation == p.generation && old.LeavesBy == p.LeavesBy && old.Controller == p.Controller &&
-		!p.Cost.CostsLessThan(old.Cost) && !old.Cost.CostsLessThan(p.Cost)
-}
-
-// ForgetPod records that a pod was deleted or became terminal, and returns its last version or nil.
-func (s *State) ForgetPod(uid types.UID, at time.Time) *Pod {
-	p := s.Pods[uid]
-	if p == nil {
-		return nil
-	}
-	s.Revision++
-	delete(s.Pods, uid)
-	if p.IsBound() {
-		p.On.noteFreed(p)
-	}
-	s.file(p, -1, at)
-	if n := p.On; p.IsBound() {
-		if p.LeavesBy != 0 {
-			n.VacatedAt = at
-		}
-		if n.OpenedAt = at; p.StaticPod != "" && n.Object != nil {
-			maps.DeleteFunc(n.LostMirrors, func(_ string, lost LostMirror) bool { return at.Sub(lost.At) > s.Args.StaticPodDebtTimeout.Duration })
-			n.LostMirrors[p.StaticPod] = LostMirror{p.Cost, at}
-		}
-		s.recount(p, at)
-	}
-	if p.On != nil {
-		s.Touch(p.On)
-	}
-	return p
-}
-
-// recount follows a change in what a bound pod takes.
-func (s *State) recount(p *Pod, at time.Time) {
-	if p.On.recount(); p.StaticPod != "" {
-		s.touchNewMembers(p.On.Pool, at)
-	}
-}
-
+// nodeName returns the node that the pod is bound to or meant for, or "".
 func (p *Pod) nodeName() string {
 	if p.IsBound() {
 		return p.Node
@@ -146,49 +72,125 @@ func (p *Pod) nodeName() string {
 	return p.nomination()
 }
 
-func (p *Pod) nomination() string {
-	if p.IsBound() {
-		return ""
+// SetPod records a new or changed pod that is not terminal, and returns its last version or nil.
+func (s *State) SetPod(p *Pod, at time.Time) (old *Pod) {
+	s.Revision++
+	old = s.Pods[p.UID]
+	s.Pods[p.UID] = p
+	if name := p.nodeName(); name != "" {
+		p.On = s.node(name)
 	}
-	return p.Unbound.Status.NominatedNodeName
+	p.setTimes(old, s.Revision, at)
+
+	if old != nil {
+		s.unfile(old, at)
+	}
+	s.file(p, at)
+	if p.IsBound() {
+		s.Release(p.UID)
+		s.countBound(old, p, at)
+	}
+
+	if old != nil && old.On != nil && old.On != p.On {
+		if old.IsBound() {
+			s.recount(old, at)
+		}
+		s.Touch(old.On)
+	}
+	if p.On != nil {
+		s.Touch(p.On)
+	}
+	return old
 }
 
-// IsNominated reports whether the pod's scheduler has named a node for it.
-func (p *Pod) IsNominated() bool { return p.nomination() != "" }
-
-// file adds a pod to every index, or with a sign of -1 takes it out.
-func (s *State) file(p *Pod, sign int, at time.Time) {
-	if !p.IsBound() && !p.IsNominated() && s.Owns(p.Scheduler) {
-		s.Waiting[p.Phase] += sign
-	}
-	if p.IsBound() && p.Cost.HasOverhead() {
-		s.WithOverhead += sign
-	}
-	n := p.On
-	if n != nil && p.StaticPod != "" {
-		s.countMirrors(n, -1)
-		defer s.countMirrors(n, +1)
-	}
-	switch {
-	case n == nil:
+// setTimes keeps the times of the last version, unless the pod's place has changed.
+func (p *Pod) setTimes(old *Pod, revision uint64, at time.Time) {
+	p.Since = at
+	p.PlacedAt = at
+	p.BoundIn = revision
+	if old == nil {
 		return
-	case sign < 0:
-		n.Roll = n.Roll.without(p)
-		delete(n.Bound, p.UID)
-		delete(n.Expected, p.UID)
-		if n.Mirrors[p.StaticPod] == p.Resident {
-			delete(n.Mirrors, p.StaticPod)
-		}
-	case !p.IsBound():
-		n.Expected[p.UID] = p
-	default:
-		n.Bound[p.UID], n.Roll = p, n.Roll.with(p)
-		if p.StaticPod != "" {
-			n.Mirrors[p.StaticPod] = p.Resident
-			delete(n.LostMirrors, p.StaticPod)
-		}
 	}
-	if p.DaemonSet != "" {
-		s.countDaemonPod(p, sign, at)
+	p.Since = old.Since
+	if old.On == p.On && old.IsBound() == p.IsBound() && old.nomination() == p.nomination() {
+		p.PlacedAt = old.PlacedAt
+		p.BoundIn = old.BoundIn
+	}
+}
+
+// countBound brings a node's books and times up to date with a new version of a bound pod.
+func (s *State) countBound(old, p *Pod, at time.Time) {
+	n := p.On
+	if !old.IsBound() {
+		if n.Books == nil || p.StaticPod != "" {
+			s.recount(p, at)
+			return
+		}
+		books := *n.Books // readers keep the old ones
+		books.AddBound(p.Cost)
+		n.Books = &books
+		return
+	}
+
+	if p.Preempted && !old.Preempted {
+		n.PreemptedAt = at
+	}
+	shrank := p.Cost.CostsLessThan(old.Cost)
+	grew := old.Cost.CostsLessThan(p.Cost)
+	if shrank {
+		n.OpenedAt = at
+	}
+	if shrank || grew || old.On != n {
+		s.recount(p, at)
+	}
+}
+
+// ForgetPod records that a pod was deleted or became terminal, and returns its last version or nil.
+func (s *State) ForgetPod(uid types.UID, at time.Time) *Pod {
+	p := s.Pods[uid]
+	if p == nil {
+		return nil
+	}
+	s.Revision++
+	delete(s.Pods, uid)
+	if p.IsBound() {
+		s.forgetBound(p, at)
+	} else {
+		s.unfile(p, at)
+	}
+	if p.On != nil {
+		s.Touch(p.On)
+	}
+	return p
+}
+
+func (s *State) forgetBound(p *Pod, at time.Time) {
+	n := p.On
+	n.noteFreed(p)
+	s.unfile(p, at)
+	n.OpenedAt = at
+	if p.IsLeaving() {
+		n.VacatedAt = at
+	}
+	if p.StaticPod != "" && n.Object != nil {
+		s.noteLostMirror(p, at)
+	}
+	s.recount(p, at)
+}
+
+// noteLostMirror remembers a deleted mirror pod, because its static pod runs on.
+func (s *State) noteLostMirror(p *Pod, at time.Time) {
+	maps.DeleteFunc(p.On.LostMirrors, func(_ string, lost LostMirror) bool {
+		return at.Sub(lost.At) > s.Args.StaticPodDebtTimeout.Duration
+	})
+	p.On.LostMirrors[p.StaticPod] = LostMirror{Cost: p.Cost, At: at}
+}
+
+// recount follows a change in what a bound pod takes. If that is a mirror pod,
+// the node's new siblings now expect something else too.
+func (s *State) recount(p *Pod, at time.Time) {
+	p.On.recount()
+	if p.StaticPod != "" {
+		s.touchNewMembers(p.On.Pool, at)
 	}
 }

@@ -24,7 +24,7 @@ const mostMemories = 256
 // Pool names a set of siblings. The zero value is no pool.
 type Pool = unique.Handle[PoolName]
 
-// PoolName has no Label for nodes that only look alike.
+// PoolName is a pool's label and its value. Label is empty for nodes that only look alike.
 type PoolName struct{ Label, Value string }
 
 // LostMirror is a deleted mirror pod, whose static pod runs on.
@@ -33,22 +33,27 @@ type LostMirror struct {
 	At   time.Time
 }
 
-// memory is the static pods of a pool's last deleted node.
-type memory struct {
+// poolMemory has the static pods of a pool's last deleted node.
+type poolMemory struct {
 	staticPods map[string]*admission.Pod
 	at         time.Time
 }
 
-// poolOf goes by the first pool label, or without one by role, size and lasting taints.
+// poolOf goes by the first pool label that the node has, or else by its looks.
 func (s *State) poolOf(node *v1.Node) Pool {
 	if len(s.Args.PoolLabels) == 0 {
 		return Pool{}
 	}
 	for _, label := range s.Args.PoolLabels {
 		if value, ok := node.Labels[label]; ok {
-			return unique.Make(PoolName{label, value})
+			return unique.Make(PoolName{Label: label, Value: value})
 		}
 	}
+	return unique.Make(PoolName{Value: s.looksOf(node)})
+}
+
+// looksOf is equal for nodes of the same roles, lasting taints, OS and size.
+func (s *State) looksOf(node *v1.Node) string {
 	var traits []string
 	for label := range node.Labels {
 		if strings.HasPrefix(label, "node-role.kubernetes.io/") {
@@ -56,23 +61,39 @@ func (s *State) poolOf(node *v1.Node) Pool {
 		}
 	}
 	for _, taint := range node.Spec.Taints {
-		// Kubernetes' own taints, and Cluster Autoscaler's on the way out, come and go.
-		passing := strings.HasPrefix(taint.Key, "node.kubernetes.io/") || taint.Key == "ToBeDeletedByClusterAutoscaler"
-		if !passing && taint.Effect != v1.TaintEffectPreferNoSchedule && !taints.Matches(s.Args.StartupTaints, taint.Key) {
+		if s.isLasting(taint) {
 			traits = append(traits, taint.ToString())
 		}
 	}
 	slices.Sort(traits)
-	// Machines of one type differ by some kilobytes.
-	gibibytes := (node.Status.Allocatable.Memory().Value() + 1<<29) >> 30
-	return unique.Make(PoolName{Value: fmt.Sprint(traits, node.Labels[v1.LabelOSStable], node.Status.Allocatable.Cpu().MilliValue(), gibibytes)})
+
+	// Machines of one type differ by some kilobytes, so memory is rounded.
+	const gibibyte = 1 << 30
+	gibibytes := (node.Status.Allocatable.Memory().Value() + gibibyte/2) / gibibyte
+	milliCPU := node.Status.Allocatable.Cpu().MilliValue()
+	return fmt.Sprint(traits, node.Labels[v1.LabelOSStable], milliCPU, gibibytes)
+}
+
+// isLasting reports whether a taint says what a node is for, and not what state it is in.
+func (s *State) isLasting(taint v1.Taint) bool {
+	switch {
+	case taint.Effect == v1.TaintEffectPreferNoSchedule:
+		return false
+	case strings.HasPrefix(taint.Key, "node.kubernetes.io/"), taint.Key == "ToBeDeletedByClusterAutoscaler":
+		return false
+	default:
+		return !taints.Matches(s.Args.StartupTaints, taint.Key)
+	}
 }
 
 // Members yields a pool's nodes by name.
 func (s *State) Members(pool Pool) iter.Seq[*Node] {
 	return func(yield func(*Node) bool) {
+		if pool == (Pool{}) {
+			return
+		}
 		for _, n := range s.Sorted {
-			if n.Pool == pool && pool != (Pool{}) && !yield(n) {
+			if n.Pool == pool && !yield(n) {
 				return
 			}
 		}
@@ -83,22 +104,26 @@ func (s *State) setPool(n *Node, pool Pool, at time.Time) {
 	if n.Pool != pool {
 		s.touchNewMembers(n.Pool, at)
 	}
-	s.countMirrors(n, -1)
+	s.countMirrors(n.Pool, -len(n.Mirrors))
 	n.Pool = pool
-	s.countMirrors(n, +1)
+	s.countMirrors(n.Pool, +len(n.Mirrors))
 	s.touchNewMembers(pool, at)
 }
 
-func (s *State) countMirrors(n *Node, sign int) {
-	if s.mirrors[n.Pool] += sign * len(n.Mirrors); s.mirrors[n.Pool] == 0 {
-		delete(s.mirrors, n.Pool)
+func (s *State) countMirrors(pool Pool, delta int) {
+	s.mirrors[pool] += delta
+	if s.mirrors[pool] == 0 {
+		delete(s.mirrors, pool)
 	}
 }
 
-// MayRunStaticPods is false if no node of the pool is known to run any, or to have done so.
-func (s *State) MayRunStaticPods(pool Pool) bool { return s.mirrors[pool]+len(s.Remembered(pool)) > 0 }
+// MayRunStaticPods is false if no node of the pool is known to run any, or to have
+// done so. Most pools run none, and this spares them a look at every member.
+func (s *State) MayRunStaticPods(pool Pool) bool {
+	return s.mirrors[pool] > 0 || len(s.Remembered(pool)) > 0
+}
 
-// touchNewMembers is for those that may still owe room for what their siblings run.
+// touchNewMembers touches the nodes that are so new that they may owe room for what their siblings run.
 func (s *State) touchNewMembers(pool Pool, at time.Time) {
 	newSince := at.Add(-max(s.Args.StaticPodDebtTimeout.Duration, s.Args.SettleTime.Duration))
 	for member := range s.Members(pool) {
@@ -111,7 +136,8 @@ func (s *State) touchNewMembers(pool Pool, at time.Time) {
 // Remembered returns the static pods that the pool's last deleted node ran, if it ran any.
 func (s *State) Remembered(pool Pool) map[string]*admission.Pod { return s.memories[pool].staticPods }
 
-// rememberStaticPods is for a pool that will scale up from zero. A node's mirror pods may go before it does.
+// rememberStaticPods keeps what a deleted node ran, in case its pool scales up
+// from zero later. The node's mirror pods may have gone just before it.
 func (s *State) rememberStaticPods(n *Node, at time.Time) {
 	ran := map[string]*admission.Pod{}
 	for name, lost := range n.LostMirrors {
@@ -125,9 +151,15 @@ func (s *State) rememberStaticPods(n *Node, at time.Time) {
 	if len(ran) == 0 || n.Pool == (Pool{}) {
 		return
 	}
-	if s.memories[n.Pool] = (memory{ran, at}); len(s.memories) > mostMemories {
-		oldest := slices.MinFunc(slices.Collect(maps.Keys(s.memories)), func(a, b Pool) int { return s.memories[a].at.Compare(s.memories[b].at) })
-		delete(s.memories, oldest)
-		s.touchNewMembers(oldest, at)
+	s.memories[n.Pool] = poolMemory{staticPods: ran, at: at}
+	if len(s.memories) > mostMemories {
+		s.forgetOldestMemory(at)
 	}
+}
+
+func (s *State) forgetOldestMemory(at time.Time) {
+	pools := slices.Collect(maps.Keys(s.memories))
+	oldest := slices.MinFunc(pools, func(a, b Pool) int { return s.memories[a].at.Compare(s.memories[b].at) })
+	delete(s.memories, oldest)
+	s.touchNewMembers(oldest, at)
 }

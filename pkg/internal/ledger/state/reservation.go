@@ -4,7 +4,7 @@ package state
 // resize that has been allowed, and that the watch has not shown.
 //
 // Bound: each ends when the watch shows the outcome, when the scheduler says
-// that the binding failed, or at the deadline that it was booked with.
+// that the binding failed, or at the deadline that it was given.
 
 import (
 	"time"
@@ -21,12 +21,13 @@ type growth struct {
 	lapses     time.Time
 }
 
-// Reserve books room for a pod that has no reservation, unless it is on the node already.
+// Reserve keeps room for a pod that has no reservation, unless it is on the node already.
 func (s *State) Reserve(r *Resident, nodeName string, lapses time.Time) {
 	n := s.node(nodeName)
 	if n.Bound[r.UID] == nil {
 		p := &Pod{Resident: r, On: n, BoundIn: s.Revision, lapses: lapses}
-		n.Reserved[r.UID], s.Reservations[r.UID] = p, p
+		n.Reserved[r.UID] = p
+		s.Reservations[r.UID] = p
 	}
 	s.Touch(n)
 }
@@ -49,13 +50,13 @@ func (s *State) Grow(resized *v1.Pod, lapses time.Time) {
 	if earlier, ok := s.growths[resized.UID]; ok && earlier.generation < resized.Generation {
 		cost = cost.AtLeast(earlier.cost)
 	}
-	s.growths[resized.UID] = growth{resized.Generation, cost, lapses}
+	s.growths[resized.UID] = growth{generation: resized.Generation, cost: cost, lapses: lapses}
 	if n := s.Nodes[resized.Spec.NodeName]; n != nil {
 		s.Touch(n)
 	}
 }
 
-// AnyGrowing is false if Grown would change no pod.
+// AnyGrowing reports whether some resize has been allowed and has not lapsed.
 func (s *State) AnyGrowing() bool { return len(s.growths) > 0 }
 
 // Grown returns the pod at the size that it may have by now.
@@ -79,8 +80,9 @@ func (s *State) Lapse(now time.Time) (overdue []types.UID, more bool) {
 	}
 	for uid, g := range s.growths {
 		if !now.Before(g.lapses) {
-			if delete(s.growths, uid); s.Pods[uid].IsBound() {
-				s.Touch(s.Pods[uid].On)
+			delete(s.growths, uid)
+			if p := s.Pods[uid]; p.IsBound() {
+				s.Touch(p.On)
 			}
 		}
 	}

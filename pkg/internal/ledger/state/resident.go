@@ -15,41 +15,63 @@ import (
 	"github.com/preadmit/preadmit/pkg/admission"
 )
 
-// Resident is all that is needed of a pod on a node, in about a tenth of the
-// pod's own memory. It is immutable.
+// Resident is all that the ledger needs of a pod, in about a tenth of the pod's
+// own memory. It is immutable.
 type Resident struct {
-	UID                              types.UID
-	namespace, name, Node, Scheduler string
-	generation                       int64
-	Cost                             *admission.Pod
-	// Created and LeavesBy are in Unix seconds. LeavesBy is zero unless the pod is being deleted.
-	Created, LeavesBy int64
-	// Admitted says that the kubelet has said yes, and Restarts that the pod cannot finish by itself.
-	// A statement may hold an older Admitted and Running, and must not read them.
-	Admitted, Running, Restarts bool
-	// Preempted says that a scheduler is evicting the pod, and StandIn that the pod is our own.
-	Preempted, StandIn bool
-	Capabilities       []admission.Trait
-	Aligned            *admission.Aligned
-
-	// StaticPod is a mirror pod's namespace/name as in the manifest, without the node's suffix.
-	StaticPod             string
+	UID       types.UID
+	Node      string
+	Scheduler string
+	// Controller is the UID of the pod's controller. DaemonSet is the same, if that is a DaemonSet.
 	Controller, DaemonSet types.UID
+	// StaticPod is set for a mirror pod. It is the namespace/name in the manifest, without the node's suffix.
+	StaticPod string
+
+	Cost *admission.Pod
+	// Capabilities are the traits that the pod's admission proves of its kubelet.
+	Capabilities []admission.Trait
+	Aligned      *admission.Aligned
+
+	// Created is in Unix seconds.
+	Created int64
+	// LeavesBy is the deletion timestamp in Unix seconds, or zero.
+	LeavesBy int64
+	// Admitted says that the kubelet has accepted the pod.
+	Admitted bool
+	Running  bool
+	// Restarts says that the pod cannot finish by itself.
+	Restarts bool
+	// Preempted says that a scheduler is evicting the pod.
+	Preempted bool
+	// StandIn says that the pod is one of our own, which asks for a node or keeps one.
+	StandIn bool
+
+	namespace, name string
+	generation      int64
 	// template is the generation of the DaemonSet's template that the pod was made from.
 	template int64
 }
 
 // ResidentOf sums up a pod. The cost may be nil for one that is not bound.
 func ResidentOf(pod *v1.Pod, cost *admission.Pod) *Resident {
+	running := pod.Status.Phase == v1.PodRunning
 	r := &Resident{
-		UID: pod.UID, namespace: pod.Namespace, name: pod.Name, Node: pod.Spec.NodeName, Scheduler: pod.Spec.SchedulerName,
-		generation: pod.Generation, Cost: cost, Created: pod.CreationTimestamp.Unix(), Restarts: pod.Spec.RestartPolicy == v1.RestartPolicyAlways,
-		Admitted: pod.Status.StartTime != nil || pod.Status.Phase == v1.PodRunning, Running: pod.Status.Phase == v1.PodRunning,
+		UID:        pod.UID,
+		Node:       pod.Spec.NodeName,
+		Scheduler:  pod.Spec.SchedulerName,
+		Cost:       cost,
+		Created:    pod.CreationTimestamp.Unix(),
+		Admitted:   running || pod.Status.StartTime != nil,
+		Running:    running,
+		Restarts:   pod.Spec.RestartPolicy == v1.RestartPolicyAlways,
+		StandIn:    marks.IsStandIn(pod),
+		namespace:  pod.Namespace,
+		name:       pod.Name,
+		generation: pod.Generation,
 	}
 	if pod.Spec.NodeName != "" {
-		r.Capabilities, r.Aligned = admission.CapabilitiesOf(pod), admission.AlignedOf(pod)
+		r.Capabilities = admission.CapabilitiesOf(pod)
+		r.Aligned = admission.AlignedOf(pod)
 	}
-	r.StandIn = marks.IsStandIn(pod)
 	if _, disruption := podutil.GetPodCondition(&pod.Status, v1.DisruptionTarget); disruption != nil {
 		r.Preempted = disruption.Reason == v1.PodReasonPreemptionByScheduler
 	}
@@ -57,15 +79,25 @@ func ResidentOf(pod *v1.Pod, cost *admission.Pod) *Resident {
 		r.LeavesBy = pod.DeletionTimestamp.Unix()
 	}
 	if kubetypes.IsMirrorPod(pod) {
-		r.StaticPod = pod.Namespace + "/" + strings.TrimSuffix(pod.Name, "-"+strings.ToLower(pod.Spec.NodeName))
+		suffix := "-" + strings.ToLower(pod.Spec.NodeName)
+		r.StaticPod = pod.Namespace + "/" + strings.TrimSuffix(pod.Name, suffix)
 	}
-	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
-		if r.Controller = owner.UID; owner.Kind == "DaemonSet" {
-			r.DaemonSet = owner.UID
-			r.template, _ = strconv.ParseInt(pod.Labels[extensions.DaemonSetTemplateGenerationKey], 10, 64) // without one it is not current
-		}
+	owner := metav1.GetControllerOfNoCopy(pod)
+	if owner != nil {
+		r.Controller = owner.UID
+	}
+	if owner != nil && owner.Kind == "DaemonSet" {
+		r.DaemonSet = owner.UID
+		// A pod without this label is not of the current template.
+		r.template, _ = strconv.ParseInt(pod.Labels[extensions.DaemonSetTemplateGenerationKey], 10, 64)
 	}
 	return r
 }
+
+// IsWorkload reports whether the pod is neither a DaemonSet's nor a static one.
+func (r *Resident) IsWorkload() bool { return r.DaemonSet == "" && r.StaticPod == "" }
+
+// IsLeaving reports whether the pod is being deleted.
+func (r *Resident) IsLeaving() bool { return r.LeavesBy != 0 }
 
 func (r *Resident) String() string { return "pod " + r.namespace + "/" + r.name }

@@ -18,26 +18,28 @@ import (
 type State struct {
 	Args     *config.KubeletAdmissionArgs
 	Kubelets *declared.Kubelets
-	// Schedulers names those whose pods are reserved here. With OwnsAll, every one's are.
+	// Schedulers names those whose pods are reserved here.
 	Schedulers sets.Set[string]
-	OwnsAll    bool
+	// OwnsAll says that every scheduler's pods are, as in the gate.
+	OwnsAll bool
 	// Revision counts changes, and so orders events as the watches did.
 	Revision uint64
 
-	// Nodes also has those of which only pods have been seen. Sorted has the rest, by name.
-	Nodes        map[string]*Node
+	// Nodes has every node that is present, and those of which only pods have been seen.
+	Nodes map[string]*Node
+	// Sorted has the nodes that are present, by name.
 	Sorted       []*Node
 	Pods         map[types.UID]*Pod
 	Reservations map[types.UID]*Pod
 	DaemonSets   map[types.UID]*DaemonSet
-	// Waiting counts our own unbound pods that are nominated nowhere.
+	// Waiting counts our own unbound pods that are nominated nowhere, by phase.
 	Waiting [phases]int
 	// WithOverhead counts the bound pods that have RuntimeClass overhead.
 	WithOverhead int
 
 	growths  map[types.UID]growth
-	memories map[Pool]memory
-	// mirrors counts the mirror pods of each pool that has any.
+	memories map[Pool]poolMemory
+	// mirrors is a cache. It counts the mirror pods of each pool that has any.
 	mirrors map[Pool]int
 	touched func(*Node)
 }
@@ -45,16 +47,26 @@ type State struct {
 // New returns an empty state. touched is told of each node whose verdicts may have changed.
 func New(args *config.KubeletAdmissionArgs, kubelets *declared.Kubelets, touched func(*Node)) *State {
 	return &State{
-		Args: args, Kubelets: kubelets, Schedulers: sets.New[string](), touched: touched,
-		Nodes: map[string]*Node{}, Pods: map[types.UID]*Pod{}, Reservations: map[types.UID]*Pod{},
-		DaemonSets: map[types.UID]*DaemonSet{}, growths: map[types.UID]growth{}, memories: map[Pool]memory{}, mirrors: map[Pool]int{},
+		Args:         args,
+		Kubelets:     kubelets,
+		Schedulers:   sets.New[string](),
+		touched:      touched,
+		Nodes:        map[string]*Node{},
+		Pods:         map[types.UID]*Pod{},
+		Reservations: map[types.UID]*Pod{},
+		DaemonSets:   map[types.UID]*DaemonSet{},
+		growths:      map[types.UID]growth{},
+		memories:     map[Pool]poolMemory{},
+		mirrors:      map[Pool]int{},
 	}
 }
 
 // Owns reports whether the scheduler's pods are reserved here.
 func (s *State) Owns(scheduler string) bool { return s.OwnsAll || s.Schedulers.Has(scheduler) }
 
-// Touch ends every change that bears on a node. It drops one that has nothing left.
+// Touch must follow every change that bears on a node's verdicts. It drops the
+// node's cached statement, and has the pods that it refused judged again.
+// A deleted node is forgotten here, once nothing refers to it.
 func (s *State) Touch(n *Node) {
 	s.Revision++
 	n.Revision.Store(s.Revision)
@@ -64,7 +76,7 @@ func (s *State) Touch(n *Node) {
 	}
 }
 
-// Earliest treats the zero time as never.
+// Earliest returns the earlier of two times. The zero time stands for never.
 func Earliest(a, b time.Time) time.Time {
 	if a.IsZero() || !b.IsZero() && b.Before(a) {
 		return b

@@ -13,7 +13,9 @@ const mostFreed = 256
 // SetTopology records a node's latest report of its NUMA zones, and reports whether it differs from the last.
 func (s *State) SetTopology(nodeName string, topology *admission.Topology) (changed bool) {
 	n := s.node(nodeName)
-	changed, n.Topology, n.Freed = !n.Topology.Equal(topology), topology, nil
+	changed = !n.Topology.Equal(topology)
+	n.Topology = topology
+	n.Freed = nil
 	s.Touch(n)
 	return changed
 }
@@ -26,19 +28,25 @@ func (n *Node) AlignedPods() (pods []*Pod, shown int) {
 			pods = append(pods, p)
 		}
 	}
-	slices.SortFunc(pods, func(a, b *Pod) int { return cmp.Or(a.PlacedAt.Compare(b.PlacedAt), cmp.Compare(a.BoundIn, b.BoundIn)) })
+	slices.SortFunc(pods, func(a, b *Pod) int {
+		return cmp.Or(a.PlacedAt.Compare(b.PlacedAt), cmp.Compare(a.BoundIn, b.BoundIn))
+	})
 	all := slices.Clone(n.Freed)
 	for _, p := range pods {
 		all = append(all, p.Aligned)
 	}
-	return pods, max(n.Topology.Covers(all)-len(n.Freed), 0)
+	// The report is older than the departures, so it shows those pods first.
+	shown = max(n.Topology.Covers(all)-len(n.Freed), 0)
+	return pods, shown
 }
 
-// noteFreed comes before a bound pod is unfiled.
+// noteFreed remembers a pod that is leaving, if the report still shows it. It must come before the pod is unfiled.
 func (n *Node) noteFreed(p *Pod) {
-	if n.Topology != nil && p.Admitted && len(n.Freed) < mostFreed {
-		if pods, shown := n.AlignedPods(); slices.Contains(pods[:shown], p) {
-			n.Freed = append(n.Freed, p.Aligned)
-		}
+	if n.Topology == nil || !p.Admitted || len(n.Freed) >= mostFreed {
+		return
+	}
+	pods, shown := n.AlignedPods()
+	if slices.Contains(pods[:shown], p) {
+		n.Freed = append(n.Freed, p.Aligned)
 	}
 }

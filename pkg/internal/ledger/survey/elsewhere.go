@@ -21,23 +21,31 @@ type appeal struct {
 	otherZone int
 	// siblings is 1 on a node that has a pod of the same controller.
 	siblings int
-	// softTaints counts those that the pod does not tolerate.
-	softTaints   int
+	// softTaints counts the PreferNoSchedule taints that the pod does not tolerate.
+	softTaints int
+	// preference is the score of the pod's preferred node affinity.
 	preference   int64
 	freeMilliCPU int64
 }
 
 func (a appeal) beats(b appeal) bool {
 	return cmp.Or(
-		b.passedOver-a.passedOver, b.otherZone-a.otherZone, b.siblings-a.siblings, b.softTaints-a.softTaints,
-		cmp.Compare(a.preference, b.preference), cmp.Compare(a.freeMilliCPU, b.freeMilliCPU),
+		// Less is better.
+		cmp.Compare(b.passedOver, a.passedOver),
+		cmp.Compare(b.otherZone, a.otherZone),
+		cmp.Compare(b.siblings, a.siblings),
+		cmp.Compare(b.softTaints, a.softTaints),
+		// More is better.
+		cmp.Compare(a.preference, b.preference),
+		cmp.Compare(a.freeMilliCPU, b.freeMilliCPU),
 	) > 0
 }
 
 // Elsewhere returns the best node that would admit a pod that was denied another, or "".
 // It leaves out those that the pod's scheduler has passed over.
 func (s *Survey) Elsewhere(p *Pod, deniedOn string, passedOver []string) (best string) {
-	c, chosenZone := s.candidateOf(p), s.zoneOf(deniedOn)
+	c := s.candidateOf(p)
+	chosenZone := s.zoneOf(deniedOn)
 	declinedIn := map[string]int{}
 	for _, name := range passedOver {
 		declinedIn[s.zoneOf(name)]++
@@ -51,12 +59,16 @@ func (s *Survey) Elsewhere(p *Pod, deniedOn string, passedOver []string) (best s
 		}
 		zone := n.Node.Labels[v1.LabelTopologyZone]
 		a := appeal{
-			passedOver: declinedIn[zone], otherZone: oneIf(zone != chosenZone), siblings: oneIf(n.Hosts(c.Controller)),
-			softTaints: untoleratedTaints(c.Pod, n.Node), preference: preferences.Score(n.Node),
+			passedOver:   declinedIn[zone],
+			otherZone:    oneIf(zone != chosenZone),
+			siblings:     oneIf(n.Hosts(c.Controller)),
+			softTaints:   untoleratedTaints(c.Pod, n.Node),
+			preference:   preferences.Score(n.Node),
 			freeMilliCPU: n.SeemsFree(v1.ResourceCPU),
 		}
 		if best == "" || a.beats(bestAppeal) {
-			best, bestAppeal = n.Node.Name, a
+			best = n.Node.Name
+			bestAppeal = a
 		}
 	}
 	return best

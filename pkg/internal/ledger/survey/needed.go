@@ -33,6 +33,7 @@ const fewestSpareSlots = 3
 
 // Keeping says which nodes to look for.
 type Keeping struct {
+	// Most is the most nodes to return.
 	Most int
 	// Kept has the nodes that are kept now.
 	Kept sets.Set[string]
@@ -43,46 +44,59 @@ type Keeping struct {
 // host is a node during one review.
 type host struct {
 	Node
+	// likeness is equal for nodes whose labels differ only in the host name.
 	likeness unique.Handle[string]
 	// received has the pods that were moved here, which would have to move again.
 	received []*judge.Candidate
-	// freeMilliCPU and freeMemory spare most nodes a verdict.
+	// freeMilliCPU and freeMemory are what seems free. They rule out most nodes without a verdict.
 	freeMilliCPU, freeMemory int64
-	gone                     bool
+	// gone says that its pods have all been moved away.
+	gone bool
 }
 
 // Needed returns the nodes whose pods seem to fit elsewhere, and do not.
-func (s *Survey) Needed(keeping Keeping) (needed []*v1.Node) {
+func (s *Survey) Needed(keeping Keeping) []*v1.Node {
+	var needed []*v1.Node
 	hosts := s.hosts()
-	emptiestFirst := slices.Clone(hosts)
-	slices.Reverse(emptiestFirst)
-	for _, h := range emptiestFirst {
+	for _, h := range slices.Backward(hosts) { // the emptiest first
 		if len(needed) == keeping.Most {
 			break
 		}
-		if !h.mayBeRemoved() && !keeping.Kept.Has(h.Node.Node.Name) {
+		if !h.mayBeRemoved() && !keeping.Kept.Has(h.object().Name) {
 			continue
 		}
 		pods := append(s.movable(h), h.received...)
-		// A pod that has once found no other node may need more than room.
-		isBought := slices.ContainsFunc(pods, func(c *judge.Candidate) bool {
-			return keeping.BoughtFor.Has(cmp.Or(c.Controller, c.UID))
-		})
-		switch all, phantom := h.seemsToEmpty(pods, hosts); {
-		case !all && !isBought:
-		case h.empty(pods, hosts):
+		seemToFit, meetPhantomRoom := h.moveAsAutoscaler(pods, hosts)
+		if !seemToFit && !keeping.wasBoughtForAny(pods) {
+			continue // the autoscaler keeps this node by itself
+		}
+		moved := h.moveForReal(pods, hosts)
+		if moved {
 			h.gone = true
-		case phantom && h.IsOpen() && h.hasSlotForKeep(keeping):
-			needed = append(needed, h.Node.Node)
+			continue
+		}
+		if meetPhantomRoom && h.IsOpen() && h.hasSlotForKeep(keeping) {
+			needed = append(needed, h.object())
 		}
 	}
 	return needed
 }
 
-// hasSlotForKeep counts a keep's own slot as spare, or the keep would come and go.
+// wasBoughtForAny reports whether a node was requested for one of the pods. Such
+// a pod has once found no other node, and may need more than room.
+func (k Keeping) wasBoughtForAny(pods []*judge.Candidate) bool {
+	return slices.ContainsFunc(pods, func(c *judge.Candidate) bool {
+		return k.BoughtFor.Has(cmp.Or(c.Controller, c.UID))
+	})
+}
+
+func (h *host) object() *v1.Node { return h.Node.Node }
+
+// hasSlotForKeep reports whether the node can spare a pod slot for our pod that
+// keeps it. That pod's own slot counts as spare, or it would come and go.
 func (h *host) hasSlotForKeep(keeping Keeping) bool {
 	spare := h.SeemsFree(v1.ResourcePods)
-	if keeping.Kept.Has(h.Node.Node.Name) {
+	if keeping.Kept.Has(h.object().Name) {
 		spare++
 	}
 	return spare >= fewestSpareSlots
@@ -91,7 +105,7 @@ func (h *host) hasSlotForKeep(keeping Keeping) bool {
 // hosts returns the nodes that are not on their way out, the fullest first.
 func (s *Survey) hosts() (hosts []*host) {
 	for _, n := range s.nodes {
-		if n.Node.Spec.Unschedulable || n.Node.DeletionTimestamp != nil || hasTaint(n.Node, taintDeleted) || hasTaint(n.Node, taintDisrupted) {
+		if isOnItsWayOut(n.Node) {
 			continue
 		}
 		for _, room := range n.LapsedUnseen {
@@ -100,12 +114,18 @@ func (s *Survey) hosts() (hosts []*host) {
 		unnamed := maps.Clone(n.Node.Labels)
 		delete(unnamed, v1.LabelHostname)
 		hosts = append(hosts, &host{
-			Node: n, likeness: unique.Make(labels.Set(unnamed).String()),
-			freeMilliCPU: n.SeemsFree(v1.ResourceCPU), freeMemory: n.SeemsFree(v1.ResourceMemory),
+			Node:         n,
+			likeness:     unique.Make(labels.Set(unnamed).String()),
+			freeMilliCPU: n.SeemsFree(v1.ResourceCPU),
+			freeMemory:   n.SeemsFree(v1.ResourceMemory),
 		})
 	}
 	slices.SortStableFunc(hosts, func(a, b *host) int { return cmp.Compare(b.Books.Used(v1.ResourceCPU), a.Books.Used(v1.ResourceCPU)) })
 	return hosts
+}
+
+func isOnItsWayOut(node *v1.Node) bool {
+	return node.Spec.Unschedulable || node.DeletionTimestamp != nil || hasTaint(node, taintDeleted) || hasTaint(node, taintDisrupted)
 }
 
 func hasTaint(node *v1.Node, key string) bool {
@@ -116,11 +136,13 @@ func hasTaint(node *v1.Node, key string) bool {
 // looks only at those that are at most half full, and taints the ones that it finds unneeded.
 func (h *host) mayBeRemoved() bool {
 	isHalfFree := func(name v1.ResourceName) bool { return 2*h.SeemsFree(name) >= h.Empty.Allocatable(name) }
-	node := h.Node.Node
-	return node.Labels[KarpenterLabel] != "" || hasTaint(node, taintCandidate) || isHalfFree(v1.ResourceCPU) && isHalfFree(v1.ResourceMemory)
+	if h.object().Labels[KarpenterLabel] != "" || hasTaint(h.object(), taintCandidate) {
+		return true
+	}
+	return isHalfFree(v1.ResourceCPU) && isHalfFree(v1.ResourceMemory)
 }
 
-// movable puts the largest pod first.
+// movable returns the pods that would need another node, the largest first.
 func (s *Survey) movable(h *host) (pods []*judge.Candidate) {
 	residents := h.Movable()
 	slices.SortFunc(residents, func(a, b *state.Resident) int {
@@ -128,7 +150,11 @@ func (s *Survey) movable(h *host) (pods []*judge.Candidate) {
 	})
 	for _, r := range residents {
 		c := judge.NewCandidate(&v1.Pod{}, r.Cost, false)
-		c.UID, c.Aligned, c.Controller, c.Now, c.Impatient = r.UID, r.Aligned, r.Controller, s.now, true
+		c.UID = r.UID
+		c.Aligned = r.Aligned
+		c.Controller = r.Controller
+		c.Now = s.now
+		c.Impatient = true
 		pods = append(pods, c)
 	}
 	return pods
@@ -140,27 +166,34 @@ func (h *host) mayTake(c *judge.Candidate, from *host) bool {
 	return milliCPU <= h.freeMilliCPU && memory <= h.freeMemory && h != from && !h.gone
 }
 
+// suits reports whether the pod's unknown affinities are likely to allow this host.
 func (h *host) suits(c *judge.Candidate, from *host) bool {
 	return h.likeness == from.likeness || h.Hosts(c.Controller)
 }
 
-func (h host) with(c *judge.Candidate) *host {
+// with returns a copy of the host that has received the pod.
+func (h *host) with(c *judge.Candidate) *host {
 	milliCPU, memory := c.Cost.Size()
-	h.Trial, h.received = h.With(c), append(slices.Clip(h.received), c)
-	h.freeMilliCPU, h.freeMemory = h.freeMilliCPU-milliCPU, h.freeMemory-memory
-	return &h
+	next := *h
+	next.Trial = h.With(c)
+	next.received = append(slices.Clip(h.received), c)
+	next.freeMilliCPU -= milliCPU
+	next.freeMemory -= memory
+	return &next
 }
 
-// seemsToEmpty moves the pods as an autoscaler would, and changes nothing. It reports
-// whether all of them seem to fit, and whether any is offered phantom room on a node that suits it.
-func (h *host) seemsToEmpty(pods []*judge.Candidate, hosts []*host) (all, phantom bool) {
+// moveAsAutoscaler moves the pods in thought, as an autoscaler would, and changes nothing. It
+// reports whether all of them seem to fit, and whether any is offered phantom room on a node that suits it.
+func (h *host) moveAsAutoscaler(pods []*judge.Candidate, hosts []*host) (all, phantom bool) {
 	hosts = slices.Clone(hosts)
 	for _, c := range pods {
 		seems := func(other *host) bool { return other.mayTake(c, h) && other.SeemsToFit(c.Cost) }
 		i := slices.IndexFunc(hosts, func(other *host) bool { return seems(other) && other.suits(c, h) })
 		if i >= 0 {
 			refusal := hosts[i].Verdict(c)
-			phantom = phantom || refusal != nil && refusal.Cause.IsLasting() && refusal.Cause.IsAboutRoom()
+			if refusal != nil && refusal.Cause.IsLasting() && refusal.Cause.IsAboutRoom() {
+				phantom = true
+			}
 		} else {
 			i = slices.IndexFunc(hosts, seems)
 		}
@@ -172,8 +205,9 @@ func (h *host) seemsToEmpty(pods []*judge.Candidate, hosts []*host) (all, phanto
 	return true, phantom
 }
 
-// empty puts each pod on the fullest node that suits it and really takes it, or changes nothing.
-func (h *host) empty(pods []*judge.Candidate, hosts []*host) bool {
+// moveForReal puts each pod on the fullest host that suits it and would admit it.
+// If some pod finds none, it changes nothing and returns false.
+func (h *host) moveForReal(pods []*judge.Candidate, hosts []*host) bool {
 	trial := slices.Clone(hosts)
 	for _, c := range pods {
 		i := slices.IndexFunc(trial, func(other *host) bool { return other.mayTake(c, h) && other.suits(c, h) && other.admits(c) })

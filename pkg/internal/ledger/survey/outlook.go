@@ -6,9 +6,10 @@ import (
 
 // Outlook is what awaits a pod on the nodes that it may use.
 type Outlook struct {
-	// Admitting is a node that would admit it now, or empty. If it is set, the rest is not.
+	// Admitting is a node that would admit it now, or empty. If it is set, Trap is nil.
 	Admitting string
-	// Trap is the refusal of a node that its scheduler could pick, and whose refusal will last. It is nil if there is none.
+	// Trap is a lasting refusal by a node on which the pod seems to fit, so that
+	// its scheduler could pick that node again and again. It is nil if there is none.
 	Trap *judge.Refusal
 }
 
@@ -51,10 +52,8 @@ func (s *Survey) HasCapableNode(p *Pod) bool {
 	return false
 }
 
-func (n *Node) admits(c *judge.Candidate) bool {
-	seemsToFit, refusal := n.Try(c)
-	return seemsToFit && refusal == nil
-}
+// admits reports whether both stock filters and the ledger see room for the pod.
+func (n *Node) admits(c *judge.Candidate) bool { return n.SeemsToFit(c.Cost) && n.Verdict(c) == nil }
 
-// admitsWhenFresh asks a new node like this one, which has only its system pods.
+// admitsWhenFresh reports whether a new node like this one, with only its system pods, would admit the pod.
 func (n *Node) admitsWhenFresh(c *judge.Candidate) bool { return n.Fresh(n.Empty).Judge(c) == nil }

@@ -29,12 +29,14 @@ type Shortage struct {
 	OnKarpenter bool
 }
 
-// ShortageOf returns nil unless a new node is the cure. It is not if some node
-// is about to admit the pod, or if no node like those that it may use could.
+// ShortageOf says what would make an autoscaler add a node for the pod. It returns
+// nil if some node admits the pod or is about to, or if a new node would not help.
 func (s *Survey) ShortageOf(p *Pod) *Shortage {
 	c := s.candidateOf(p)
 	shortage := &Shortage{Phantom: true, Size: c.Cost.WithoutPorts()}
+	// A new copy of a capable node would admit the pod. A refusing one only seems to have room.
 	var capable, refusing []*Node
+	// larger is the least that seems to fit on no refusing node.
 	larger := shortage.Size
 	for i := range s.nodes {
 		n := &s.nodes[i]
@@ -69,7 +71,8 @@ func (s *Survey) ShortageOf(p *Pod) *Shortage {
 	shortage.Phantom = shortage.Phantom && slices.ContainsFunc(refusing, fitsWhenFresh)
 	shortage.Zones = zonesOf(capable)
 	if shortage.Phantom {
-		shortage.Size, shortage.Zones = larger, zonesOf(refusing)
+		shortage.Size = larger
+		shortage.Zones = zonesOf(refusing)
 	}
 	return shortage
 }

@@ -31,7 +31,7 @@ type Node struct {
 	LapsedUnseen []*admission.Pod
 }
 
-// Survey is safe for concurrent use, but for Assume.
+// Survey is every node at one moment. All its methods but Assume are safe for concurrent use.
 type Survey struct {
 	// nodes is in order of name.
 	nodes         []Node
@@ -39,9 +39,9 @@ type Survey struct {
 	now           time.Time
 }
 
-// New takes the nodes in order of name.
+// New returns a survey of nodes that are in order of name.
 func New(nodes []Node, startupTaints []string, now time.Time) *Survey {
-	return &Survey{nodes, startupTaints, now}
+	return &Survey{nodes: nodes, startupTaints: startupTaints, now: now}
 }
 
 // Size returns the number of nodes.
@@ -90,8 +90,14 @@ func NewPod(pod *v1.Pod, exempt bool) *Pod {
 
 // Kind is equal for two pods that get the same answers.
 func (p *Pod) Kind() string {
-	c, spec := p.candidate, &p.candidate.Pod.Spec
-	constraints := v1.PodSpec{Priority: spec.Priority, NodeSelector: spec.NodeSelector, Tolerations: spec.Tolerations, Affinity: spec.Affinity}
+	c := p.candidate
+	spec := &p.candidate.Pod.Spec
+	constraints := v1.PodSpec{
+		Priority:     spec.Priority,
+		NodeSelector: spec.NodeSelector,
+		Tolerations:  spec.Tolerations,
+		Affinity:     spec.Affinity,
+	}
 	encoded, _ := constraints.Marshal() // it sorts maps, and cannot fail
 	return fmt.Sprint(c.Controller, c.Cost.Shape(), c.Needs.Shape(), string(encoded))
 }
@@ -101,8 +107,10 @@ func (p *Pod) HasUnknownConstraints() bool {
 	spec := &p.candidate.Pod.Spec
 	isHard := func(c v1.TopologySpreadConstraint) bool { return c.WhenUnsatisfiable == v1.DoNotSchedule }
 	isClaim := func(v v1.Volume) bool { return v.PersistentVolumeClaim != nil }
-	return len(fwk.GetPodAffinityTerms(spec.Affinity))+len(fwk.GetPodAntiAffinityTerms(spec.Affinity)) > 0 ||
-		slices.ContainsFunc(spec.TopologySpreadConstraints, isHard) || slices.ContainsFunc(spec.Volumes, isClaim)
+	return len(fwk.GetPodAffinityTerms(spec.Affinity)) > 0 ||
+		len(fwk.GetPodAntiAffinityTerms(spec.Affinity)) > 0 ||
+		slices.ContainsFunc(spec.TopologySpreadConstraints, isHard) ||
+		slices.ContainsFunc(spec.Volumes, isClaim)
 }
 
 // mayUse reports whether stock filters let the pod onto the node, room and other pods aside.
@@ -110,9 +118,11 @@ func (p *Pod) mayUse(n *Node) bool {
 	return (!n.Node.Spec.Unschedulable || p.ignoresCordons) && p.placement.Allows(n.Node, nil)
 }
 
-// candidateOf leaves out holds, which end before an answer from here takes effect.
+// candidateOf returns the pod at the survey's moment. No hold counts against it,
+// because holds end before an answer from here takes effect.
 func (s *Survey) candidateOf(p *Pod) *judge.Candidate {
 	c := p.candidate.WithoutHolds()
-	c.Now, c.Impatient = s.now, true
+	c.Now = s.now
+	c.Impatient = true
 	return c
 }

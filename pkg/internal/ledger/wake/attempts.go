@@ -18,16 +18,21 @@ import (
 	"github.com/preadmit/preadmit/pkg/internal/ledger/state"
 )
 
+// mostDenials bounds how many denied nodes one attempt leaves out.
 const mostDenials = 16
 
+// attempts is what is remembered of one pod from one attempt to the next.
 type attempts struct {
-	held      time.Duration
-	heldSince time.Time // zero unless the pod is being held
-	// deniedOn is the nodes of its unbroken run of denials.
+	// held is how long holds have delayed the pod, not counting the present one.
+	held time.Duration
+	// heldSince is when the present hold began, or zero.
+	heldSince time.Time
+	// deniedOn has the nodes of the pod's unbroken run of denials.
 	deniedOn []string
 }
 
-// Begin ends the pod's wait. It returns how long that was a hold, and the nodes to leave out.
+// Begin ends the pod's wait, because a new attempt starts. It returns how long
+// that wait was a hold, and the nodes that this attempt leaves out.
 func (ws *Waits) Begin(pod *v1.Pod, exists bool, now time.Time) (heldFor time.Duration, deniedOn []string) {
 	denied := judge.DeniedNode(pod)
 	wasDenied := exists && denied != ""
@@ -56,15 +61,16 @@ func (ws *Waits) startHold(c *judge.Candidate) {
 	ws.attempts[c.UID] = past
 }
 
-// HoldsEnd returns when the pod will have been held for so long, if held from now on.
-func (ws *Waits) HoldsEnd(uid types.UID, most time.Duration, now time.Time) time.Time {
+// HoldsEnd returns when the pod will have been held for maxHold in total, if it is held from now on.
+func (ws *Waits) HoldsEnd(uid types.UID, maxHold time.Duration, now time.Time) time.Time {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	past := ws.attempts[uid]
-	return state.Earliest(now, past.heldSince).Add(most - past.held)
+	start := state.Earliest(now, past.heldSince)
+	return start.Add(maxHold - past.held)
 }
 
-// Placed is for an attempt that has chosen a node. Holds on the others delayed nothing.
+// Placed follows an attempt that has chosen a node. Holds on other nodes did not delay it, so they do not count.
 func (ws *Waits) Placed(uid types.UID) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
@@ -75,15 +81,14 @@ func (ws *Waits) Placed(uid types.UID) {
 	}
 }
 
-// Forget is for a pod that is bound or gone.
+// Forget drops all that is known of a pod that is bound or gone.
 func (ws *Waits) Forget(uid types.UID) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
-	ws.end(uid, false)
+	ws.forget(uid)
 }
 
-func (ws *Waits) end(uid types.UID, willTryAgain bool) {
-	if delete(ws.waits, uid); !willTryAgain {
-		delete(ws.attempts, uid)
-	}
+func (ws *Waits) forget(uid types.UID) {
+	delete(ws.waits, uid)
+	delete(ws.attempts, uid)
 }
