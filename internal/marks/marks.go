@@ -3,6 +3,7 @@ package marks
 
 import (
 	"context"
+	"iter"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -39,6 +40,29 @@ func IsParked(pod *v1.Pod) bool { return slices.ContainsFunc(pod.Spec.Scheduling
 // WithoutParking returns the scheduling gates that are not ours.
 func WithoutParking(gates []v1.PodSchedulingGate) []v1.PodSchedulingGate {
 	return slices.DeleteFunc(slices.Clone(gates), isParkingGate)
+}
+
+// ParkedPods yields every parked pod, or an error. It holds one page of pods at a time.
+func ParkedPods(ctx context.Context, client kubernetes.Interface) iter.Seq2[*v1.Pod, error] {
+	return func(yield func(*v1.Pod, error) bool) {
+		options := metav1.ListOptions{FieldSelector: "spec.nodeName=", Limit: 500}
+		for {
+			page, err := client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, options)
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			for i := range page.Items {
+				if IsParked(&page.Items[i]) && !yield(&page.Items[i], nil) {
+					return
+				}
+			}
+			if page.Continue == "" {
+				return
+			}
+			options.Continue = page.Continue
+		}
+	}
 }
 
 // Unpark takes our scheduling gate off a pod, and leaves any other.

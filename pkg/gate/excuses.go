@@ -38,7 +38,8 @@ func (e Excuse) Meaning() string {
 
 const (
 	// Denials may take a fifth of kube-scheduler's default rate of 50 requests a second.
-	denialsPerSecond, denialBurst = 5, 80
+	denialsPerSecond = 5
+	denialBurst      = 80
 	// mostCriticalDenials lets a critical pod through after about a minute.
 	mostCriticalDenials = 10
 	// mostPassedOver nominations show that the pod has constraints which rule out the nodes that would admit it.
@@ -54,15 +55,14 @@ func (g *Gate) excuse(b *refusedBinding) Excuse {
 		return Critical
 	}
 	g.mu.Lock()
-	withinBudget := g.scheduler(b.Pod.Spec.SchedulerName).budget.AllowN(b.at, 1)
+	isWithinBudget := g.scheduler(b.Pod.Spec.SchedulerName).budget.AllowN(b.at, 1)
 	g.mu.Unlock()
-	// A scheduler may see a want of room for itself once it has caught up, so that must happen twice.
+	// One preemption may have been for room that another pod then took, so for room it must happen twice.
+	keepsPreempting := b.hasPreempted && (!isAboutRoom || b.past.preemptions > 0)
 	switch {
-	case !b.trap:
-		return ""
-	case b.preempted && (!isAboutRoom || b.past.preemptions > 0) && g.hasNowhereToGo(b):
+	case keepsPreempting && g.hasNowhereToGo(b):
 		return PreemptsInVain
-	case !withinBudget && (!isAboutRoom || b.past.traps > 0) && g.hasNowhereToGo(b):
+	case !isWithinBudget && b.isProvenTrap() && g.hasNowhereToGo(b):
 		return OverBudget
 	default:
 		return ""
@@ -70,7 +70,8 @@ func (g *Gate) excuse(b *refusedBinding) Excuse {
 }
 
 func (g *Gate) hasNowhereToGo(b *refusedBinding) bool {
-	pod, cluster := survey.NewPod(b.Pod, ledger.Exempt(b.Pod)), g.surveys.recent(b.at)
+	pod := survey.NewPod(b.Pod, ledger.Exempt(b.Pod))
+	cluster := g.surveys.recent(b.at)
 	if !pod.HasUnknownConstraints() {
 		return cluster.OutlookOf(pod).Admitting == ""
 	}

@@ -1,6 +1,8 @@
 package gate_test
 
 import (
+	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -13,7 +15,8 @@ import (
 )
 
 func TestAReservationIsKeyedByUIDAndLapsesIfItsWriteNeverLands(t *testing.T) {
-	inWorld(t, gate.Options{}, func(w *world) {
+	var lapsed atomic.Int64
+	inWorld(t, gate.Options{Lapsed: func(writes int) { lapsed.Add(int64(writes)) }}, func(w *world) {
 		w.expectDenied(false, w.Bind(makePod("a", "6").Obj(), "n", true, nil))
 		w.expectDenied(false, w.Bind(makePod("a", "6").Obj(), "n", true, nil))
 		verdict := w.Bind(makePod("b", "6").Obj(), "n", true, nil)
@@ -23,8 +26,8 @@ func TestAReservationIsKeyedByUIDAndLapsesIfItsWriteNeverLands(t *testing.T) {
 			w.Fatalf("got %+v, want %s", verdict, want)
 		}
 		w.pass(15 * time.Second)
-		if lapsed := w.Sweep().Lapsed; lapsed != 1 {
-			w.Errorf("%d reservations lapsed", lapsed)
+		if lapsed.Load() != 1 {
+			w.Errorf("%d reservations lapsed", lapsed.Load())
 		}
 		w.expectDenied(false, w.Bind(makePod("b", "6").Obj(), "n", true, nil))
 	})
@@ -42,17 +45,16 @@ func TestNeitherAResizeNorANodeNamePodOvertakesABinding(t *testing.T) {
 				w.see(makePod("db", "3").Node("n").Obj())
 				w.expectDenied(false, w.Bind(makePod("web", "5").Obj(), "n", true, nil))
 				verdict := write(w)
-				if verdict.Denied || w.Landed(verdict.After) {
+				if verdict.Denied || !slices.ContainsFunc(verdict.After, w.IsInFlight) {
 					w.Fatalf("got %+v, want it to wait", verdict)
 				}
 				w.expectDenied(true, w.Bind(makePod("later", "1").Obj(), "n", true, nil))
 				w.see(makePod("web", "5").Node("n").Obj())
-				if !w.Landed(verdict.After) {
+				if slices.ContainsFunc(verdict.After, w.IsInFlight) {
 					w.Error("it still waits")
 				}
 				// The write never lands, so its room comes back.
 				w.pass(3 * time.Second)
-				w.Sweep()
 				w.expectDenied(false, w.Bind(makePod("later", "1").Obj(), "n", true, nil))
 			})
 		})
@@ -63,12 +65,11 @@ func TestAPredictedDebtSparesCriticalAndNodeNamePodsAndLapses(t *testing.T) {
 	inWorld(t, gate.Options{DenyNodeName: true}, func(w *world) {
 		w.see(agent("9"))
 		w.expectDenied(false, w.Bind(makePod("dns", "500m").Priority(scheduling.SystemCriticalPriority).Obj(), "n", true, nil))
-		for denials := 1; denials <= gate.StuckAfter; denials++ {
-			if got := w.Bind(makePod("web", "1").Obj(), "n", true, nil).Denials; got != denials {
-				w.Fatalf("%d denials in a row, want %d", got, denials)
-			}
+		for range 3 {
+			w.expectDenied(true, w.Bind(makePod("web", "1").Obj(), "n", true, nil))
 		}
-		if stuck := w.Sweep().Stuck; stuck != 1 {
+		w.expectEvent("RepeatedlyDenied")
+		if stuck := w.Status().Stuck; stuck != 1 {
 			w.Errorf("%d pods are stuck", stuck)
 		}
 		w.pass(30 * time.Second)

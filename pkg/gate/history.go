@@ -1,7 +1,10 @@
 package gate
 
+// The gate remembers each pod's denials, to steer it and to notice when it can run nowhere.
+//
+// Bound: the record ends when a binding of the pod is allowed, or historyTimeout after its last denial.
+
 import (
-	"maps"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -13,103 +16,110 @@ import (
 )
 
 const (
-	// StuckAfter is how many denials in a row show that a scheduler keeps picking
-	// nodes that the gate denies.
-	StuckAfter = 3
+	// stuckAfter is how many denials in a row show that a scheduler keeps picking nodes that the gate denies.
+	stuckAfter = 3
 	// historyTimeout is well beyond a scheduler's longest backoff, and beyond giveUpTime.
 	historyTimeout = 2 * time.Minute
 	// longestBackoff is kube-scheduler's.
 	longestBackoff = 10 * time.Second
 )
 
-// denial is a pod's unbroken run of denials.
-// A stored one is never changed.
-type denial struct {
+// denials is a pod's unbroken run of denials. A stored one is replaced, and never changed.
+type denials struct {
 	pod types.NamespacedName
-	// at and node are those of the last.
-	at   time.Time
-	node string
-	// Of all its denials, so many were for holds, so many for traps, and so many came after it had preempted.
+	// lastAt and lastNode are those of the last denial.
+	lastAt   time.Time
+	lastNode string
+	// count is of all. Of those, so many were holds, so many were traps, and so many came after the pod had preempted.
 	count, holds, traps, preemptions int
-	// rebound says that we have sent the binding again ourselves.
-	rebound bool
+	// isRebound says that we have sent the binding again ourselves.
+	isRebound bool
 	steering
 }
 
-// refusedBinding is a binding whose pod does not fit.
+// nextHoldCost is how long one more hold would delay the pod. kube-scheduler
+// doubles its backoff with each error, and ends backoffs on whole seconds.
+func (d *denials) nextHoldCost() time.Duration {
+	backoff := time.Second << min(d.holds, 4)
+	return min(backoff, longestBackoff) + time.Second
+}
+
+// refusedBinding is a binding whose pod does not fit, and which the gate may deny.
 type refusedBinding struct {
 	ledger.Write
 	refusal *judge.Refusal
-	past    denial
+	past    denials
 	at      time.Time
-	// seemsToFit says that the scheduler may pick the node again, even when it has caught up.
+	// seemsToFit says that stock filters see room there, even once the scheduler has caught up.
 	seemsToFit bool
-	// trap says that it is also refused there for a lasting cause.
-	trap bool
-	// preempted says that the scheduler has evicted pods for this binding, or in vain for another pod of its workload.
-	preempted bool
+	// isTrap says that the scheduler may pick the node again and again, and that the refusal will last.
+	isTrap bool
+	// hasPreempted says that the scheduler has evicted pods for this binding, or in vain for another pod of its workload.
+	hasPreempted bool
 }
 
-// retryAfter is how long kube-scheduler waits after one more error. It ends backoffs on whole seconds.
-func retryAfter(errors int) time.Duration {
-	return min(time.Second<<min(errors, 4), longestBackoff) + time.Second
+func (g *Gate) newRefusedBinding(write ledger.Write, refusal *judge.Refusal, past denials, now time.Time) *refusedBinding {
+	b := &refusedBinding{Write: write, refusal: refusal, past: past, at: now, seemsToFit: refusal.SeemsToFit(write.Cost)}
+	b.isTrap = refusal.Cause.IsLasting() && (b.seemsToFit || !refusal.Cause.IsAboutRoom())
+	if b.isTrap {
+		isOurNomination := past.nominated == write.Node
+		hasVictims := !isOurNomination && g.ledger.HasPreempted(write.Pod.UID, write.Node)
+		b.hasPreempted = hasVictims || g.preemptsInVain(write.Pod)
+	}
+	return b
+}
+
+// isProvenTrap wants a lack of room to show twice, since a scheduler may see it for itself once it has caught up.
+func (b *refusedBinding) isProvenTrap() bool {
+	return b.isTrap && (!b.refusal.Cause.IsAboutRoom() || b.past.traps > 0)
 }
 
 // beginReview returns the pod's denials so far, and whether the gate may deny its scheduler's bindings.
-func (g *Gate) beginReview(pod *v1.Pod) (past denial, enforces bool) {
+func (g *Gate) beginReview(pod *v1.Pod) (past denials, isEnforced bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if d := g.denials[pod.UID]; d != nil {
 		past = *d
 	}
-	if past.count > 0 && !past.rebound {
+	if past.count > 0 && !past.isRebound {
 		g.noteRetry(pod.Spec.SchedulerName)
 	}
 	return past, g.enforces(pod.Spec.SchedulerName)
 }
 
-func (g *Gate) refusedBinding(write ledger.Write, refusal *judge.Refusal, past denial, now time.Time) *refusedBinding {
-	b := &refusedBinding{Write: write, refusal: refusal, past: past, at: now, seemsToFit: refusal.SeemsToFit(write.Cost)}
-	b.trap = refusal.Cause.IsLasting() && (b.seemsToFit || !refusal.Cause.IsAboutRoom())
-	if b.trap {
-		hasVictims := past.nominated != write.Node && g.ledger.HasPreempted(write.Pod.UID, write.Node)
-		b.preempted = hasVictims || g.preemptsInVain(write.Pod)
-	}
-	return b
-}
-
-// endReview returns the number of the pod's denials in a row. refused is nil unless the gate could have denied it.
-func (g *Gate) endReview(pod *v1.Pod, refused *refusedBinding, denied bool, now time.Time) (denials int) {
+// noteAllowed ends the pod's denials. letThrough is nil unless the gate could have denied it.
+func (g *Gate) noteAllowed(pod *v1.Pod, letThrough *refusedBinding, now time.Time) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if refused != nil && refused.trap {
-		g.noteTrapped(refused)
+	if letThrough == nil {
+		g.noteFoundNode(pod)
+	} else if letThrough.isTrap {
+		g.noteTrapped(letThrough)
 	}
-	if refused != nil {
-		g.loop.Poke()
-	} else {
-		g.noteAdmitted(pod)
-	}
-	if !denied {
-		delete(g.denials, pod.UID)
-		g.allowed[pod.UID] = now
-		return 0
-	}
-	d := refused.past
-	d.pod = types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}
-	d.at, d.node, d.count = now, refused.Node, d.count+1
-	if refused.refusal.Cause.IsHold() {
+	delete(g.denials, pod.UID)
+	g.allowed[pod.UID] = now
+}
+
+func (g *Gate) noteDenied(b *refusedBinding) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	d := b.past
+	d.pod = types.NamespacedName{Namespace: b.Pod.Namespace, Name: b.Pod.Name}
+	d.lastAt = b.at
+	d.lastNode = b.Node
+	d.count++
+	if b.refusal.Cause.IsHold() {
 		d.holds++
 	}
-	if refused.trap {
+	if b.isTrap {
 		d.traps++
+		g.noteTrapped(b)
 	}
-	if refused.preempted {
+	if b.hasPreempted {
 		d.preemptions++
 	}
-	d.steering = d.after(refused)
-	g.denials[pod.UID] = &d
-	return d.count
+	d.steering = d.afterDenial(b)
+	g.denials[b.Pod.UID] = &d
 }
 
 func (g *Gate) onPodUpdate(oldObject, newObject any) {
@@ -129,43 +139,11 @@ func (g *Gate) onPodUpdate(oldObject, newObject any) {
 
 func (g *Gate) onBound(pod *feed.BoundPod) {
 	g.mu.Lock()
-	_, reviewed := g.allowed[pod.UID]
+	_, wasReviewed := g.allowed[pod.UID]
 	delete(g.allowed, pod.UID)
 	delete(g.denials, pod.UID)
 	g.mu.Unlock()
-	if !reviewed && g.options.Unreviewed != nil {
+	if !wasReviewed && g.options.Unreviewed != nil {
 		g.options.Unreviewed(pod.Namespace)
 	}
-}
-
-// Sweep is what one call of Gate.Sweep found.
-type Sweep struct {
-	// Lapsed counts the writes that were allowed and never landed.
-	Lapsed int
-	// Stuck counts the pods with StuckAfter denials in a row that are still being denied.
-	Stuck int
-	// Parked counts the pods that have our scheduling gate, as of the leader's last look.
-	Parked int
-	// GaveUp names the schedulers that are only audited because one of them did not retry a denied binding.
-	GaveUp []string
-	// Idle says that no sweep is needed before the next review.
-	Idle bool
-}
-
-// Sweep ends the reservations of writes that never landed, and forgets old reviews.
-func (g *Gate) Sweep() Sweep {
-	now := g.options.Clock.Now()
-	lapsed, more := g.ledger.Lapse(now)
-	g.ledger.Due(now) // schedulers retry by themselves; this only drops finished waits
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	maps.DeleteFunc(g.allowed, func(_ types.UID, at time.Time) bool { return now.Sub(at) > historyTimeout })
-	maps.DeleteFunc(g.denials, func(_ types.UID, d *denial) bool { return now.Sub(d.at) > historyTimeout })
-	sweep := Sweep{Lapsed: lapsed, Parked: len(g.parking.announced), GaveUp: g.gaveUp(), Idle: !more && len(g.allowed)+len(g.denials) == 0}
-	for _, d := range g.denials {
-		if d.count >= StuckAfter && now.Sub(d.at) < giveUpTime {
-			sweep.Stuck++
-		}
-	}
-	return sweep
 }

@@ -35,7 +35,7 @@ const (
 	mostWorkloads = 500
 )
 
-// workload is one whose pods have been denied for a lasting cause. A stored one is never changed.
+// workload is one whose pods have been denied for a lasting cause. A stored one is replaced, and never changed.
 type workload struct {
 	// denied is its last such pod. It is nil for a workload that another leader parked.
 	denied   *v1.Pod
@@ -44,16 +44,22 @@ type workload struct {
 	preempts bool
 }
 
+// isTrapped reports whether one of the workload's pods, with this outlook, could only be denied again and again.
+func (w *workload) isTrapped(outlook survey.Outlook) bool {
+	return outlook.IsHopeless() || w.preempts && outlook.Admitting == ""
+}
+
 // parking is the leader's view of the parked pods. Only its loop changes it.
 type parking struct {
-	lookAt time.Time
 	// lots has an entry for each controller whose new pods are shown to the gate. It needs the gate's lock.
 	lots map[types.UID]*lot
-	// announced has the parked pods that have had their event, and needs the gate's lock too.
+	// announced has the parked pods that have had their event. It needs the gate's lock too.
 	announced sets.Set[types.UID]
-	// released has those that may go, until the watch shows that.
+
+	nextLook time.Time
+	// released has the pods that may go, until the watch shows that they have.
 	released []*waiting.Pod
-	// checked has the last denial of each workload that was found to have a node to go to.
+	// checked has the time of the denial for which each workload was last found to have a node.
 	checked map[types.UID]time.Time
 }
 
@@ -64,18 +70,20 @@ func mayBeParked(pod *v1.Pod) bool {
 
 // noteTrapped needs the gate's lock.
 func (g *Gate) noteTrapped(b *refusedBinding) {
-	// A scheduler may see a want of room for itself once it has caught up, so that must happen twice.
-	isProven := !b.refusal.Cause.IsAboutRoom() || b.past.traps > 0
 	controller := waiting.ControllerOf(b.Pod)
-	last := g.workloads[controller]
-	if !mayBeParked(b.Pod) || !isProven && last == nil {
+	last, isKnown := g.workloads[controller]
+	if !mayBeParked(b.Pod) || !b.isProvenTrap() && !isKnown {
 		return
 	}
-	g.workloads[controller] = &workload{denied: b.Pod, deniedAt: b.at, preempts: b.preempted && isProven || last != nil && last.preempts}
+	preempts := b.hasPreempted && b.isProvenTrap()
+	if isKnown && last.preempts {
+		preempts = true
+	}
+	g.workloads[controller] = &workload{denied: b.Pod, deniedAt: b.at, preempts: preempts}
 }
 
-// noteAdmitted is for a pod that has found a node. The rest of its workload may preempt again. It needs the gate's lock.
-func (g *Gate) noteAdmitted(pod *v1.Pod) {
+// noteFoundNode lets the rest of the pod's workload preempt again. It needs the gate's lock.
+func (g *Gate) noteFoundNode(pod *v1.Pod) {
 	controller := waiting.ControllerOf(pod)
 	if w := g.workloads[controller]; w != nil && w.preempts {
 		g.workloads[controller] = &workload{denied: w.denied, deniedAt: w.deniedAt}
@@ -93,26 +101,29 @@ func (g *Gate) preemptsInVain(pod *v1.Pod) bool {
 func (g *Gate) Park(pod *v1.Pod) bool {
 	controller := waiting.ControllerOf(pod)
 	g.mu.Lock()
-	w, isShown, enforces := g.workloads[controller], g.parking.lots[controller] != nil, g.enforces(pod.Spec.SchedulerName)
+	w := g.workloads[controller]
+	hasLot := g.parking.lots[controller] != nil
 	g.mu.Unlock()
-	if w == nil || !isShown || !enforces || !mayBeParked(pod) || marks.IsParked(pod) {
+	if w == nil || !hasLot || !g.enforcesOn(pod) || !mayBeParked(pod) || marks.IsParked(pod) {
 		return false
 	}
-	return w.isTrapped(g.surveys.recent(g.options.Clock.Now()).OutlookOf(survey.NewPod(pod, false)))
-}
-
-func (w *workload) isTrapped(outlook survey.Outlook) bool {
-	return outlook.IsHopeless() || w.preempts && outlook.Admitting == ""
+	cluster := g.surveys.recent(g.options.Clock.Now())
+	return w.isTrapped(cluster.OutlookOf(survey.NewPod(pod, false)))
 }
 
 func (g *Gate) planParking(cluster *assumptions, wishes *reconcile.Wishes, now time.Time) {
 	p := &g.parking
 	g.openLots(cluster, now)
-	if now.Before(p.lookAt) {
-		wishes.AskAgain(p.lookAt)
+	if now.Before(p.nextLook) {
+		wishes.AskAgain(p.nextLook)
 	} else {
-		g.lookAtParked(cluster, wishes, now)
+		p.nextLook = now.Add(parkingInterval)
+		g.lookAtLots(cluster, wishes, now)
 	}
+	if len(p.lots) > 0 {
+		wishes.AskAgain(p.nextLook)
+	}
+
 	p.released = slices.DeleteFunc(p.released, func(pod *waiting.Pod) bool {
 		current := g.waiting.Get(pod.UID)
 		return current == nil || !marks.IsParked(current.Pod)
@@ -120,22 +131,20 @@ func (g *Gate) planParking(cluster *assumptions, wishes *reconcile.Wishes, now t
 	for _, pod := range p.released {
 		wishes.Release = append(wishes.Release, pod.Pod)
 	}
-	wishes.Parking = slices.Sorted(maps.Keys(p.lots))
-	wishes.Parking = wishes.Parking[:min(len(wishes.Parking), mostWorkloads)]
-	if len(p.lots) > 0 {
-		wishes.AskAgain(p.lookAt)
-	}
+	controllers := slices.Sorted(maps.Keys(p.lots))
+	wishes.Parking = controllers[:min(len(controllers), mostWorkloads)]
 }
 
 // openLots starts to park the workloads whose latest denied pod has nowhere to go.
 func (g *Gate) openLots(cluster *assumptions, now time.Time) {
 	p := &g.parking
 	g.mu.Lock()
-	maps.DeleteFunc(g.workloads, func(uid types.UID, w *workload) bool {
-		return p.lots[uid] == nil && now.Sub(w.deniedAt) > parkingLinger
+	maps.DeleteFunc(g.workloads, func(controller types.UID, w *workload) bool {
+		return p.lots[controller] == nil && now.Sub(w.deniedAt) > parkingLinger
 	})
 	workloads := maps.Clone(g.workloads)
 	g.mu.Unlock()
+
 	checked := map[types.UID]time.Time{}
 	for controller, w := range workloads {
 		checked[controller] = w.deniedAt
@@ -152,50 +161,43 @@ func (g *Gate) openLots(cluster *assumptions, now time.Time) {
 	p.checked = checked
 }
 
-func (g *Gate) lookAtParked(cluster *assumptions, wishes *reconcile.Wishes, now time.Time) {
+// lookAtLots releases the pods that may go, and closes the lots that are no longer needed.
+func (g *Gate) lookAtLots(cluster *assumptions, wishes *reconcile.Wishes, now time.Time) {
 	p := &g.parking
-	p.lookAt = now.Add(parkingInterval)
-	byController, order := map[types.UID][]*waiting.Pod{}, []types.UID{}
+	controllers, podsOf := g.waitingInLots()
 	parked := sets.New[types.UID]()
-	for _, pod := range g.waiting.Where(func(pod *waiting.Pod) bool {
-		return marks.IsParked(pod.Pod) || p.lots[waiting.ControllerOf(pod.Pod)] != nil
-	}) {
-		controller := waiting.ControllerOf(pod.Pod)
-		if byController[controller] == nil {
-			order = append(order, controller)
+	hasParked := sets.New[types.UID]()
+	for _, controller := range controllers {
+		look := g.newLook(controller, podsOf[controller], cluster, now)
+		p.released = append(p.released, look.release(wishes)...)
+		for _, pod := range podsOf[controller] {
+			if marks.IsParked(pod.Pod) {
+				parked.Insert(pod.UID)
+				hasParked.Insert(controller)
+			}
 		}
-		byController[controller] = append(byController[controller], pod)
-		if marks.IsParked(pod.Pod) {
-			parked.Insert(pod.UID)
-		}
-	}
-	g.mu.Lock()
-	for _, controller := range order {
-		if p.lots[controller] == nil {
-			p.lots[controller] = g.newLot(now)
-		}
-		if g.workloads[controller] == nil {
-			g.workloads[controller] = &workload{deniedAt: now}
-		}
-	}
-	workloads := maps.Clone(g.workloads)
-	announced := p.announced
-	p.announced = parked
-	g.mu.Unlock()
-
-	for _, controller := range order {
-		pods := byController[controller]
-		g.mu.Lock()
-		enforces := g.enforces(pods[0].Spec.SchedulerName)
-		g.mu.Unlock()
-		look := lotLook{lot: p.lots[controller], workload: workloads[controller], pods: pods, released: p.released, announced: announced, cluster: cluster, now: now}
-		p.released = append(p.released, look.release(enforces, wishes)...)
 	}
 
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	p.announced = parked
 	maps.DeleteFunc(p.lots, func(controller types.UID, _ *lot) bool {
-		hasParked := slices.ContainsFunc(byController[controller], func(pod *waiting.Pod) bool { return parked.Has(pod.UID) })
-		return !hasParked && now.Sub(g.workloads[controller].deniedAt) > parkingLinger
+		return !hasParked.Has(controller) && now.Sub(g.workloads[controller].deniedAt) > parkingLinger
 	})
+}
+
+// waitingInLots groups the pods that are parked, or whose workload has a lot. The controller of the most important pod comes first.
+func (g *Gate) waitingInLots() (controllers []types.UID, podsOf map[types.UID][]*waiting.Pod) {
+	isInALot := func(pod *waiting.Pod) bool {
+		return marks.IsParked(pod.Pod) || g.parking.lots[waiting.ControllerOf(pod.Pod)] != nil
+	}
+	podsOf = map[types.UID][]*waiting.Pod{}
+	for _, pod := range g.waiting.Where(isInALot) {
+		controller := waiting.ControllerOf(pod.Pod)
+		if podsOf[controller] == nil {
+			controllers = append(controllers, controller)
+		}
+		podsOf[controller] = append(podsOf[controller], pod)
+	}
+	return controllers, podsOf
 }

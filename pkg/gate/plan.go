@@ -5,43 +5,28 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
-	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/preadmit/preadmit/pkg/internal/ledger"
 	"github.com/preadmit/preadmit/pkg/internal/ledger/judge"
-	"github.com/preadmit/preadmit/pkg/internal/ledger/survey"
 	"github.com/preadmit/preadmit/pkg/internal/reconcile"
-	"github.com/preadmit/preadmit/pkg/internal/standin"
 	"github.com/preadmit/preadmit/pkg/internal/waiting"
 )
 
-// Lead has this gate steer, park and ask for nodes until ctx ends. It writes
-// nothing while mayWrite is false. It returns at once, and needs the option Client.
+// Lead has this gate steer, park and ask for nodes until ctx ends. It starts no
+// round of writes while mayWrite is false. It returns at once, and needs the option Client.
 func (g *Gate) Lead(ctx context.Context, mayWrite func() bool) {
 	g.mu.Lock()
-	g.inherited = false
+	g.hasInherited = false
 	g.mu.Unlock()
 	g.loop.Lead(ctx, func() bool { return g.Synced() && mayWrite() })
 }
 
-// JobNamespace returns the namespace of the Jobs that ask for a node or keep one.
-func (g *Gate) JobNamespace() string {
-	return standin.Home(g.options.Args, g.options.Namespace).Namespace
-}
-
-func (g *Gate) record(e reconcile.Event) {
-	if g.options.Record != nil {
-		g.options.Record(e.Pod, e.Type, e.Reason, e.Note)
-	}
-}
-
-// plan says how the cluster should be.
-func (g *Gate) plan(now time.Time) (wishes reconcile.Wishes) {
+// plan says how the cluster should be. The loop calls it at the start of each round.
+func (g *Gate) plan(now time.Time) reconcile.Wishes {
 	g.inherit(now)
+	var wishes reconcile.Wishes
 	cluster := &assumptions{surveys: &g.surveys, now: now}
 	g.planDenied(cluster, &wishes, now)
 	g.planParking(cluster, &wishes, now)
@@ -52,16 +37,25 @@ func (g *Gate) plan(now time.Time) (wishes reconcile.Wishes) {
 // inherit takes over the pods that another leader denied, from what their schedulers have written on them.
 func (g *Gate) inherit(now time.Time) {
 	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.inherited {
+	if g.hasInherited {
+		g.mu.Unlock()
 		return
 	}
-	g.inherited = true
+	g.hasInherited = true
 	for _, pod := range g.waiting.Where((*waiting.Pod).IsDenied) {
-		if g.denials[pod.UID] == nil {
-			g.denials[pod.UID] = &denial{pod: types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}, at: now, node: judge.DeniedNode(pod.Pod), count: 1, steering: steering{written: pod.Status.NominatedNodeName}}
+		if g.denials[pod.UID] != nil {
+			continue
+		}
+		g.denials[pod.UID] = &denials{
+			pod:      types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name},
+			lastAt:   now,
+			lastNode: judge.DeniedNode(pod.Pod),
+			count:    1,
+			steering: steering{written: pod.Status.NominatedNodeName},
 		}
 	}
+	g.mu.Unlock()
+	g.sweepSoon()
 }
 
 // planDenied works on a copy of each record, so that no review waits while we look at every node.
@@ -69,11 +63,11 @@ func (g *Gate) planDenied(cluster *assumptions, wishes *reconcile.Wishes, now ti
 	g.mu.Lock()
 	records := maps.Clone(g.denials)
 	g.mu.Unlock()
-	// Those that have a node already come first, so that their room is counted.
-	uids := slices.SortedFunc(maps.Keys(records), func(a, b types.UID) int {
-		return cmp.Or(strings.Compare(records[b].nominated, records[a].nominated), cmp.Compare(a, b))
-	})
-	for _, uid := range uids {
+	// Those that have a nominated node come first, so that their room is counted.
+	nominatedFirst := func(a, b types.UID) int {
+		return cmp.Or(cmp.Compare(records[b].nominated, records[a].nominated), cmp.Compare(a, b))
+	}
+	for _, uid := range slices.SortedFunc(maps.Keys(records), nominatedFirst) {
 		d := *records[uid]
 		pod, _ := g.Unbound(d.pod.Namespace, d.pod.Name, uid)
 		if pod == nil || pod.DeletionTimestamp != nil {
@@ -83,55 +77,11 @@ func (g *Gate) planDenied(cluster *assumptions, wishes *reconcile.Wishes, now ti
 			g.planSteering(waits, &d, cluster, wishes, now)
 		}
 		g.mu.Lock()
+		// A review may have replaced the record meanwhile, and then knows better.
 		if g.denials[uid] == records[uid] {
 			g.planRebinding(pod, &d, wishes, now)
 			g.denials[uid] = &d
 		}
 		g.mu.Unlock()
 	}
-}
-
-// surveys shares one survey among the questions of a moment. It is safe for concurrent use.
-type surveys struct {
-	ledger *ledger.Ledger
-
-	mu      sync.Mutex
-	last    *survey.Survey
-	expires time.Time
-}
-
-// A survey is used for surveyAge, and for longer in a large cluster, where it takes longer to make.
-const surveyAge, surveyAgePerNode = 50 * time.Millisecond, 200 * time.Microsecond
-
-func (s *surveys) recent(now time.Time) *survey.Survey {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if !now.Before(s.expires) {
-		s.last = s.ledger.Survey(now)
-		s.expires = now.Add(surveyAge + time.Duration(s.last.Size())*surveyAgePerNode)
-	}
-	return s.last
-}
-
-// assumptions is a survey with the pods that one round has sent to nodes. Most rounds need no survey, so it is made on demand.
-type assumptions struct {
-	surveys *surveys
-	now     time.Time
-	made    *survey.Survey
-	pending []func(*survey.Survey)
-}
-
-func (a *assumptions) assume(pod *waiting.Pod, nodeName string) {
-	a.pending = append(a.pending, func(s *survey.Survey) { s.Assume(pod.Surveyed(), nodeName) })
-}
-
-func (a *assumptions) survey() *survey.Survey {
-	if a.made == nil {
-		a.made = a.surveys.recent(a.now).Clone()
-	}
-	for _, assume := range a.pending {
-		assume(a.made)
-	}
-	a.pending = nil
-	return a.made
 }

@@ -10,6 +10,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/klog/v2"
 
 	"github.com/preadmit/preadmit/internal/marks"
 	"github.com/preadmit/preadmit/pkg/internal/ledger/survey"
@@ -39,40 +40,95 @@ func (g *Gate) newLot(now time.Time) *lot {
 type lotLook struct {
 	*lot
 	*workload
-	// pods are the workload's waiting ones, parked or not. Those in released are about to be.
+	// pods are the workload's waiting ones, parked or not. Those in released are about to be unparked.
 	pods, released []*waiting.Pod
 	announced      sets.Set[types.UID]
+	isEnforced     bool
 	cluster        *assumptions
+	logger         klog.Logger
 	now            time.Time
 }
 
+// newLook opens a lot for pods that another leader parked.
+func (g *Gate) newLook(controller types.UID, pods []*waiting.Pod, cluster *assumptions, now time.Time) *lotLook {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	p := &g.parking
+	if p.lots[controller] == nil {
+		p.lots[controller] = g.newLot(now)
+	}
+	if g.workloads[controller] == nil {
+		g.workloads[controller] = &workload{deniedAt: now}
+	}
+	return &lotLook{
+		lot:        p.lots[controller],
+		workload:   g.workloads[controller],
+		pods:       pods,
+		released:   p.released,
+		announced:  p.announced,
+		isEnforced: g.enforces(pods[0].Spec.SchedulerName),
+		cluster:    cluster,
+		logger:     g.options.Logger.V(4),
+		now:        now,
+	}
+}
+
 // release returns the pods that may go, and tells each newly parked pod why it may not.
-func (l *lotLook) release(enforces bool, wishes *reconcile.Wishes) (released []*waiting.Pod) {
+func (l *lotLook) release(wishes *reconcile.Wishes) []*waiting.Pod {
 	parked, others := l.split()
 	if len(parked) == 0 {
 		return nil
 	}
-	if !enforces || l.schedulerSeesNoRoom(others) {
-		return parked
+	if !l.isEnforced {
+		return l.because("its scheduler is only audited", parked)
+	}
+	if l.schedulerSeesNoRoom(others) {
+		return l.because("its scheduler no longer picks the nodes that would reject it", parked)
 	}
 	hasIdleRoom := l.leaveRoomFor(others)
-	trapped, admitted := map[string]survey.Outlook{}, 0
+	untrapped, traps := l.nextBatch(parked, wishes)
+	if len(untrapped) > 0 {
+		return l.because("a node would admit it, or none would trap it", untrapped)
+	}
+	first := parked[0]
+	isTrialDue := !l.now.Before(l.trialAt)
+	if isTrialDue && (hasIdleRoom || len(others) == 0 && l.needsTrial(first, traps[first.Kind()])) {
+		l.backoff = min(2*l.backoff, l.mostBackoff)
+		l.trialAt = l.now.Add(l.backoff)
+		return l.because("a trial is due", parked[:1])
+	}
+	return nil
+}
+
+func (l *lotLook) because(why string, released []*waiting.Pod) []*waiting.Pod {
+	for _, pod := range released {
+		l.logger.Info("Releasing a parked pod", "pod", klog.KObj(pod), "why", why)
+	}
+	return released
+}
+
+// nextBatch returns the parked pods that are no longer trapped, and the outlook of each kind of pod that still is.
+func (l *lotLook) nextBatch(parked []*waiting.Pod, wishes *reconcile.Wishes) (untrapped []*waiting.Pod, traps map[string]survey.Outlook) {
+	traps = map[string]survey.Outlook{}
+	admitted := 0
 	for _, pod := range parked {
-		outlook, isTrapped := trapped[pod.Kind()]
-		if !isTrapped && admitted < l.batch {
-			outlook = l.cluster.survey().OutlookOf(pod.Surveyed())
-			isTrapped = l.isTrapped(outlook)
-			if !isTrapped {
-				released = append(released, pod)
-			}
-			if outlook.Admitting != "" {
-				l.cluster.assume(pod, outlook.Admitting)
-				admitted++
-			}
-		}
-		if isTrapped {
-			trapped[pod.Kind()] = outlook
+		if outlook, isTrapped := traps[pod.Kind()]; isTrapped {
 			l.announce(pod, outlook, wishes)
+			continue
+		}
+		if admitted == l.batch {
+			continue
+		}
+		outlook := l.cluster.survey().OutlookOf(pod.Surveyed())
+		if l.isTrapped(outlook) {
+			traps[pod.Kind()] = outlook
+			l.announce(pod, outlook, wishes)
+			continue
+		}
+		untrapped = append(untrapped, pod)
+		if outlook.Admitting != "" {
+			l.cluster.assume(pod, outlook.Admitting)
+			admitted++
 		}
 	}
 	if admitted == l.batch {
@@ -80,17 +136,10 @@ func (l *lotLook) release(enforces bool, wishes *reconcile.Wishes) (released []*
 	} else {
 		l.batch = 1
 	}
-	if len(released) > 0 || l.now.Before(l.trialAt) {
-		return released
-	}
-	if hasIdleRoom || len(others) == 0 && l.needsTrial(parked[0], trapped[parked[0].Kind()]) {
-		l.backoff = min(2*l.backoff, l.mostBackoff)
-		l.trialAt = l.now.Add(l.backoff)
-		return parked[:1]
-	}
-	return nil
+	return untrapped, traps
 }
 
+// split leaves out the pods that wait for someone else's scheduling gate alone.
 func (l *lotLook) split() (parked, others []*waiting.Pod) {
 	released := sets.New[types.UID]()
 	for _, pod := range l.released {
@@ -146,6 +195,7 @@ func (l *lotLook) announce(pod *waiting.Pod, outlook survey.Outlook, wishes *rec
 	if outlook.Trap != nil {
 		why = outlook.Trap.Detail()
 	}
+	l.logger.Info("A pod is parked", "pod", klog.KObj(pod), "why", why)
 	wishes.Events = append(wishes.Events, reconcile.Event{
 		Pod: pod.Pod, Type: v1.EventTypeWarning, Reason: "Parked",
 		Note: "No node would admit this pod, so it has the scheduling gate " + marks.ParkingGate + " until one would: " + why,

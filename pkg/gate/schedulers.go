@@ -17,7 +17,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
-	"github.com/preadmit/preadmit/pkg/apis/config"
 	"github.com/preadmit/preadmit/pkg/internal/ledger/judge"
 	"github.com/preadmit/preadmit/pkg/internal/ledger/state"
 	"github.com/preadmit/preadmit/pkg/internal/reconcile"
@@ -34,8 +33,7 @@ type scheduler struct {
 	retries, gaveUp bool
 }
 
-// All that follows needs the gate's lock, but for serves and onAttempt.
-
+// scheduler needs the gate's lock.
 func (g *Gate) scheduler(name string) *scheduler {
 	if g.schedulers[name] == nil {
 		g.schedulers[name] = &scheduler{budget: newBudget(), retries: name == v1.DefaultSchedulerName}
@@ -43,36 +41,48 @@ func (g *Gate) scheduler(name string) *scheduler {
 	return g.schedulers[name]
 }
 
+// enforces reports whether the gate may deny a scheduler's bindings. It needs the gate's lock.
 func (g *Gate) enforces(name string) bool {
-	o := &g.options
-	if o.Args.Mode == config.Audit || slices.Contains(o.AuditSchedulers, name) || len(o.Schedulers) > 0 && !slices.Contains(o.Schedulers, name) {
+	isChosen := len(g.options.Schedulers) == 0 || slices.Contains(g.options.Schedulers, name)
+	if g.onlyAudits() || !isChosen || slices.Contains(g.options.AuditSchedulers, name) {
 		return false
 	}
 	s := g.schedulers[name]
 	return s == nil || !s.gaveUp
 }
 
-// serves picks the pods for which the gate may ask for a node. The plugin leaves that to the gate for its own.
-func (g *Gate) serves(pod *waiting.Pod) bool {
+// enforcesOn is enforces for a caller without the lock.
+func (g *Gate) enforcesOn(pod *v1.Pod) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.enforces(pod.Spec.SchedulerName)
+}
+
+// mayRequestNodeFor includes the pods that the plugin refuses, since beside the gate the plugin writes nothing.
+func (g *Gate) mayRequestNodeFor(pod *waiting.Pod) bool {
 	if state.PhaseOf(pod.Pod) == state.Refused {
 		return true
 	}
-	g.mu.Lock()
-	enforces := g.enforces(pod.Spec.SchedulerName)
-	g.mu.Unlock()
-	return enforces && (g.options.Covers == nil || g.options.Covers(pod.Namespace))
+	isCovered := g.options.Covers == nil || g.options.Covers(pod.Namespace)
+	return isCovered && g.enforcesOn(pod.Pod)
 }
 
+// noteRetry needs the gate's lock.
 func (g *Gate) noteRetry(name string) {
 	s := g.scheduler(name)
-	s.retries, s.gaveUp = true, false
+	s.retries = true
+	s.gaveUp = false
 }
 
 // onAttempt notices a scheduler that has tried a denied pod again, and found no node.
 func (g *Gate) onAttempt(old, pod *v1.Pod) {
+	if !waiting.IsUnschedulable(pod) {
+		return
+	}
 	_, was := podutil.GetPodCondition(&old.Status, v1.PodScheduled)
 	_, is := podutil.GetPodCondition(&pod.Status, v1.PodScheduled)
-	if !waiting.IsUnschedulable(pod) || was != nil && was.Message == is.Message || strings.Contains(is.Message, judge.DenialPrefix) {
+	isNews := was == nil || was.Message != is.Message
+	if !isNews || strings.Contains(is.Message, judge.DenialPrefix) {
 		return
 	}
 	g.mu.Lock()
@@ -82,19 +92,22 @@ func (g *Gate) onAttempt(old, pod *v1.Pod) {
 	}
 }
 
+// gaveUp needs the gate's lock.
 func (g *Gate) gaveUp() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(g.schedulers)), func(name string) bool { return !g.schedulers[name].gaveUp })
+	names := slices.Sorted(maps.Keys(g.schedulers))
+	return slices.DeleteFunc(names, func(name string) bool { return !g.schedulers[name].gaveUp })
 }
 
-// planRebinding is for one denied pod.
-func (g *Gate) planRebinding(pod *v1.Pod, d *denial, wishes *reconcile.Wishes, now time.Time) {
+// planRebinding is for one denied pod. It needs the gate's lock.
+func (g *Gate) planRebinding(pod *v1.Pod, d *denials, wishes *reconcile.Wishes, now time.Time) {
 	name := pod.Spec.SchedulerName
 	s := g.scheduler(name)
 	// kube-scheduler and its kin write an error on the pod before they retry, so their silence is only slowness.
 	if s.retries || judge.DeniedNode(pod) != "" {
 		return
 	}
-	if deadline := d.at.Add(giveUpTime); now.Before(deadline) && !s.gaveUp {
+	deadline := d.lastAt.Add(giveUpTime)
+	if now.Before(deadline) && !s.gaveUp {
 		wishes.AskAgain(deadline)
 		return
 	}
@@ -103,12 +116,12 @@ func (g *Gate) planRebinding(pod *v1.Pod, d *denial, wishes *reconcile.Wishes, n
 		g.options.Logger.Info("A scheduler did not retry a denied binding, so its bindings are only audited from now on", "scheduler", name)
 		wishes.AskAgain(now) // for its other pods
 	}
-	if !d.rebound {
-		d.rebound = true
+	if !d.isRebound {
+		d.isRebound = true
 		wishes.Events = append(wishes.Events, reconcile.Event{
 			Pod: pod, Type: v1.EventTypeWarning, Reason: "SchedulerGaveUp",
-			Note: fmt.Sprintf("The scheduler %s does not retry a denied binding. The gate binds this pod to %s as it asked, and denies it nothing more", name, d.node),
+			Note: fmt.Sprintf("The scheduler %s does not retry a denied binding. The gate binds this pod to %s as it asked, and denies it nothing more", name, d.lastNode),
 		})
 	}
-	wishes.Bind = append(wishes.Bind, reconcile.Placement{Pod: pod, Node: d.node})
+	wishes.Bind = append(wishes.Bind, reconcile.Placement{Pod: pod, Node: d.lastNode})
 }

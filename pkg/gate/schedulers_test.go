@@ -36,7 +36,7 @@ func TestASchedulerThatGivesUpGetsItsBindingAndIsThenOnlyAudited(t *testing.T) {
 			w.Fatal("the gate did not wait for a retry")
 		}
 		w.pass(2 * time.Second)
-		if !w.hasSentABinding() || !slices.Equal(w.Sweep().GaveUp, []string{"once"}) {
+		if !w.hasSentABinding() || !slices.Equal(w.Status().GaveUp, []string{"once"}) {
 			w.Fatal("the pod is stranded")
 		}
 		w.expectEvent("SchedulerGaveUp")

@@ -12,8 +12,9 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/klog/v2"
+
 	"github.com/preadmit/preadmit/pkg/internal/ledger/state"
-	"github.com/preadmit/preadmit/pkg/internal/ledger/survey"
 	"github.com/preadmit/preadmit/pkg/internal/reconcile"
 	"github.com/preadmit/preadmit/pkg/internal/waiting"
 )
@@ -29,52 +30,55 @@ const (
 
 // steering is where one denied pod is being sent.
 type steering struct {
-	// needed is false if the scheduler will find another node by itself.
-	needed bool
-	// nominated is the node that we want, and written the last of ours that the pod may have. Either may be empty.
-	nominated, written string
-	passedOver         []string
-	reviewAt           time.Time
+	// isNeeded is false if the scheduler will find another node by itself.
+	isNeeded bool
+	// nominated is the node that we want for the pod, or empty.
+	nominated string
+	// written is the last node that we may have written on the pod. Any other nomination is its scheduler's.
+	written string
+	// passedOver has the nodes that we nominated, and that its scheduler did not take.
+	passedOver []string
+	reviewAt   time.Time
 }
 
-// after returns the steering that follows a denial.
-func (s steering) after(b *refusedBinding) steering {
-	next := steering{needed: b.seemsToFit || b.past.count > 0, written: s.written, passedOver: s.passedOver}
-	if s.nominated != "" && s.nominated != b.Node && b.Pod.Status.NominatedNodeName == s.nominated {
+// afterDenial starts the choice of a node afresh.
+func (s steering) afterDenial(b *refusedBinding) steering {
+	next := steering{isNeeded: b.seemsToFit || b.past.count > 0, written: s.written, passedOver: s.passedOver}
+	sawNomination := s.nominated != "" && b.Pod.Status.NominatedNodeName == s.nominated
+	if sawNomination && b.Node != s.nominated {
 		next.passedOver = state.AppendBounded(slices.Clone(s.passedOver), s.nominated, mostRemembered)
 	}
 	return next
 }
 
 // planSteering is for one denied pod. cluster counts every pod that is being steered.
-func (g *Gate) planSteering(pod *waiting.Pod, d *denial, cluster *assumptions, wishes *reconcile.Wishes, now time.Time) {
+func (g *Gate) planSteering(pod *waiting.Pod, d *denials, cluster *assumptions, wishes *reconcile.Wishes, now time.Time) {
+	// 1. Leave a scheduler's own nomination alone.
 	current := pod.Status.NominatedNodeName
 	if current != "" && current == d.nominated {
 		d.written = current
 	}
 	if current != "" && current != d.written {
-		d.nominated = "" // its scheduler has a plan of its own
+		d.nominated = ""
 		return
 	}
-	// Until its scheduler has reported the denial, it would clear our nomination.
-	steers := d.needed && !g.options.NoSteering && pod.IsDenied() && now.Before(d.at.Add(nominationTime))
-	switch {
-	case !steers:
-		d.nominated = ""
-	case !now.Before(d.reviewAt):
-		d.reviewAt = now.Add(steerInterval)
-		d.nominated = chooseNode(pod, d, cluster.survey())
-	}
-	if steers {
+
+	// 2. Choose a node, or none. Until its scheduler has reported the denial, it would clear our nomination.
+	isSteered := d.isNeeded && !g.options.NoSteering && pod.IsDenied() && now.Before(d.lastAt.Add(nominationTime))
+	if isSteered {
+		g.reviewChoice(pod, d, cluster, now)
 		wishes.AskAgain(d.reviewAt)
+	} else {
+		d.nominated = ""
 	}
 	if d.nominated != "" {
 		cluster.assume(pod, d.nominated)
 	}
+
+	// 3. Write the choice, unless the scheduler has gone on to preempt on the very node that we gave it.
 	if current == d.nominated {
 		return
 	}
-	// The scheduler may have gone on to preempt on that very node.
 	if pod.IsUnschedulable() && cluster.survey().IsVacating(current) {
 		d.written = ""
 		return
@@ -85,9 +89,22 @@ func (g *Gate) planSteering(pod *waiting.Pod, d *denial, cluster *assumptions, w
 	wishes.Nominate = append(wishes.Nominate, reconcile.Placement{Pod: pod.Pod, Node: d.nominated})
 }
 
-func chooseNode(pod *waiting.Pod, d *denial, cluster *survey.Survey) string {
-	if d.nominated != "" && cluster.Admits(pod.Surveyed(), d.nominated) {
-		return d.nominated
+// reviewChoice keeps the nominated node for as long as it would admit the pod.
+func (g *Gate) reviewChoice(pod *waiting.Pod, d *denials, cluster *assumptions, now time.Time) {
+	if now.Before(d.reviewAt) {
+		return
 	}
-	return cluster.Elsewhere(pod.Surveyed(), d.node, d.passedOver)
+	isFirstReview := d.reviewAt.IsZero()
+	d.reviewAt = now.Add(steerInterval)
+	if d.nominated != "" && cluster.survey().Admits(pod.Surveyed(), d.nominated) {
+		return
+	}
+	last := d.nominated
+	d.nominated = cluster.survey().Elsewhere(pod.Surveyed(), d.lastNode, d.passedOver)
+	logger := g.options.Logger.V(4)
+	if d.nominated != "" {
+		logger.Info("Steering a denied pod", "pod", klog.KObj(pod), "deniedOn", d.lastNode, "to", d.nominated, "passedOver", d.passedOver)
+	} else if isFirstReview || last != "" {
+		logger.Info("No other node would admit a denied pod", "pod", klog.KObj(pod), "deniedOn", d.lastNode, "passedOver", d.passedOver)
+	}
 }

@@ -29,7 +29,7 @@ func (w *Writer) withoutDrifted(ctx context.Context, wanted []StandIn, now time.
 			if err != nil {
 				return nil, err
 			}
-			last = drift{now, drifted}
+			last = drift{at: now, drifted: drifted}
 		}
 		known[standIn.NodeClaim] = last
 		if !last.drifted {

@@ -109,7 +109,8 @@ func (w *Writer) listJobs(ctx context.Context, now time.Time) error {
 	if err != nil {
 		return err
 	}
-	w.jobs.subjects, w.jobs.listedAt = map[string]string{}, now
+	w.jobs.subjects = map[string]string{}
+	w.jobs.listedAt = now
 	for _, job := range list.Items {
 		w.jobs.subjects[job.Name] = job.Annotations[SubjectAnnotation]
 	}

@@ -40,7 +40,11 @@ type Writer struct {
 	jobs     jobs
 }
 
-func (w *Writer) forget() { w.shown, w.jobs = nil, jobs{} }
+// forget has the next round trust nothing that it has written before.
+func (w *Writer) forget() {
+	w.shown = nil
+	w.jobs = jobs{}
+}
 
 // podWrite is one request about one pod.
 type podWrite struct {
@@ -78,25 +82,36 @@ func (w *Writer) showCreations(ctx context.Context, controllers []types.UID) err
 
 func (w *Writer) podWrites(wishes Wishes) (writes []podWrite) {
 	for _, p := range wishes.Nominate {
+		what := "nominating node " + p.Node
+		if p.Node == "" {
+			what = "clearing our nomination"
+		}
 		// The version keeps us from overwriting what the pod's scheduler has decided since.
 		patch := fmt.Sprintf(`{"metadata":{"resourceVersion":%q},"status":{"nominatedNodeName":%q}}`, p.Pod.ResourceVersion, p.Node)
-		writes = append(writes, podWrite{p.Pod, fmt.Sprintf("nominating node %q", p.Node), w.patchStatus(p.Pod, patch)})
+		writes = append(writes, podWrite{pod: p.Pod, what: what, send: w.patchStatus(p.Pod, patch)})
 	}
 	for _, p := range wishes.Bind {
-		binding := &v1.Binding{ObjectMeta: metav1.ObjectMeta{Namespace: p.Pod.Namespace, Name: p.Pod.Name, UID: p.Pod.UID}, Target: v1.ObjectReference{Kind: "Node", Name: p.Node}}
-		send := func(ctx context.Context) error {
-			return w.Client.CoreV1().Pods(p.Pod.Namespace).Bind(ctx, binding, metav1.CreateOptions{})
-		}
-		writes = append(writes, podWrite{p.Pod, "binding to node " + p.Node, send})
+		writes = append(writes, podWrite{pod: p.Pod, what: "binding to node " + p.Node, send: w.bind(p)})
 	}
 	for _, pod := range wishes.Release {
-		writes = append(writes, podWrite{pod, "lifting the scheduling gate", func(ctx context.Context) error { return marks.Unpark(ctx, w.Client, pod) }})
+		unpark := func(ctx context.Context) error { return marks.Unpark(ctx, w.Client, pod) }
+		writes = append(writes, podWrite{pod: pod, what: "lifting the scheduling gate", send: unpark})
 	}
 	for _, pod := range wishes.Advertise {
 		const patch = `{"status":{"conditions":[{"type":"PodScheduled","status":"False","reason":"Unschedulable","message":"This pod only asks for a node, and never runs"}]}}`
-		writes = append(writes, podWrite{pod, "marking the placeholder unschedulable", w.patchStatus(pod, patch)})
+		writes = append(writes, podWrite{pod: pod, what: "marking the placeholder unschedulable", send: w.patchStatus(pod, patch)})
 	}
 	return writes
+}
+
+func (w *Writer) bind(p Placement) func(context.Context) error {
+	binding := &v1.Binding{
+		ObjectMeta: metav1.ObjectMeta{Namespace: p.Pod.Namespace, Name: p.Pod.Name, UID: p.Pod.UID},
+		Target:     v1.ObjectReference{Kind: "Node", Name: p.Node},
+	}
+	return func(ctx context.Context) error {
+		return w.Client.CoreV1().Pods(p.Pod.Namespace).Bind(ctx, binding, metav1.CreateOptions{})
+	}
 }
 
 func (w *Writer) patchStatus(pod *v1.Pod, patch string) func(context.Context) error {
@@ -109,7 +124,9 @@ func (w *Writer) patchStatus(pod *v1.Pod, patch string) func(context.Context) er
 // writePods goes on after a failure, and tries that pod last from then on. So pods that cannot be written hold up no others.
 func (w *Writer) writePods(ctx context.Context, writes []podWrite) (more bool, err error) {
 	slices.SortStableFunc(writes, func(a, b podWrite) int { return w.failures[a.pod.UID] - w.failures[b.pod.UID] })
-	written, failures, sent := map[types.UID]string{}, map[types.UID]int{}, 0
+	written := map[types.UID]string{}
+	failures := map[types.UID]int{}
+	sent := 0
 	for _, write := range writes {
 		pod := write.pod
 		failures[pod.UID] = w.failures[pod.UID]
@@ -131,6 +148,7 @@ func (w *Writer) writePods(ctx context.Context, writes []podWrite) (more bool, e
 		}
 		written[pod.UID] = pod.ResourceVersion
 	}
-	w.written, w.failures = written, failures
+	w.written = written
+	w.failures = failures
 	return more, err
 }

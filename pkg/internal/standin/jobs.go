@@ -62,7 +62,9 @@ func (p *Planner) placeholderJob(pod *waiting.Pod, shortage *survey.Shortage, co
 	job := p.job(marks.Placeholder, "Pod "+pod.Namespace+"/"+pod.Name, now, requestTime)
 	job.Spec.Parallelism = new(int32(count))
 	spec := &job.Spec.Template.Spec
-	spec.SchedulerName, spec.NodeSelector, spec.Tolerations = marks.PlaceholderScheduler, pod.Spec.NodeSelector, pod.Spec.Tolerations
+	spec.SchedulerName = marks.PlaceholderScheduler
+	spec.NodeSelector = pod.Spec.NodeSelector
+	spec.Tolerations = pod.Spec.Tolerations
 	spec.Containers[0].Resources = resourcesOf(shortage.Size)
 	spec.Affinity = affinityOf(pod.Pod)
 	// Volumes and spreading cannot be copied to another namespace. They mostly come down to zones.

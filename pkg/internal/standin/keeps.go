@@ -23,7 +23,8 @@ const (
 	// reviewInterval is shorter than the 15 s for which Karpenter waits before it drains a node.
 	reviewInterval = 5 * time.Second
 	// A new keep starts every keepPeriod, and the last runs on for keepOverlap.
-	keepPeriod, keepOverlap = 55 * time.Minute, 2 * time.Minute
+	keepPeriod  = 55 * time.Minute
+	keepOverlap = 2 * time.Minute
 	// boughtMemory is how long a request marks a workload as hard to place.
 	boughtMemory = 24 * time.Hour
 )
@@ -40,10 +41,16 @@ type keeps struct {
 
 func (p *Planner) planKeeps(wishes *reconcile.Wishes, now time.Time) {
 	k := &p.keeps
-	if revision, reviewAt := p.ledger.Revision(), k.reviewedAt.Add(reviewInterval); revision != k.revision && now.Before(reviewAt) {
+	revision := p.ledger.Revision()
+	reviewAt := k.reviewedAt.Add(reviewInterval)
+	switch {
+	case revision == k.revision:
+	case now.Before(reviewAt):
 		wishes.AskAgain(reviewAt)
-	} else if revision != k.revision {
-		k.nodes, k.revision, k.reviewedAt = p.neededNodes(now), revision, now
+	default:
+		k.nodes = p.neededNodes(now)
+		k.revision = revision
+		k.reviewedAt = now
 		p.renewKeeps(now)
 	}
 	if len(k.nodes) > 0 && !now.Before(k.renewAt) {
@@ -67,7 +74,8 @@ func (p *Planner) neededNodes(now time.Time) []*v1.Node {
 
 func (p *Planner) renewKeeps(now time.Time) {
 	k := &p.keeps
-	k.standIns, k.renewAt = nil, time.Time{}
+	k.standIns = nil
+	k.renewAt = time.Time{}
 	for _, node := range k.nodes {
 		periodEnd := periodEndOf(node, now)
 		k.standIns = append(k.standIns, reconcile.StandIn{Job: p.keepJob(node, periodEnd, now), NodeClaim: nodeClaimOf(node)})

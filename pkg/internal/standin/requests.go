@@ -44,7 +44,8 @@ const (
 
 // request is the history of one kind of waiting pod.
 type request struct {
-	lookAt     time.Time
+	lookAt time.Time
+	// pods is how many waited at the last look, and made is how many requests they have caused.
 	pods, made int
 	// placeholders is nil between requests.
 	placeholders *reconcile.StandIn
@@ -52,7 +53,8 @@ type request struct {
 }
 
 func (r *request) end(now time.Time) {
-	r.placeholders, r.lookAt = nil, now.Add(firstRetry<<(r.made-1))
+	r.placeholders = nil
+	r.lookAt = now.Add(firstRetry << (r.made - 1))
 }
 
 func (p *Planner) planRequests(wishes *reconcile.Wishes, now time.Time) {
@@ -86,9 +88,16 @@ func (p *Planner) isUnadvertised(pod *waiting.Pod) bool {
 // mayBuyNode leaves out the pods that autoscalers pass over, and those that no placeholder can stand for.
 func (p *Planner) mayBuyNode(pod *waiting.Pod) bool {
 	owner := metav1.GetControllerOfNoCopy(pod.Pod)
-	return (pod.IsUnschedulable() || isHidden(pod)) && (owner == nil || owner.Kind != "DaemonSet") &&
-		corev1helpers.PodPriority(pod.Pod) >= expendableBelow && len(pod.Spec.ResourceClaims) == 0 &&
-		len(marks.WithoutParking(pod.Spec.SchedulingGates)) == 0 && pod.Spec.SchedulerName != marks.PlaceholderScheduler && p.serves(pod)
+	switch {
+	case !pod.IsUnschedulable() && !isHidden(pod):
+		return false
+	case owner != nil && owner.Kind == "DaemonSet", corev1helpers.PodPriority(pod.Pod) < expendableBelow:
+		return false
+	case len(pod.Spec.ResourceClaims) > 0, len(marks.WithoutParking(pod.Spec.SchedulingGates)) > 0:
+		return false
+	default:
+		return pod.Spec.SchedulerName != marks.PlaceholderScheduler && p.serves(pod)
+	}
 }
 
 // isHidden reports whether we keep the pod out of the autoscaler's sight.
@@ -102,16 +111,20 @@ func isKeptPendingByUs(pod *waiting.Pod) bool {
 func (p *Planner) look(wishes *reconcile.Wishes, now time.Time) {
 	kinds, groups := p.stranded()
 	cluster := p.surveyOnce(now)
-	last, looked := p.requests, 0
+	last := p.requests
 	p.requests = map[string]*request{}
 	for _, kind := range kinds {
 		p.requests[kind] = cmp.Or(last[kind], &request{lookAt: groups[kind][0].Since.Add(p.args.MaxHold.Duration + patience)})
 	}
+	looked := 0
 	for _, kind := range kinds {
-		r, pods := p.requests[kind], groups[kind]
+		r := p.requests[kind]
+		pods := groups[kind]
 		if len(pods) < r.pods && r.made > 0 {
 			// The autoscaler may have bought too little, since it counts by requests.
-			r.placeholders, r.made, r.lookAt = nil, 1, now.Add(p.args.MaxHold.Duration+patience)
+			r.placeholders = nil
+			r.made = 1
+			r.lookAt = now.Add(p.args.MaxHold.Duration + patience)
 		}
 		r.pods = len(pods)
 		switch {
@@ -164,7 +177,8 @@ func (p *Planner) ask(r *request, pods []*waiting.Pod, cluster *survey.Survey, w
 		return
 	}
 	r.placeholders = &reconcile.StandIn{Job: p.placeholderJob(pod, shortage, count, now)}
-	r.made, r.since = r.made+1, now
+	r.made++
+	r.since = now
 	p.boughtFor[cmp.Or(waiting.ControllerOf(pod.Pod), pod.UID)] = now
 	wishes.Events = append(wishes.Events, reconcile.Event{
 		Pod: pod.Pod, Type: v1.EventTypeNormal, Reason: "RequestedNode",
@@ -184,7 +198,8 @@ func placeholdersFor(pods []*waiting.Pod, shortage *survey.Shortage) int {
 			hidden++
 		}
 	}
-	switch seeming := int(min(shortage.SeemingCopies, int64(len(pods)))); {
+	seeming := int(min(shortage.SeemingCopies, int64(len(pods))))
+	switch {
 	case shortage.Phantom:
 		return hidden + min(len(pods)-hidden, seeming)
 	case len(pods) > seeming:

@@ -85,7 +85,9 @@ func asWaiting(object any) *v1.Pod {
 func (ps *Pods) replace(oldObject, newObject any) {
 	pod := asWaiting(newObject)
 	old, wasWhole := oldObject.(*v1.Pod)
-	if pod == nil && (!wasWhole || old.Spec.NodeName != "" && newObject != nil) {
+	// Most events are of pods that are on their nodes, and need no lock.
+	isUpdateOfBoundPod := wasWhole && old.Spec.NodeName != "" && newObject != nil
+	if pod == nil && (!wasWhole || isUpdateOfBoundPod) {
 		return
 	}
 	ps.mu.Lock()

@@ -10,9 +10,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/tools/pager"
 	"k8s.io/klog/v2"
 
 	"github.com/preadmit/preadmit/internal/marks"
@@ -30,17 +28,13 @@ func All(ctx context.Context, client kubernetes.Interface) error {
 func ReleaseParked(ctx context.Context, client kubernetes.Interface) error {
 	var patches errgroup.Group
 	patches.SetLimit(mostPatches)
-	pods := pager.New(pager.SimplePageFunc(func(options metav1.ListOptions) (runtime.Object, error) {
-		return client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, options)
-	}))
-	err := pods.EachListItem(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName="}, func(object runtime.Object) error {
-		pod := object.(*v1.Pod)
-		if marks.IsParked(pod) {
-			patches.Go(func() error { return release(ctx, client, pod) })
+	for pod, err := range marks.ParkedPods(ctx, client) {
+		if err != nil {
+			return errors.Join(err, patches.Wait())
 		}
-		return nil
-	})
-	return errors.Join(err, patches.Wait())
+		patches.Go(func() error { return release(ctx, client, pod) })
+	}
+	return patches.Wait()
 }
 
 func release(ctx context.Context, client kubernetes.Interface, pod *v1.Pod) error {

@@ -23,6 +23,8 @@ import (
 	clienttesting "k8s.io/client-go/testing"
 	"k8s.io/component-base/metrics/testutil"
 	st "k8s.io/kubernetes/pkg/scheduler/testing"
+
+	"github.com/preadmit/preadmit/pkg/gate/replica"
 )
 
 const (
@@ -44,14 +46,17 @@ func benchPod(i int, node string) *v1.Pod {
 // TLS. Each then lands in the watch. Memory is that of the whole process.
 func BenchmarkReviews(b *testing.B) {
 	debug.SetMemoryLimit(shippedMemoryLimit)
-	client, pods, nodes := &fake.Clientset{}, watch.NewFake(), watch.NewFake()
+	client := &fake.Clientset{}
+	pods := watch.NewFake()
+	nodes := watch.NewFake()
+	client.AddReactor("*", "leases", clienttesting.ObjectReaction(fake.NewSimpleClientset().Tracker()))
 	client.AddReactor("get", "*", func(clienttesting.Action) (bool, runtime.Object, error) { return true, nil, io.EOF })
 	client.AddWatchReactor("pods", func(action clienttesting.Action) (bool, watch.Interface, error) {
 		return action.(clienttesting.WatchAction).GetWatchRestrictions().Fields.Matches(fields.Set{"status.phase": "Running"}), pods, nil
 	})
 	client.AddWatchReactor("nodes", clienttesting.DefaultWatchReactor(nodes, nil))
 	client.AddWatchReactor("*", func(clienttesting.Action) (bool, watch.Interface, error) { return true, watch.NewFake(), nil })
-	s := startServer(b, client)
+	s, _ := startServer(b, client)
 	nodeName := func(i int) string { return fmt.Sprint("node-", i%benchNodes) }
 	for i := range benchNodes {
 		node := st.MakeNode().Name(nodeName(i)).Capacity(map[v1.ResourceName]string{v1.ResourceCPU: "64", v1.ResourceMemory: "256Gi", v1.ResourcePods: "110"})
@@ -62,7 +67,7 @@ func BenchmarkReviews(b *testing.B) {
 	}
 	for i := range benchPods {
 		pods.Add(benchPod(i, nodeName(i)))
-		for i%1000 == 999 && len(s.gate.BoundTo(nodeName(i))) <= i/benchNodes {
+		for i%1000 == 999 && len(s.replica.Gate.BoundTo(nodeName(i))) <= i/benchNodes {
 			time.Sleep(time.Millisecond) // a real watch is no faster than its reader
 		}
 	}
@@ -100,7 +105,7 @@ func BenchmarkReviews(b *testing.B) {
 		})
 	}
 	reviews.Wait()
-	if unjudged, _ := testutil.GetCounterMetricValue(s.metrics.failures.WithLabelValues(string(unknownPod))); unjudged > 0 {
+	if unjudged, _ := testutil.GetCounterMetricValue(s.metrics.failures.WithLabelValues(string(replica.UnknownPod))); unjudged > 0 {
 		b.Errorf("%v reviews were not judged", unjudged)
 	}
 	self, err := procfs.Self()

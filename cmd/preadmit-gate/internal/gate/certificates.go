@@ -19,7 +19,8 @@ import (
 )
 
 const (
-	lifetime, renewAfter = 365 * 24 * time.Hour, 30 * 24 * time.Hour
+	lifetime   = 365 * 24 * time.Hour
+	renewAfter = 30 * 24 * time.Hour
 	// clockSkew is how far an API server's clock may be behind ours.
 	clockSkew = time.Hour
 	// trustDelay lets every API server learn a new CA before its certificate is served.
@@ -45,7 +46,9 @@ type selfSigned struct {
 func (c *certificates) renew(host string, now time.Time) (bundle []byte, err error) {
 	if c.coming != nil && !c.coming.publishedAt.IsZero() && now.Sub(c.coming.publishedAt) >= trustDelay {
 		// The old CA stays in the bundle for this one round, for handshakes under way.
-		bundle, c.current, c.coming = c.current.pem, c.coming, nil
+		bundle = c.current.pem
+		c.current = c.coming
+		c.coming = nil
 	}
 	switch {
 	case c.current == nil || c.current.host != host:

@@ -3,6 +3,8 @@
 package gate
 
 import (
+	"cmp"
+	"crypto/rand"
 	"errors"
 	"flag"
 	"fmt"
@@ -20,6 +22,7 @@ import (
 	"github.com/preadmit/preadmit/internal/document"
 	"github.com/preadmit/preadmit/internal/terminal"
 	"github.com/preadmit/preadmit/pkg/apis/config"
+	"github.com/preadmit/preadmit/pkg/gate/replica"
 )
 
 type settings struct {
@@ -73,7 +76,7 @@ func (s *settings) newCommand() *cobra.Command {
 	f.StringVar(&s.name, "name", "preadmit-gate", "the name of the webhook configuration and of the leader lock")
 	f.StringVar(&s.namespace, "namespace", "preadmit-system", "the gate's own namespace; kube-system with --local")
 	f.StringVar(&s.identity, "identity", "", "the name under which to hold the lock, such as the pod's (default: a random one)")
-	f.StringVar(&s.podName, "pod-name", "", "the gate's own pod, which the leader labels "+leaderLabel+"=NAME for a Service to select (default: only the leader is ready)")
+	f.StringVar(&s.podName, "pod-name", "", "the gate's own pod, which the leader labels "+replica.LeaderLabel+"=NAME for a Service to select (default: only the leader is ready)")
 	f.StringVar(&s.address, "address", ":10250", "the address on which the webhook listens")
 	f.StringVar(&s.healthAddress, "health-address", ":10260", "where to serve /livez, /readyz and /metrics, without TLS")
 	f.StringVar(&s.certFolder, "cert-dir", "", "a `folder` with tls.crt and tls.key (default: make a certificate, and write the CA bundle)")
@@ -117,13 +120,15 @@ func (s *settings) run(command *cobra.Command, _ []string) (err error) {
 		return document.Position{}.Errorf("%w", err)
 	}
 	if s.cleanUp {
-		restConfig.QPS, restConfig.Burst = 50, 100
+		restConfig.QPS = 50
+		restConfig.Burst = 100
 		client, err := kubernetes.NewForConfig(restConfig)
 		if err != nil {
 			return err
 		}
 		return cleanup.All(ctx, client)
 	}
+	s.identity = cmp.Or(s.identity, rand.Text())
 	return serve(ctx, s, restConfig)
 }
 

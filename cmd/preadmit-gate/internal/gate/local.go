@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,6 +15,8 @@ import (
 
 // localLabel marks a configuration that --local may replace or delete.
 const localLabel = "preadmit.io/local"
+
+const withdrawalTime = 7 * time.Second
 
 func localMeta(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Name: name, Labels: map[string]string{localLabel: "true"}}
@@ -48,14 +51,14 @@ func localConfiguration(name, url string) *admissionv1.ValidatingWebhookConfigur
 
 // withdraw undoes all that a gate under --local has written, since no uninstall will follow.
 func (s *server) withdraw(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), renewDeadline)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawalTime)
 	defer cancel()
 	registrations := s.client.AdmissionregistrationV1()
 	own := metav1.ListOptions{LabelSelector: localLabel, FieldSelector: "metadata.name=" + s.name}
 	err := errors.Join(
 		registrations.MutatingWebhookConfigurations().DeleteCollection(ctx, metav1.DeleteOptions{}, own),
 		registrations.ValidatingWebhookConfigurations().DeleteCollection(ctx, metav1.DeleteOptions{}, own),
-		cleanup.DeleteStandIns(ctx, s.client, s.gate.JobNamespace()),
+		cleanup.DeleteStandIns(ctx, s.client, s.replica.Gate.JobNamespace()),
 		cleanup.ReleaseParked(ctx, s.client),
 	)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/preadmit/preadmit/pkg/apis/config"
 	"github.com/preadmit/preadmit/pkg/gate"
+	"github.com/preadmit/preadmit/pkg/gate/replica"
 )
 
 type instruments struct {
@@ -47,7 +48,10 @@ func newInstruments() *instruments {
 	m.registry.MustRegister(m.letThrough, m.parked, m.gaveUp)
 
 	// A counter that first appears at 1 shows no increase.
-	for _, reason := range []failOpen{notSynced, notLeader, stale, unknownPod, unknownNode, tooSlow, overloaded, badRequest, panicked} {
+	for _, reason := range []replica.FailOpen{
+		replica.NotSynced, replica.NotLeader, replica.Stale, replica.UnknownPod, replica.UnknownNode,
+		replica.TooSlow, replica.Overloaded, replica.BadRequest, replica.Panicked,
+	} {
 		m.failures.WithLabelValues(string(reason))
 	}
 	for _, excuse := range []gate.Excuse{gate.OverBudget, gate.PreemptsInVain, gate.Critical} {
@@ -63,8 +67,8 @@ func (m *instruments) count(a answer) {
 		m.reviews.WithLabelValues(a.operation).Inc()
 	}
 	switch {
-	case a.failOpen != "":
-		m.failedOpen(a.failOpen)
+	case a.FailOpen != "":
+		m.failedOpen(a.FailOpen)
 	case a.LetThrough != "":
 		m.letThrough.WithLabelValues(string(a.LetThrough)).Inc()
 	case a.Denied:
@@ -78,7 +82,17 @@ func (m *instruments) denied(mode config.Mode, a answer) {
 	m.denials.WithLabelValues(string(mode), a.Refusal.Rejection.Reason, a.Refusal.Cause.String()).Inc()
 }
 
-func (m *instruments) failedOpen(why failOpen) { m.failures.WithLabelValues(string(why)).Inc() }
+func (m *instruments) failedOpen(why replica.FailOpen) { m.failures.WithLabelValues(string(why)).Inc() }
+
+func (m *instruments) noteLapsed(writes int) { m.lapsed.Add(float64(writes)) }
+
+func (m *instruments) setStatus(status gate.Status, isJudging bool) {
+	m.judging.Set(oneIf(isJudging))
+	m.stuck.Set(float64(status.Stuck))
+	m.parked.Set(float64(status.Parked))
+	m.gaveUp.Set(float64(len(status.GaveUp)))
+	m.heldBack.Set(float64(status.HeldBackMilliCPU) / 1000)
+}
 
 // noteUnreviewed keeps kube-system apart, because some clouds exclude it from every webhook.
 func (m *instruments) noteUnreviewed(namespace string) {

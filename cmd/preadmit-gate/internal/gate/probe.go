@@ -16,43 +16,30 @@ import (
 	"k8s.io/klog/v2"
 )
 
-const (
-	// probePod does not exist. Admission comes before the API server looks for it.
-	probePod      = "preadmit-gate-probe"
-	probeInterval = 10 * time.Second
-	// firstRetry is short, since the first probe races the new CA bundle.
-	firstRetry = 100 * time.Millisecond
-)
+// probePod does not exist. Admission comes before the API server looks for it.
+const probePod = "preadmit-gate-probe"
 
 func probeReply(nonce string) string { return "the probe reached the gate: " + nonce }
 
-// keepReachable keeps the certificate trusted, and tests the way in, until ctx ends.
-func (s *server) keepReachable(ctx context.Context) {
-	defer s.metrics.reachable.Set(0)
-	for retry := firstRetry; ctx.Err() == nil; {
-		attempt, cancel := context.WithTimeout(ctx, probeInterval)
-		err := s.registration.reconcile(attempt, time.Now())
-		if err == nil {
-			_, err = s.route(attempt)
-		}
-		if err == nil {
-			err = s.probe(attempt)
-		}
-		if refreshErr := s.parking.refresh(attempt); refreshErr != nil && ctx.Err() == nil {
-			klog.ErrorS(refreshErr, "Could not update the webhook that parks pods; will try again")
-		}
-		cancel()
-		s.metrics.reachable.Set(oneIf(err == nil))
-		pause := probeInterval
-		if err == nil {
-			retry = firstRetry
-		} else if pause, retry = retry, min(2*retry, probeInterval); pause > time.Second {
-			klog.ErrorS(err, "The API server does not reach the gate, so every binding is admitted")
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause):
-		}
+// Publish implements replica.Registration. It keeps the certificate trusted, and tests the way in.
+func (s *server) Publish(ctx context.Context) error {
+	err := s.registration.reconcile(ctx, time.Now())
+	if err == nil {
+		err = s.probe(ctx)
+	}
+	s.metrics.reachable.Set(oneIf(err == nil))
+	if err := s.parking.refresh(ctx); err != nil && ctx.Err() == nil {
+		klog.ErrorS(err, "Could not update the webhook that parks pods; will try again")
+	}
+	return err
+}
+
+// Leave implements replica.Registration.
+func (s *server) Leave(ctx context.Context, stopping bool) {
+	s.metrics.reachable.Set(0)
+	s.parking.forget()
+	if s.local && stopping {
+		s.withdraw(ctx)
 	}
 }
 

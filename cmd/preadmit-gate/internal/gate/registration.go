@@ -29,6 +29,7 @@ const (
 	// shortestSecret is in characters.
 	shortestSecret = 24
 	fieldManager   = "preadmit-gate"
+	firstReadTime  = 10 * time.Second
 )
 
 // registration is the gate's ValidatingWebhookConfiguration. The gate takes its
@@ -53,13 +54,18 @@ func endpointOf(configuration *admissionv1.ValidatingWebhookConfiguration) (*end
 	if len(configuration.Webhooks) == 0 {
 		return nil, errors.New("it has no webhooks")
 	}
-	hook, e := configuration.Webhooks[0], &endpoint{namespaces: labels.Everything()}
-	if service := hook.ClientConfig.Service; service != nil {
-		e.host, e.path = service.Name+"."+service.Namespace+".svc", ptr.Deref(service.Path, "")
+	hook := configuration.Webhooks[0]
+	service := hook.ClientConfig.Service
+	e := &endpoint{namespaces: labels.Everything()}
+	if service != nil {
+		e.host = service.Name + "." + service.Namespace + ".svc"
+		e.path = ptr.Deref(service.Path, "")
 	} else if address, err := url.Parse(ptr.Deref(hook.ClientConfig.URL, "")); err == nil {
-		e.host, e.path = address.Hostname(), address.Path
+		e.host = address.Hostname()
+		e.path = address.Path
 	}
-	if leftToUs := hook.ClientConfig.Service != nil && e.path == ""; !leftToUs && len(strings.Trim(e.path, "/")) < shortestSecret {
+	isLeftToUs := service != nil && e.path == ""
+	if !isLeftToUs && len(strings.Trim(e.path, "/")) < shortestSecret {
 		return nil, fmt.Errorf("its path must be a secret of at least %d characters, or anyone could reserve room", shortestSecret)
 	}
 	var err error
@@ -74,7 +80,7 @@ func (r *registration) start(ctx context.Context, listening net.Addr) error {
 	if r.local {
 		r.own = localConfiguration(r.name, fmt.Sprintf("https://%s/%s", listening, rand.Text()))
 	}
-	ctx, cancel := context.WithTimeout(ctx, probeInterval)
+	ctx, cancel := context.WithTimeout(ctx, firstReadTime)
 	defer cancel()
 	if configuration, err := r.read(ctx); configuration != nil {
 		return err
@@ -83,8 +89,10 @@ func (r *registration) start(ctx context.Context, listening net.Addr) error {
 }
 
 func (r *registration) read(ctx context.Context) (configuration *admissionv1.ValidatingWebhookConfiguration, err error) {
-	if configuration = r.own; configuration == nil {
-		if configuration, err = r.configurations.Get(ctx, r.name, metav1.GetOptions{}); err != nil {
+	configuration = r.own
+	if configuration == nil {
+		configuration, err = r.configurations.Get(ctx, r.name, metav1.GetOptions{})
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -98,12 +106,7 @@ func (r *registration) read(ctx context.Context) (configuration *admissionv1.Val
 
 // reconcile renews the certificate when it is due, and has the API server trust it.
 func (r *registration) reconcile(ctx context.Context, now time.Time) error {
-	configuration, err := r.read(ctx)
-	if err == nil && r.endpoint.Load().path == "" {
-		if err = r.write(ctx, configuration, "service/path", "/"+strings.ToLower(rand.Text())); err == nil {
-			configuration, err = r.read(ctx)
-		}
-	}
+	configuration, err := r.readWithPath(ctx)
 	if err != nil {
 		return err
 	}
@@ -114,15 +117,28 @@ func (r *registration) reconcile(ctx context.Context, now time.Time) error {
 	if err != nil {
 		return err
 	}
+	trustsAnother := func(hook admissionv1.ValidatingWebhook) bool { return !bytes.Equal(hook.ClientConfig.CABundle, bundle) }
 	if r.local {
 		err = r.register(ctx, bundle)
-	} else if slices.ContainsFunc(configuration.Webhooks, func(hook admissionv1.ValidatingWebhook) bool { return !bytes.Equal(hook.ClientConfig.CABundle, bundle) }) {
+	} else if slices.ContainsFunc(configuration.Webhooks, trustsAnother) {
 		err = r.write(ctx, configuration, "caBundle", base64.StdEncoding.EncodeToString(bundle))
 	}
 	if err == nil {
 		r.certificates.published(now)
 	}
 	return err
+}
+
+// readWithPath first makes up a secret path, if the configuration has none.
+func (r *registration) readWithPath(ctx context.Context) (*admissionv1.ValidatingWebhookConfiguration, error) {
+	configuration, err := r.read(ctx)
+	if err != nil || r.endpoint.Load().path != "" {
+		return configuration, err
+	}
+	if err := r.write(ctx, configuration, "service/path", "/"+strings.ToLower(rand.Text())); err != nil {
+		return nil, err
+	}
+	return r.read(ctx)
 }
 
 // write sets one field in the clientConfig of every webhook.
@@ -134,7 +150,7 @@ func (r *registration) write(ctx context.Context, configuration *admissionv1.Val
 	}
 	var patch []operation
 	for i := range configuration.Webhooks {
-		patch = append(patch, operation{"add", fmt.Sprintf("/webhooks/%d/clientConfig/%s", i, field), value})
+		patch = append(patch, operation{Op: "add", Path: fmt.Sprintf("/webhooks/%d/clientConfig/%s", i, field), Value: value})
 	}
 	body, err := json.Marshal(patch)
 	if err == nil {

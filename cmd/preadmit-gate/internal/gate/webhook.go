@@ -11,28 +11,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 
-	"github.com/preadmit/preadmit/pkg/gate"
+	"github.com/preadmit/preadmit/internal/marks"
+	"github.com/preadmit/preadmit/pkg/gate/replica"
 )
 
 const (
 	// mostReviewSize has room for a resize's two copies of the largest pod that etcd stores.
 	mostReviewSize = 4 << 20
 	mostReviews    = 32
-)
-
-// failOpen is why a write was admitted without a verdict.
-type failOpen string
-
-const (
-	notSynced   failOpen = "not_synced"
-	notLeader   failOpen = "not_leader"
-	stale       failOpen = "stale"
-	unknownPod  failOpen = "unknown_pod"
-	unknownNode failOpen = "unknown_node"
-	tooSlow     failOpen = "deadline"
-	overloaded  failOpen = "overloaded"
-	badRequest  failOpen = "bad_request"
-	panicked    failOpen = "panic"
 )
 
 // ServeHTTP answers one AdmissionReview within the deadline. The API server
@@ -43,24 +29,24 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 		return
 	}
-	if !s.leads() {
+	if !s.replica.Leads() {
 		w.Header().Set("Connection", "close") // or the API server would keep calling a former leader
 	}
 	start := time.Now()
 	defer func() { s.metrics.duration.Observe(time.Since(start).Seconds()) }()
-	ctx, cancel := context.WithTimeout(r.Context(), gate.Deadline)
+	ctx, cancel := context.WithTimeout(r.Context(), replica.Deadline)
 	defer cancel()
 	select {
 	case s.slots <- struct{}{}:
 	case <-ctx.Done():
-		s.metrics.failedOpen(overloaded)
+		s.metrics.failedOpen(replica.Overloaded)
 		http.Error(w, "too many reviews at once", http.StatusServiceUnavailable)
 		return
 	}
 	request, err := readRequest(w, r)
 	if err != nil {
 		<-s.slots
-		s.metrics.failedOpen(badRequest)
+		s.metrics.failedOpen(replica.BadRequest)
 		status := http.StatusBadRequest
 		if tooLarge := (*http.MaxBytesError)(nil); errors.As(err, &tooLarge) {
 			status = http.StatusRequestEntityTooLarge
@@ -68,16 +54,36 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), status)
 		return
 	}
-	response := &admissionv1.AdmissionResponse{UID: request.UID, Allowed: true}
-	switch a := s.reviewInTime(ctx, request); {
-	case a.denial != "":
-		response.Allowed, response.Result = false, &metav1.Status{Code: http.StatusForbidden, Reason: metav1.StatusReasonForbidden, Message: a.denial}
-	case a.patch != nil:
-		response.Patch, response.PatchType = a.patch, new(admissionv1.PatchTypeJSONPatch)
-	}
+	response := responseOf(s.reviewInTime(ctx, request))
+	response.UID = request.UID
 	w.Header().Set("Content-Type", "application/json")
 	review := admissionv1.AdmissionReview{TypeMeta: metav1.TypeMeta{APIVersion: admissionv1.SchemeGroupVersion.String(), Kind: "AdmissionReview"}, Response: response}
 	_ = json.NewEncoder(w).Encode(review) // if the caller has gone, it has gone ahead
+}
+
+func responseOf(a answer) *admissionv1.AdmissionResponse {
+	response := &admissionv1.AdmissionResponse{Allowed: true}
+	deny := func(message string) {
+		response.Allowed = false
+		response.Result = &metav1.Status{Code: http.StatusForbidden, Reason: metav1.StatusReasonForbidden, Message: message}
+	}
+	switch {
+	case a.probeReply != "":
+		deny(a.probeReply)
+	case a.Denied:
+		deny(a.Refusal.Denial())
+	case a.patch != nil:
+		response.Patch = a.patch
+		response.PatchType = new(admissionv1.PatchTypeJSONPatch)
+	}
+	if a.operation != "" || a.FailOpen != "" {
+		outcome, reason := a.Outcome()
+		response.AuditAnnotations = map[string]string{marks.OutcomeAnnotation: string(outcome)}
+		if reason != "" {
+			response.AuditAnnotations[marks.ReasonAnnotation] = reason
+		}
+	}
+	return response
 }
 
 func readRequest(w http.ResponseWriter, r *http.Request) (*admissionv1.AdmissionRequest, error) {
@@ -100,7 +106,7 @@ func (s *server) reviewInTime(ctx context.Context, request *admissionv1.Admissio
 			<-s.slots
 			if cause := recover(); cause != nil {
 				klog.ErrorS(nil, "A review panicked", "cause", cause)
-				verdicts <- answer{failOpen: panicked}
+				verdicts <- failedOpen(replica.Panicked)
 			}
 		}()
 		verdicts <- s.review(ctx, request)
@@ -109,11 +115,12 @@ func (s *server) reviewInTime(ctx context.Context, request *admissionv1.Admissio
 	select {
 	case a = <-verdicts:
 	case <-ctx.Done():
-		a.failOpen = tooSlow
+		a = failedOpen(replica.TooSlow)
 	}
+	a.Answer = s.replica.AwaitTurn(ctx, a.Answer)
 	s.metrics.count(a)
-	for !a.Denied && len(a.After) > 0 && ctx.Err() == nil && !s.gate.Landed(a.After) {
-		time.Sleep(2 * time.Millisecond)
+	if a.FailOpen != "" {
+		klog.V(4).InfoS("Admitted a write without a verdict", "object", klog.KRef(request.Namespace, request.Name), "reason", a.FailOpen)
 	}
 	return a
 }

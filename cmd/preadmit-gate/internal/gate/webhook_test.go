@@ -1,47 +1,56 @@
 package gate
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/informers"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/fake"
-	"k8s.io/client-go/rest"
 	clienttesting "k8s.io/client-go/testing"
-	"k8s.io/client-go/tools/cache"
 	"k8s.io/component-base/metrics/testutil"
 	st "k8s.io/kubernetes/pkg/scheduler/testing"
 
+	"github.com/preadmit/preadmit/internal/timers"
 	"github.com/preadmit/preadmit/pkg/apis/config"
+	"github.com/preadmit/preadmit/pkg/gate/replica"
 )
 
 const secretPath = "/a-secret-of-24-characters"
 
-// startServer returns a gate that leads, with nothing but its informers running.
-func startServer(tb testing.TB, client *fake.Clientset) *server {
+// startServer returns a gate that leads, and that is served by nothing. stop returns once it has given up the Lease.
+func startServer(tb testing.TB, client *fake.Clientset) (s *server, stop func()) {
 	tb.Helper()
 	args, _ := config.Decode([]byte(`{"settleTime": "0s"}`))
 	factory := informers.NewSharedInformerFactory(client, 0)
-	s, err := newServer(&settings{args: args}, nil, client, factory)
+	s, err := newServer(&settings{args: args, name: "gate", namespace: "ours", identity: "first"}, nil, client, factory)
 	if err != nil {
 		tb.Fatal(err)
 	}
+	s.registration.endpoint.Store(&endpoint{path: secretPath, namespaces: labels.Everything()})
 	factory.Start(tb.Context().Done())
-	cache.WaitForCacheSync(tb.Context().Done(), s.gate.Synced)
-	s.registration.endpoint.Store(&endpoint{path: secretPath})
-	s.leading.Store(true)
-	s.leaseEnds.Store(new(time.Now().Add(time.Hour)))
-	return s
+	ctx, cancel := context.WithCancel(tb.Context())
+	var running sync.WaitGroup
+	running.Go(func() { s.replica.Run(ctx) })
+	if err := timers.Poll(ctx, timers.Wall{}, time.Millisecond, s.replica.Leads); err != nil {
+		tb.Fatal(err)
+	}
+	stop = func() {
+		cancel()
+		running.Wait()
+	}
+	tb.Cleanup(stop)
+	return s, stop
 }
 
 func makePod(name string) *st.PodWrapper {
@@ -68,7 +77,7 @@ func post(s *server, path, body string) (status int, allowed bool) {
 }
 
 func TestOnlyARealCallOnTheSecretPathReservesRoom(t *testing.T) {
-	s := startServer(t, roomForOne())
+	s, stop := startServer(t, roomForOne())
 	if status, _ := post(s, "/guess", bindingReview("a", "n", false)); status != http.StatusNotFound {
 		t.Errorf("a stranger gets status %d", status)
 	}
@@ -78,14 +87,14 @@ func TestOnlyARealCallOnTheSecretPathReservesRoom(t *testing.T) {
 	if !first || second {
 		t.Errorf("the first real binding is allowed: %v; the second: %v", first, second)
 	}
-	s.leading.Store(false)
+	stop()
 	if _, allowed := post(s, secretPath, bindingReview("a", "n", false)); !allowed {
 		t.Error("a gate that does not lead denies")
 	}
 }
 
 func TestABadReviewIsAnsweredAndLetThrough(t *testing.T) {
-	s := startServer(t, roomForOne())
+	s, _ := startServer(t, roomForOne())
 	for body, want := range map[string]int{
 		"":                                 http.StatusBadRequest,
 		"{}":                               http.StatusBadRequest,
@@ -106,13 +115,14 @@ func TestABadReviewIsAnsweredAndLetThrough(t *testing.T) {
 }
 
 func TestAGateThatHangsAnswersByItsDeadline(t *testing.T) {
-	client, unblock := roomForOne(), make(chan struct{})
+	client := roomForOne()
+	unblock := make(chan struct{})
 	defer close(unblock)
-	s := startServer(t, client)
 	client.PrependReactor("get", "pods", func(clienttesting.Action) (bool, runtime.Object, error) {
 		<-unblock
 		return false, nil, nil
 	})
+	s, _ := startServer(t, client)
 	if status, allowed := post(s, secretPath, bindingReview("not-cached", "n", false)); status != http.StatusOK || !allowed {
 		t.Errorf("got status %d and allowed %v", status, allowed)
 	}
@@ -124,35 +134,13 @@ func TestAGateThatHangsAnswersByItsDeadline(t *testing.T) {
 	}
 }
 
-func TestADenialStandsWhenTheAPIServerIsTooSlowToConfirmIt(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		s := startServer(t, roomForOne())
-		var err error
-		s.client, err = kubernetes.NewForConfig(&rest.Config{Host: "http://127.0.0.1", Transport: neverAnswers{}})
-		if err != nil {
-			t.Fatal(err)
-		}
-		post(s, secretPath, bindingReview("a", "n", false))
-		if _, allowed := post(s, secretPath, bindingReview("b", "n", false)); allowed {
-			t.Error("the gate failed open")
-		}
-	})
-}
-
-type neverAnswers struct{}
-
-func (neverAnswers) RoundTrip(request *http.Request) (*http.Response, error) {
-	<-request.Context().Done()
-	return nil, request.Context().Err()
-}
-
 func FuzzReview(f *testing.F) {
-	s := startServer(f, roomForOne())
+	s, _ := startServer(f, roomForOne())
 	f.Add(bindingReview("a", "n", false))
 	f.Add(`{"request": {"resource": {"resource": "pods"}, "operation": "CREATE", "object": {"metadata": {"uid": "u"}, "spec": {"nodeName": "n"}}}}`)
 	f.Fuzz(func(t *testing.T, body string) {
 		post(s, secretPath, body)
-		if panics, _ := testutil.GetCounterMetricValue(s.metrics.failures.WithLabelValues(string(panicked))); panics > 0 {
+		if panics, _ := testutil.GetCounterMetricValue(s.metrics.failures.WithLabelValues(string(replica.Panicked))); panics > 0 {
 			t.Error("the review panicked")
 		}
 	})

@@ -1,0 +1,76 @@
+package replica
+
+// A binding that one leader has allowed may still be on its way, behind a slow
+// webhook, when the next takes over. So the leader lists such bindings in its
+// Lease each time that it renews or frees it, and the next leader books them first.
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/klog/v2"
+)
+
+// mostHandedOver keeps the list under the API server's limit of 256 KiB for annotations, with the longest names.
+const mostHandedOver = 350
+
+// booking is a binding that was allowed.
+type booking struct {
+	Namespace string    `json:"namespace"`
+	Pod       string    `json:"pod"`
+	UID       types.UID `json:"uid"`
+	Node      string    `json:"node"`
+}
+
+// bookings is safe for concurrent use. The zero value is empty.
+type bookings struct {
+	mu    sync.Mutex
+	byPod map[types.UID]booking
+}
+
+func (b *bookings) add(allowed booking) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.byPod == nil {
+		b.byPod = map[types.UID]booking{}
+	}
+	b.byPod[allowed.UID] = allowed
+}
+
+// keep forgets all others, and returns those that are left.
+func (b *bookings) keep(isInFlight func(types.UID) bool) []booking {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	maps.DeleteFunc(b.byPod, func(uid types.UID, _ booking) bool { return !isInFlight(uid) })
+	return slices.SortedFunc(maps.Values(b.byPod), func(x, y booking) int { return cmp.Compare(x.UID, y.UID) })
+}
+
+// bookingsInFlight returns the note for the next leader.
+func (r *Replica) bookingsInFlight() string {
+	inFlight := r.bookings.keep(r.Gate.IsInFlight)
+	note, _ := json.Marshal(inFlight[:min(len(inFlight), mostHandedOver)]) // strings cannot fail
+	return string(note)
+}
+
+// inherit books what the last leader allowed, and the watch has not shown bound.
+func (r *Replica) inherit(ctx context.Context, note string) {
+	if note == "" {
+		return
+	}
+	var allowed []booking
+	if err := json.Unmarshal([]byte(note), &allowed); err != nil {
+		klog.FromContext(ctx).Error(err, "Cannot read which bindings the last leader allowed")
+		return
+	}
+	for _, b := range allowed {
+		if pod, _ := r.Gate.Unbound(b.Namespace, b.Pod, b.UID); pod != nil {
+			r.Gate.Bind(pod, b.Node, false, nil)
+			r.bookings.add(b)
+		}
+	}
+}

@@ -1,0 +1,193 @@
+package gate
+
+// An allowed write is not stored yet, and nothing tells the gate if it fails. So its
+// room is reserved until the watch shows it.
+//
+// Bound: bindingTimeout for a binding, and bypassTimeout for a write that passes no scheduler.
+
+import (
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/klog/v2"
+	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
+
+	"github.com/preadmit/preadmit/pkg/admission"
+	"github.com/preadmit/preadmit/pkg/apis/config"
+	"github.com/preadmit/preadmit/pkg/internal/ledger"
+	"github.com/preadmit/preadmit/pkg/internal/ledger/judge"
+	"github.com/preadmit/preadmit/pkg/internal/reconcile"
+)
+
+const (
+	// bindingTimeout outlasts another webhook's default timeout of 10 s.
+	bindingTimeout = 15 * time.Second
+	// bypassTimeout is shorter. A quota may refuse a creation or a resize after
+	// the gate has counted it, and each retry is counted anew.
+	bypassTimeout = 3 * time.Second
+)
+
+// Verdict is the answer to one review.
+type Verdict struct {
+	// Refusal says why the pod does not fit, whether or not it is denied.
+	Refusal *judge.Refusal
+	Denied  bool
+	// Audited says that the gate only reports on such a write.
+	Audited bool
+	// LetThrough says why a refused binding is allowed all the same, or is empty.
+	LetThrough Excuse
+	// After lists the pods whose bindings this write must not overtake. The caller
+	// delays its answer while any of them IsInFlight.
+	After []types.UID
+}
+
+// LivePods asks the API server itself which pods are on the node.
+type LivePods func() ([]types.UID, error)
+
+// Bind reviews a pod's binding. Unless it may deny, it only reserves the room. live may be nil.
+func (g *Gate) Bind(pod *v1.Pod, nodeName string, mayDeny bool, live LivePods) Verdict {
+	defer g.sweepSoon()
+	now := g.options.Clock.Now()
+	past, isEnforced := g.beginReview(pod)
+	write := newWrite(pod, nodeName, now.Add(bindingTimeout))
+	write.Unstoppable = !mayDeny || !isEnforced
+	write.RetryAfter = past.nextHoldCost()
+
+	// 1. Judge the pod, and reserve its room if it fits or cannot be stopped.
+	v := Verdict{Audited: !isEnforced}
+	v.Refusal, v.After = g.ledger.Arbitrate(write, now)
+	if write.Unstoppable {
+		v.After = nil
+	}
+	// 2. The scheduler may have seen a pod leave before we have. A denial would then cost a preemptor its room.
+	if !write.Unstoppable && v.Refusal != nil && v.Refusal.Cause.IsAboutRoom() && g.forgetDeparted(nodeName, live) {
+		v.Refusal, v.After = g.ledger.Arbitrate(write, now)
+	}
+	if write.Unstoppable || v.Refusal == nil {
+		g.noteAllowed(pod, nil, now)
+		if mayDeny {
+			g.report(pod, nodeName, v, 0)
+		}
+		return v
+	}
+
+	// 3. Deny it, unless that would do more harm than its rejection.
+	refused := g.newRefusedBinding(write, v.Refusal, past, now)
+	v.LetThrough = g.excuse(refused)
+	if v.LetThrough != "" {
+		write.Unstoppable = true
+		g.ledger.Arbitrate(write, now)
+		g.noteAllowed(pod, refused, now)
+	} else {
+		v.Denied = true
+		g.noteDenied(refused)
+	}
+	g.loop.Poke()
+	g.report(pod, nodeName, v, past.count+1)
+	return v
+}
+
+// forgetDeparted reports whether the ledger had any pod on the node that has left.
+func (g *Gate) forgetDeparted(nodeName string, live LivePods) (forgot bool) {
+	if live == nil {
+		return false
+	}
+	believed := g.ledger.BoundTo(nodeName)
+	there, err := live()
+	if err != nil {
+		return false
+	}
+	for _, uid := range believed {
+		if !slices.Contains(there, uid) {
+			g.ledger.ForgetPod(uid, g.options.Clock.Now())
+			forgot = true
+		}
+	}
+	return forgot
+}
+
+// report logs a verdict, and adds an event where the pod's scheduler will not tell the whole story.
+func (g *Gate) report(pod *v1.Pod, nodeName string, v Verdict, denialsInARow int) {
+	warn := func(reason, note string) {
+		g.record(reconcile.Event{Pod: pod, Type: v1.EventTypeWarning, Reason: reason, Note: note + ": " + v.Refusal.Detail()})
+	}
+	message := "Allowed a binding"
+	switch {
+	case v.Refusal == nil:
+	case v.Audited:
+		message = "Would have denied a binding"
+		warn("WouldDeny", "The gate only audits this binding, and would otherwise have denied it")
+	case v.LetThrough != "":
+		message = "Let a binding through, because " + v.LetThrough.Meaning()
+		warn("LetThrough", "The gate allows this binding, because "+v.LetThrough.Meaning())
+	default:
+		message = "Denied a binding"
+		if denialsInARow == stuckAfter {
+			warn("RepeatedlyDenied", "Its scheduler keeps picking a node that would reject this pod")
+		}
+	}
+	g.logVerdict(message, pod, nodeName, v)
+}
+
+func (g *Gate) logVerdict(message string, pod *v1.Pod, nodeName string, v Verdict) {
+	logger := g.options.Logger.V(4)
+	if !logger.Enabled() {
+		return
+	}
+	logger = logger.WithValues("pod", klog.KObj(pod), "node", nodeName)
+	if v.Refusal != nil {
+		logger = logger.WithValues("cause", v.Refusal.Cause.String(), "hold", v.Refusal.Cause.IsHold(), "why", v.Refusal.Detail())
+	}
+	if len(v.After) > 0 {
+		logger = logger.WithValues("waitsForBindings", len(v.After))
+	}
+	logger.Info(message)
+}
+
+// Create reviews the creation of a pod with its nodeName.
+func (g *Gate) Create(pod *v1.Pod, mayDeny bool) Verdict {
+	defer g.sweepSoon()
+	now := g.options.Clock.Now()
+	write := newWrite(pod, pod.Spec.NodeName, now.Add(bypassTimeout))
+	// A kubelet runs a static pod with or without its mirror, and makes room for a critical one.
+	write.Unstoppable = !mayDeny || !g.options.DenyNodeName || g.onlyAudits() || kubetypes.IsCriticalPod(pod)
+	refusal, overtaken := g.ledger.Bypass(write, now)
+	if kubetypes.IsMirrorPod(pod) {
+		return Verdict{}
+	}
+	if refusal != nil && !write.Unstoppable {
+		v := Verdict{Refusal: refusal, Denied: true}
+		g.logVerdict("Denied a pod with a nodeName", pod, pod.Spec.NodeName, v)
+		return v
+	}
+	v := Verdict{Refusal: refusal}
+	if !g.onlyAudits() {
+		v.After = overtaken
+	}
+	g.logVerdict("Counted a pod with a nodeName", pod, pod.Spec.NodeName, v)
+	return v
+}
+
+// Resize reviews a bound pod's resize, and never denies it.
+func (g *Gate) Resize(resized *v1.Pod) Verdict {
+	defer g.sweepSoon()
+	now := g.options.Clock.Now()
+	overtaken := g.ledger.Grow(resized, now, now.Add(bypassTimeout))
+	var v Verdict
+	if !g.onlyAudits() {
+		v.After = overtaken
+	}
+	g.logVerdict("Counted a resize", resized, resized.Spec.NodeName, v)
+	return v
+}
+
+func (g *Gate) onlyAudits() bool { return g.options.Args.Mode == config.Audit }
+
+func newWrite(pod *v1.Pod, nodeName string, lapses time.Time) ledger.Write {
+	// A node that has none of an extended resource gets it through a claim, or
+	// the scheduler would not have chosen it.
+	cost := admission.NewPod(pod).WithClaimable(func(v1.ResourceName) bool { return true })
+	return ledger.Write{Pod: pod, Cost: cost, Node: nodeName, Lapses: lapses}
+}
