@@ -13,6 +13,7 @@ type (
 	Cause       = result.Cause
 	Workload    = result.Workload
 	Blocker     = result.Blocker
+	Violation   = result.Violation
 	Upgrade     = result.Upgrade
 	Autoscaling = result.Autoscaling
 	Detail      = result.Detail

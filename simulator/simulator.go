@@ -175,6 +175,7 @@ func replayOnce(ctx context.Context, t *trace.Trace, o Options) (Run, error) {
 		Placement:    o.Placement,
 		Registry:     registry,
 	})
+	defer cluster.Close()
 	witness := journal.New(cluster, t, journal.Options{Detail: o.Detail, StopOnRejection: o.StopOnRejection})
 	if err := cluster.Start(ctx, witness); err != nil {
 		return Run{}, err
@@ -189,6 +190,7 @@ func replayOnce(ctx context.Context, t *trace.Trace, o Options) (Run, error) {
 	run.Seed = o.Seed
 	run.Placement = o.Placement
 	run.CutOff = !quiet && !cluster.Recorded
+	run.Violations = cluster.Violations()
 	if o.KeepObjects {
 		run.Objects = cluster.Objects()
 	}

@@ -69,6 +69,9 @@ func Notes(result *simulator.Result) []string {
 	all := slices.Clone(result.Notes)
 	for _, run := range result.Runs {
 		all = append(all, run.Notes...)
+		for _, violation := range run.Violations {
+			all = append(all, fmt.Sprintf("Under %s with seed %d, the promise was broken. %s", run.Policy, run.Seed, violation))
+		}
 	}
 	var notes []string
 	seen := map[string]bool{}

@@ -7,6 +7,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/preadmit/preadmit/internal/promise"
 	"github.com/preadmit/preadmit/simulator/trace"
 )
 
@@ -106,6 +107,9 @@ type Run struct {
 	// Autoscaling is set for a trace with pools.
 	Autoscaling *Autoscaling `json:"autoscaling,omitempty"`
 
+	// Violations are the breaches of preadmit's promise. They are looked for only where it meets a fault.
+	Violations []Violation `json:"violations,omitempty"`
+
 	// CutOff says that the cluster was still busy when the run's time was up.
 	CutOff bool     `json:"cutOff"`
 	Notes  []string `json:"notes,omitempty"`
@@ -114,6 +118,9 @@ type Run struct {
 	// Objects are the nodes, pods and workloads at the end, as a dump would hold them.
 	Objects []trace.Object `json:"-"`
 }
+
+// Violation names an invariant of the promise, and says when and how it was broken.
+type Violation = promise.Violation
 
 // Blocker is a PodDisruptionBudget or a ResourceQuota that refuses, a Pod that
 // cannot start or does not end, or a new Node that is not ready.

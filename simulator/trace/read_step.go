@@ -22,9 +22,9 @@ func (t *Trace) addStep(doc document.Document) error {
 	step := parsed.Step
 	step.Origin = doc.Position()
 	actions := []bool{parsed.Apply != nil, step.Patch != nil, step.Delete != nil, step.Resize != nil, step.Evict != nil, step.Kubelet != nil,
-		step.Load != nil, step.Upgrade != nil, step.Lose != nil, step.Bind != nil, step.End != nil}
+		step.Load != nil, step.Upgrade != nil, step.Lose != nil, step.Fault != nil, step.Bind != nil, step.End != nil}
 	if len(slices.DeleteFunc(actions, func(set bool) bool { return !set })) != 1 {
-		return step.Origin.Errorf("a step needs exactly one of apply, patch, delete, resize, evict, kubelet, load, upgrade, lose, bind and end")
+		return step.Origin.Errorf("a step needs exactly one of apply, patch, delete, resize, evict, kubelet, load, upgrade, lose, fault, bind and end")
 	}
 	if parsed.Apply == nil {
 		t.Steps = append(t.Steps, step)
@@ -65,6 +65,8 @@ func (s *Step) validate() error {
 		return s.Upgrade.validate(field.NewPath("upgrade"))
 	case s.Lose != nil:
 		return validateSelector(field.NewPath("lose", "selector"), s.Lose.Selector)
+	case s.Fault != nil:
+		return s.Fault.validate(field.NewPath("fault"))
 	case s.Bind != nil:
 		if s.Bind.Node == "" {
 			return field.Required(field.NewPath("bind", "node"), "")

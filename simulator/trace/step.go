@@ -33,6 +33,7 @@ type Step struct {
 	Load    *Load    `json:"load,omitempty"`
 	Upgrade *Upgrade `json:"upgrade,omitempty"`
 	Lose    *Lose    `json:"lose,omitempty"`
+	Fault   *Fault   `json:"fault,omitempty"`
 	// Bind and End are always outcomes.
 	Bind *Bind `json:"bind,omitempty"`
 	End  *End  `json:"end,omitempty"`

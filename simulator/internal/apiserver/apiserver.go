@@ -10,6 +10,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	batchv1 "k8s.io/api/batch/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	v1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -45,6 +46,7 @@ type Server struct {
 	Topologies      engine.Table[*watches.Topology]
 	RuntimeClasses  engine.Table[*nodev1.RuntimeClass]
 	PriorityClasses engine.Table[*schedulingv1.PriorityClass]
+	Leases          engine.Table[*coordinationv1.Lease]
 
 	// Webhook is nil unless the gate runs.
 	Webhook Webhook
@@ -62,6 +64,9 @@ type Server struct {
 	onNode           map[string][]*v1.Pod
 	// replicas holds the first that was admitted of each template.
 	replicas map[SpecID]*v1.Pod
+
+	leaseRevision int
+	slowWebhook   slowWebhook
 
 	budgets budgets
 	quotas  *quotas

@@ -32,8 +32,7 @@ func (s *Server) SubmitReplica(pod *v1.Pod, done func(error)) {
 		pod.UID = ""
 		pod.CreationTimestamp = metav1.Time{}
 		s.generateName(pod)
-		s.create(pod)
-		done(nil)
+		s.createUnbound(pod, done)
 		return
 	}
 	*pod = *pod.DeepCopy()

@@ -3,6 +3,7 @@ package apiserver
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -17,22 +18,37 @@ type Webhook interface {
 	ReviewBinding(pod *v1.Pod, node string, answer func(denial error))
 	ReviewCreation(pod *v1.Pod, answer func(denial error))
 	ReviewResize(resized *v1.Pod, answer func(denial error))
-	// Parks reports whether a new pod, which has been through admission, gets preadmit's scheduling gate.
-	Parks(pod *v1.Pod) bool
+	// ReviewUnbound says whether a new pod, which has been through admission, gets preadmit's scheduling gate.
+	ReviewUnbound(pod *v1.Pod, answer func(parks bool))
+}
+
+// slowWebhook is someone else's, which allows every binding.
+type slowWebhook struct{ longest, until time.Duration }
+
+// SlowBindings has another webhook delay each binding that is sent before a time.
+func (s *Server) SlowBindings(longest, until time.Duration) {
+	s.slowWebhook = slowWebhook{longest: longest, until: until}
 }
 
 // ReviewBinding comes before Bind. Without a webhook it answers at once.
 func (s *Server) ReviewBinding(pod *v1.Pod, node string, answer func(denial error)) {
-	if pod = s.Pods.Current(pod); s.Webhook == nil || pod == nil {
-		answer(nil)
-	} else {
-		s.Webhook.ReviewBinding(pod, node, answer)
+	if s.engine.Elapsed() < s.slowWebhook.until {
+		delay := s.latencies.Between(0, s.slowWebhook.longest)
+		atOnce := answer
+		answer = func(denial error) { s.engine.After(delay, func() { atOnce(denial) }) }
 	}
+	pod = s.Pods.Current(pod)
+	if s.Webhook == nil || pod == nil {
+		answer(nil)
+		return
+	}
+	s.Webhook.ReviewBinding(pod, node, answer)
 }
 
 // SubmitPod is CreatePod through every webhook.
 func (s *Server) SubmitPod(pod *v1.Pod, done func(error)) {
-	switch took, err := s.callMutators(pod); {
+	took, err := s.callMutators(pod)
+	switch {
 	case err != nil:
 		s.engine.After(took, func() { done(err) }).Idle = true
 	case took > 0:
@@ -48,8 +64,7 @@ func (s *Server) validateAndCreate(pod *v1.Pod, done func(error)) {
 		return
 	}
 	if s.Webhook == nil || pod.Spec.NodeName == "" {
-		s.create(pod)
-		done(nil)
+		s.createUnbound(pod, done)
 		return
 	}
 	if pod.UID == "" {
@@ -66,13 +81,25 @@ func (s *Server) validateAndCreate(pod *v1.Pod, done func(error)) {
 	})
 }
 
-// create stores an admitted pod, parked if the webhook says so.
-func (s *Server) create(pod *v1.Pod) {
-	if s.Webhook != nil && s.Webhook.Parks(pod) {
-		pod.Spec.SchedulingGates = append(slices.Clip(pod.Spec.SchedulingGates), v1.PodSchedulingGate{Name: marks.ParkingGate})
-		pod.Status.Conditions = []v1.PodCondition{{Type: v1.PodScheduled, Status: v1.ConditionFalse, Reason: v1.PodReasonSchedulingGated}}
+// createUnbound stores an admitted pod, parked if the webhook says so.
+func (s *Server) createUnbound(pod *v1.Pod, done func(error)) {
+	store := func(parks bool) {
+		if parks {
+			park(pod)
+		}
+		put(s, &s.Pods, pod)
+		done(nil)
 	}
-	put(s, &s.Pods, pod)
+	if s.Webhook == nil {
+		store(false)
+		return
+	}
+	s.Webhook.ReviewUnbound(pod, store)
+}
+
+func park(pod *v1.Pod) {
+	pod.Spec.SchedulingGates = append(slices.Clip(pod.Spec.SchedulingGates), v1.PodSchedulingGate{Name: marks.ParkingGate})
+	pod.Status.Conditions = []v1.PodCondition{{Type: v1.PodScheduled, Status: v1.ConditionFalse, Reason: v1.PodReasonSchedulingGated}}
 }
 
 // ResizePod stores a pod's new resources, through the webhook.
@@ -80,7 +107,9 @@ func (s *Server) ResizePod(resized *v1.Pod) {
 	store := func(error) {
 		if current := s.Pods.Current(resized); current != nil {
 			changed := *current
-			changed.Spec, changed.Spec.NodeName, changed.Generation = resized.Spec, current.Spec.NodeName, current.Generation+1
+			changed.Spec = resized.Spec
+			changed.Spec.NodeName = current.Spec.NodeName
+			changed.Generation++
 			put(s, &s.Pods, &changed)
 		}
 	}

@@ -14,6 +14,9 @@ import (
 
 // Engine runs events on a simulated clock.
 type Engine struct {
+	// Intercept, if set, is offered each message of each pipe. If it returns true, the delivery is left to it, so that it can try every order.
+	Intercept func(pipe string, deliver func()) bool
+
 	seed    uint64
 	start   time.Time
 	elapsed time.Duration
@@ -91,7 +94,8 @@ func (e *Engine) Run(ctx context.Context, until time.Duration) (quiet bool, err 
 		}
 		e.events.pop()
 		if run := event.run; run != nil {
-			e.elapsed, event.run = event.at, nil
+			e.elapsed = event.at
+			event.run = nil
 			run()
 		}
 		e.Fail(ctx.Err())

@@ -18,17 +18,25 @@ type eventHeap []queued
 
 func (h *eventHeap) push(event queued) {
 	*h = append(*h, event)
-	events, i := *h, len(*h)-1
-	for parent := (i - 1) / 2; i > 0 && event.before(&events[parent]); parent = (i - 1) / 2 {
-		events[i], i = events[parent], parent
+	events := *h
+	i := len(events) - 1
+	for i > 0 {
+		parent := (i - 1) / 2
+		if !event.before(&events[parent]) {
+			break
+		}
+		events[i] = events[parent]
+		i = parent
 	}
 	events[i] = event
 }
 
 // pop drops the earliest.
 func (h *eventHeap) pop() {
-	events, last := *h, len(*h)-1
-	moved, i := events[last], 0
+	events := *h
+	last := len(events) - 1
+	moved := events[last]
+	i := 0
 	for child := 1; child < last; child = 2*i + 1 {
 		if child+1 < last && events[child+1].before(&events[child]) {
 			child++
@@ -36,7 +44,10 @@ func (h *eventHeap) pop() {
 		if !events[child].before(&moved) {
 			break
 		}
-		events[i], i = events[child], child
+		events[i] = events[child]
+		i = child
 	}
-	events[i], events[last], *h = moved, queued{}, events[:last]
+	events[i] = moved
+	events[last] = queued{}
+	*h = events[:last]
 }

@@ -8,6 +8,7 @@ import (
 
 // Pipe delays messages and keeps their order, as one watch does.
 type Pipe struct {
+	name   string
 	engine *Engine
 	dice   Dice
 	delay  *trace.Delay
@@ -16,23 +17,34 @@ type Pipe struct {
 
 // NewPipe returns a pipe. Its name seeds its delays.
 func (e *Engine) NewPipe(name string, delay *trace.Delay) *Pipe {
-	return &Pipe{engine: e, dice: e.Dice(name), delay: delay}
+	return &Pipe{name: name, engine: e, dice: e.Dice(name), delay: delay}
 }
 
 // Send runs deliver after the delay, and after everything sent before.
-func (p *Pipe) Send(deliver func()) { p.engine.At(p.next(), deliver) }
+func (p *Pipe) Send(deliver func()) { p.SendLate(0, deliver) }
+
+// SendLate is Send with a further delay.
+func (p *Pipe) SendLate(by time.Duration, deliver func()) {
+	if intercept := p.engine.Intercept; intercept != nil && intercept(p.name, deliver) {
+		return
+	}
+	p.engine.At(p.next(by), deliver)
+}
 
 // SendIgnored is Send for a message that its receiver would drop, and makes no event.
-func (p *Pipe) SendIgnored() { p.engine.lastIgnored = max(p.engine.lastIgnored, p.next()) }
+func (p *Pipe) SendIgnored() { p.engine.lastIgnored = max(p.engine.lastIgnored, p.next(0)) }
 
-func (p *Pipe) next() time.Duration {
-	p.last = max(p.last, p.engine.elapsed+p.dice.Delay(p.delay))
+func (p *Pipe) next(extra time.Duration) time.Duration {
+	p.last = max(p.last, p.engine.elapsed+extra+p.dice.Delay(p.delay))
 	return p.last
 }
 
 // Client sends API writes through a token bucket, as client-go does. Writes in
 // flight together can overtake each other.
 type Client struct {
+	// Through, if set, runs each write that is due. It may delay the write, or drop it.
+	Through func(store func())
+
 	engine   *Engine
 	dice     Dice
 	latency  *trace.Delay
@@ -54,6 +66,10 @@ func (e *Engine) NewClient(name string, latency *trace.Delay, qps float32, burst
 
 // Write runs store at the moment that the API server would.
 func (c *Client) Write(store func()) {
+	if c.Through != nil {
+		direct := store
+		store = func() { c.Through(direct) }
+	}
 	now := c.engine.elapsed
 	c.refilled = max(c.refilled, now) + c.interval
 	c.engine.At(max(now, c.refilled-c.burst)+c.dice.Delay(c.latency), store)
@@ -80,7 +96,8 @@ func (c *Client) WriteTogether(writes []func(), done func()) {
 	for _, write := range writes {
 		c.Write(func() {
 			write()
-			if left--; left == 0 {
+			left--
+			if left == 0 {
 				done()
 			}
 		})

@@ -1,36 +1,35 @@
-// Package gate runs the shipped gate inside the engine. Like a scheduler, it
-// sees only what its own lagging watches have delivered, and what it asks for
-// before a denial. It is always healthy, and always the leader.
+// Package gate runs the shipped gate inside the engine: its reviews, its election, its
+// handover and its writes. This package is only the cluster around it, which is the
+// Deployment of its replicas, and the Service and webhooks through which they are called.
 package gate
 
 import (
 	"context"
-	"errors"
-	"slices"
 	"time"
 
-	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/informers"
-	"k8s.io/client-go/kubernetes/fake"
 	"k8s.io/klog/v2"
-	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
-	"k8s.io/utils/clock"
 
+	"github.com/preadmit/preadmit/internal/lease"
+	"github.com/preadmit/preadmit/internal/marks"
+	"github.com/preadmit/preadmit/internal/promise"
 	"github.com/preadmit/preadmit/pkg/apis/config"
 	"github.com/preadmit/preadmit/pkg/gate"
+	"github.com/preadmit/preadmit/pkg/gate/replica"
 	"github.com/preadmit/preadmit/simulator/internal/apiserver"
+	"github.com/preadmit/preadmit/simulator/internal/client"
 	"github.com/preadmit/preadmit/simulator/internal/engine"
+	"github.com/preadmit/preadmit/simulator/internal/process"
 	"github.com/preadmit/preadmit/simulator/trace"
 )
 
-// Witness is told what the gate does to pods.
+// Name is that of the gate's Lease, and starts the names of its pods.
+const Name = "preadmit-gate"
+
+// Witness is told what an audit log would show of the gate.
 type Witness interface {
-	// Denied is given the node that the pod was kept off.
-	Denied(pod *v1.Pod, node string)
-	// LetThrough is told of a pod that the gate expects to be rejected, and allows all the same.
-	LetThrough(pod *v1.Pod, why string)
+	Reviewed(promise.Review)
+	SetParkingWebhook(exists bool)
 }
 
 // Config describes the gate of one run.
@@ -38,117 +37,123 @@ type Config struct {
 	Args         *config.KubeletAdmissionArgs
 	Timing       trace.Timing
 	DenyNodeName bool
-	Witness      Witness
+	// MayFail runs two replicas, with the Lease that ships. Otherwise a standby could
+	// change nothing, so there is one replica, whose Lease outlasts any trace.
+	MayFail bool
+	Witness Witness
+	// Wrote may be nil.
+	Wrote func(*process.Process, process.Request)
 }
 
-type webhook struct {
+// Gate is an install of the gate.
+type Gate struct {
 	Config
-	engine *engine.Engine
-	api    *apiserver.Server
-	dice   engine.Dice
-	gate   *gate.Gate
-	// shown lists the controllers whose new pods the API server shows to the gate. It learns of them through reconfigurations.
-	shown            []types.UID
-	reconfigurations *engine.Pipe
-	sweeping         bool
+	ctx        context.Context
+	engine     *engine.Engine
+	api        *apiserver.Server
+	dice       engine.Dice
+	deployment *process.Deployment
+	service    *service
 }
 
-// Start has the API server ask the gate before each write that puts a pod on a node.
-func Start(ctx context.Context, e *engine.Engine, api *apiserver.Server, given Config) (err error) {
-	w := &webhook{Config: given, engine: e, api: api, dice: e.Dice("gate"), reconfigurations: e.NewPipe("gate/configuration", given.Timing.WatchLag)}
-	client := &fake.Clientset{}
-	api.ServeJobs(client)
-	api.ServePodWrites(client)
-	factory := informers.NewSharedInformerFactory(client, 0)
-	startWatches := api.Connect(factory, "gate", given.Timing.WatchLag, func(bool) {})
-	w.gate, err = gate.New(factory, gate.Options{
-		Args: given.Args, DenyNodeName: given.DenyNodeName, Client: client, Namespace: config.DefaultNamespace,
-		ShowCreations: w.showCreations, Clock: simulatedClock{e, client}, Logger: klog.FromContext(ctx),
-	})
+// instance is one process of the gate.
+type instance struct {
+	process *process.Process
+	replica *replica.Replica
+	watches *apiserver.Watches
+}
+
+// Start has the API server ask the gate before each write that puts a pod on a node. One replica leads when it returns.
+func Start(ctx context.Context, e *engine.Engine, api *apiserver.Server, given Config) *Gate {
+	g := &Gate{Config: given, ctx: ctx, engine: e, api: api, dice: e.Dice("gate")}
+	g.service = newService(e, given.Timing.WatchLag)
+	program := process.Program{
+		Name:          Name,
+		Replicas:      1,
+		Main:          g.main,
+		KeepsIdentity: true,
+		Leader:        func() string { return api.LastHolder(Name) },
+		Latency:       given.Timing.APILatency,
+		Wrote:         given.Wrote,
+	}
+	if given.MayFail {
+		program.Replicas = 2
+	}
+	g.deployment = process.Deploy(ctx, e, program)
+	api.Webhook = g
+	return g
+}
+
+// main is what preadmit-gate does, less HTTP and TLS.
+func (g *Gate) main(p *process.Process) {
+	self := &instance{process: p}
+	registration := &registration{gate: g, self: self}
+	clientset := client.New(g.api, p, registration)
+	factory := informers.NewSharedInformerFactory(clientset, 0)
+	self.watches = g.api.Connect(apiserver.Watcher{Process: p, Factory: factory, Name: p.Name, Lag: g.Timing.WatchLag})
+	options := replica.Options{
+		Name:         Name,
+		Identity:     p.Identity,
+		PodName:      p.Name,
+		Registration: registration,
+		Clock:        p,
+		Gate: gate.Options{
+			Args:          g.Args,
+			DenyNodeName:  g.DenyNodeName,
+			Client:        clientset,
+			Namespace:     config.DefaultNamespace,
+			ShowCreations: registration.showCreations,
+			Logger:        klog.FromContext(p.Context),
+		},
+	}
+	if !g.MayFail {
+		options.Lease = lease.Timing{Duration: 4 * trace.MaxDuration, RenewDeadline: 3 * trace.MaxDuration, RetryPeriod: 2 * trace.MaxDuration}
+	}
+	var err error
+	self.replica, err = replica.New(factory, options)
 	if err != nil {
-		return err
-	}
-	startWatches()
-	api.Webhook = w
-	w.gate.Lead(ctx, func() bool { return true })
-	return nil
-}
-
-func (w *webhook) showCreations(_ context.Context, controllers []types.UID) error {
-	w.reconfigurations.Send(func() { w.shown = controllers })
-	return nil
-}
-
-func (w *webhook) Parks(pod *v1.Pod) bool {
-	owner := metav1.GetControllerOfNoCopy(pod)
-	return owner != nil && slices.Contains(w.shown, owner.UID) && w.gate.Park(pod)
-}
-
-func (w *webhook) ReviewBinding(pod *v1.Pod, node string, answer func(error)) {
-	live := func() (uids []types.UID, _ error) {
-		for _, other := range w.api.PodsOn(node) {
-			if !podutil.IsPodTerminal(other) {
-				uids = append(uids, other.UID)
-			}
-		}
-		return uids, nil
-	}
-	verdict := w.gate.Bind(pod, node, true, live)
-	if verdict.LetThrough != "" {
-		w.Witness.LetThrough(pod, string(verdict.LetThrough))
-	}
-	w.answer(pod, node, verdict, answer)
-}
-
-func (w *webhook) ReviewCreation(pod *v1.Pod, answer func(error)) {
-	w.answer(pod, pod.Spec.NodeName, w.gate.Create(pod, true), answer)
-}
-
-func (w *webhook) ReviewResize(pod *v1.Pod, answer func(error)) {
-	w.answer(pod, pod.Spec.NodeName, w.gate.Resize(pod), answer)
-}
-
-// answer leaves a gap between the verdict and the write, in which other writes can pass it.
-func (w *webhook) answer(pod *v1.Pod, node string, verdict gate.Verdict, answer func(error)) {
-	w.sweepSoon()
-	var denial error
-	if verdict.Denied {
-		w.Witness.Denied(pod, node)
-		denial = errors.New(verdict.Refusal.Denial())
-	}
-	deadline := w.engine.Elapsed() + gate.Deadline
-	var wait func()
-	wait = func() {
-		if w.gate.Landed(verdict.After) || w.engine.Elapsed() >= deadline {
-			w.engine.After(w.dice.Delay(w.Timing.APILatency), func() { answer(denial) })
-		} else {
-			w.engine.After(2*time.Millisecond, wait)
-		}
-	}
-	wait()
-}
-
-func (w *webhook) sweepSoon() {
-	if w.sweeping {
+		g.engine.Fail(err)
 		return
 	}
-	w.sweeping = true
-	w.engine.After(gate.SweepInterval, func() {
-		w.sweeping = false
-		if !w.gate.Sweep().Idle {
-			w.sweepSoon()
+	self.watches.Start()
+	self.replica.Run(p.Context)
+}
+
+// Strike starts a fault of the gate.
+func (g *Gate) Strike(fault *trace.Fault) {
+	if fault.Kind == trace.Uninstall {
+		g.uninstall()
+	} else {
+		g.deployment.Strike(fault)
+	}
+}
+
+// uninstall does what Helm and the garbage collector do, and then runs the chart's last Job.
+func (g *Gate) uninstall() {
+	g.service.remove()
+	g.Witness.SetParkingWebhook(false)
+	g.deployment.Remove()
+	for _, job := range g.api.Jobs.List() {
+		if marks.IsStandIn(job) {
+			g.api.Jobs.Remove(engine.KeyOf(job))
 		}
-	}).Idle = true
-}
-
-type simulatedClock struct {
-	*engine.Engine
-	client *fake.Clientset
-}
-
-func (c simulatedClock) AfterFunc(delay time.Duration, f func()) clock.Timer {
-	return c.IdleTimer(delay, func() {
-		f()
-		c.client.ClearActions() // it would remember every request
+	}
+	// A pod takes at least a second to start on a real node, whatever the trace says of its own pods.
+	startTime := max(g.dice.Delay(g.Timing.PodStart), time.Second)
+	g.engine.After(startTime, func() {
+		process.RunJob(g.ctx, g.engine, Name+"-clean-up", g.Timing.APILatency, g.cleanUp)
 	})
 }
+
+// cleanUp is preadmit-gate --clean-up, one pod at a time.
+func (g *Gate) cleanUp(p *process.Process) {
+	clientset := client.New(g.api, p, nil)
+	for pod, err := range marks.ParkedPods(p.Context, clientset) {
+		if err == nil {
+			_ = marks.Unpark(p.Context, clientset, pod) // it fails only for a pod that has gone
+		}
+	}
+}
+
+// Close ends the gate's tasks, once the run is over.
+func (g *Gate) Close() { g.deployment.Close() }

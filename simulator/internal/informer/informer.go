@@ -19,6 +19,8 @@ type Informer[T engine.Stored] struct {
 	cache.SharedIndexInformer // never started; it supplies the store
 	handlers                  []cache.ResourceEventHandler
 	transform                 cache.TransformFunc
+	// Version is how far its watch has got.
+	Version string
 	// Unlisted, if set, keeps objects out of the store. Handlers still get them. It does not go with a transform.
 	Unlisted func(T) bool
 }
@@ -54,8 +56,9 @@ func (i *Informer[T]) AddEventHandler(handler cache.ResourceEventHandler) (cache
 // ReplaceLastHandler returns the one that it replaces.
 func (i *Informer[T]) ReplaceLastHandler(handler cache.ResourceEventHandler) cache.ResourceEventHandler {
 	last := &i.handlers[len(i.handlers)-1]
-	handler, *last = *last, handler
-	return handler
+	replaced := *last
+	*last = handler
+	return replaced
 }
 
 // BypassLastHandler keeps from it the updates that take reports it has dealt with.
@@ -70,6 +73,9 @@ func (i *Informer[T]) BypassLastHandler(take func(old, latest T) bool) {
 		},
 	}
 }
+
+// LastSyncResourceVersion implements cache.SharedInformer.
+func (i *Informer[T]) LastSyncResourceVersion() string { return i.Version }
 
 // HasSynced implements cache.SharedInformer.
 func (*Informer[T]) HasSynced() bool { return true }

@@ -14,10 +14,12 @@ import (
 	"k8s.io/klog/v2"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
+	"github.com/preadmit/preadmit/pkg/apis/config"
 	"github.com/preadmit/preadmit/simulator/internal/apiserver"
 	"github.com/preadmit/preadmit/simulator/internal/autoscaler"
 	"github.com/preadmit/preadmit/simulator/internal/controllers"
 	"github.com/preadmit/preadmit/simulator/internal/engine"
+	"github.com/preadmit/preadmit/simulator/internal/gate"
 	"github.com/preadmit/preadmit/simulator/internal/kubelet"
 	"github.com/preadmit/preadmit/simulator/internal/scheduler"
 	"github.com/preadmit/preadmit/simulator/trace"
@@ -69,9 +71,12 @@ type Cluster struct {
 	timing     trace.Timing
 	witness    Witness
 	kubelets   *kubelet.Fleet
-	schedulers []*scheduler.Scheduler
-	nodes      *controllers.Nodes
-	drains     *controllers.Drains
+	schedulers []*scheduler.Replicas
+	// gate is nil unless the options ask for it, and audit unless preadmit meets a fault.
+	gate   *gate.Gate
+	audit  *audit
+	nodes  *controllers.Nodes
+	drains *controllers.Drains
 	// workloads is nil under the recorded policy.
 	workloads *controllers.Workloads
 }
@@ -80,7 +85,8 @@ type Cluster struct {
 func New(t *trace.Trace, options Options) *Cluster {
 	c := &Cluster{Options: options, trace: t, timing: t.Timing.WithDefaults(), Engine: engine.New(options.Seed)}
 	c.API = apiserver.New(c.Engine)
-	c.API.Mutators, c.API.RequestDeadline = t.Webhooks, cmp.Or(time.Duration(t.RequestDeadline), trace.DefaultRequestDeadline)
+	c.API.Mutators = t.Webhooks
+	c.API.RequestDeadline = cmp.Or(time.Duration(t.RequestDeadline), trace.DefaultRequestDeadline)
 	c.API.Plain = c.NoShortcuts
 	return c
 }
@@ -88,9 +94,17 @@ func New(t *trace.Trace, options Options) *Cluster {
 // Start starts the actors, and schedules the steps on the engine.
 func (c *Cluster) Start(ctx context.Context, witness Witness) error {
 	c.witness = witness
-	kubelets := kubelet.Config{StaticPods: c.trace.StaticPods, Witness: c.witness, StopsAreKnown: c.trace.Timing.PodStop != nil}
+	args, err := config.Decode(c.pluginArguments())
+	if err != nil && c.Gate {
+		return err // otherwise a scheduler with the plugin reports it
+	}
+	if err == nil && (c.Gate || c.Plugin) && c.strikes(func(string) bool { return true }) {
+		c.startAudit(args)
+	}
+	kubelets := kubelet.Config{StaticPods: c.trace.StaticPods, Witness: kubeletWitness{Witness: c.witness, audit: c.audit}, StopsAreKnown: c.trace.Timing.PodStop != nil}
 	if c.Recorded {
-		c.timing, kubelets.Recording = recordedTiming(c.timing), kubeletRecording(c.trace)
+		c.timing = recordedTiming(c.timing)
+		kubelets.Recording = kubeletRecording(c.trace)
 	}
 	kubelets.Timing = c.timing
 
@@ -121,14 +135,15 @@ func (c *Cluster) Start(ctx context.Context, witness Witness) error {
 			return &trace.Error{Cause: fmt.Errorf("pod %s: %w", engine.KeyOf(pod), err)}
 		}
 	}
-	config := controllers.Config{Engine: c.Engine, API: c.API, Timing: c.timing, Logger: klog.FromContext(ctx), Witness: c.witness, Until: c.End()}
-	c.nodes = controllers.StartNodes(config)
+	shared := controllers.Config{Engine: c.Engine, API: c.API, Timing: c.timing, Logger: klog.FromContext(ctx), Witness: c.witness, Until: c.End()}
+	c.nodes = controllers.StartNodes(shared)
 	if c.Recorded {
-		c.drains = controllers.NewDrains(config)
+		c.drains = controllers.NewDrains(shared)
 	} else {
-		c.workloads = controllers.StartWorkloads(config)
+		c.workloads = controllers.StartWorkloads(shared)
+		c.drains = c.workloads.Drains
 		// A recording has the Jobs that its CronJobs made.
-		if c.drains = c.workloads.Drains; c.trace.RecordedFor == 0 {
+		if c.trace.RecordedFor == 0 {
 			c.workloads.StartCronJobs(c.trace.StartsAt)
 		}
 		if err := c.startSchedulers(ctx); err != nil {
@@ -136,15 +151,23 @@ func (c *Cluster) Start(ctx context.Context, witness Witness) error {
 		}
 	}
 	if c.Gate {
-		if err := c.startGate(ctx); err != nil {
-			return err
-		}
+		c.startGate(ctx, args)
 	}
 	c.scheduleSteps(append(later, c.trace.Steps...))
 	if c.Autoscaler != nil {
 		return c.Autoscaler.Start(ctx, c.timing)
 	}
 	return nil
+}
+
+// Close ends the tasks of every program, once the run is over.
+func (c *Cluster) Close() {
+	for _, s := range c.schedulers {
+		s.Close()
+	}
+	if c.gate != nil {
+		c.gate.Close()
+	}
 }
 
 // longStanding returns a copy of an object that is there when the trace starts.

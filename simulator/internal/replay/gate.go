@@ -5,30 +5,42 @@ import (
 	"encoding/json"
 	"slices"
 
-	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	schedconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 
+	"github.com/preadmit/preadmit/internal/marks"
+	"github.com/preadmit/preadmit/internal/promise"
 	"github.com/preadmit/preadmit/pkg/apis/config"
 	"github.com/preadmit/preadmit/simulator/internal/gate"
 )
 
-func (c *Cluster) startGate(ctx context.Context) error {
-	args, err := config.Decode(c.pluginArguments())
-	if err != nil {
-		return err
+func (c *Cluster) startGate(ctx context.Context, args *config.KubeletAdmissionArgs) {
+	c.gate = gate.Start(ctx, c.Engine, c.API, gate.Config{
+		Args:         args,
+		DenyNodeName: c.DenyNodeName,
+		Timing:       c.timing,
+		MayFail:      c.strikes(func(name string) bool { return name == "" }),
+		Witness:      gateWitness{cluster: c},
+		Wrote:        c.audit.writesOf(gate.Name),
+	})
+}
+
+// gateWitness passes on the gate's answers, and asks the kubelet about each denial.
+type gateWitness struct{ cluster *Cluster }
+
+func (w gateWitness) Reviewed(review promise.Review) {
+	c := w.cluster
+	switch review.Outcome {
+	case marks.Denied, marks.Held:
+		c.witness.Denied(review.Pod, !c.kubelets.WouldAdmit(review.Pod, review.Node))
+	case marks.LetThrough:
+		c.witness.LetThrough(review.Pod, review.Reason)
 	}
-	return gate.Start(ctx, c.Engine, c.API, gate.Config{Args: args, DenyNodeName: c.DenyNodeName, Timing: c.timing, Witness: gateWitness{c.witness, c}})
+	c.audit.tell(func(checker *promise.Checker) { checker.Reviewed(review) })
 }
 
-// gateWitness asks the kubelet about each denial.
-type gateWitness struct {
-	Witness
-	cluster *Cluster
-}
-
-func (w gateWitness) Denied(pod *v1.Pod, node string) {
-	w.Witness.Denied(pod, !w.cluster.kubelets.WouldAdmit(pod, node))
+func (w gateWitness) SetParkingWebhook(exists bool) {
+	w.cluster.audit.tell(func(checker *promise.Checker) { checker.SetParkingWebhook(exists) })
 }
 
 // pluginArguments returns the first that any configuration gives, for the gate to share.

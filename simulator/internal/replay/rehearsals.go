@@ -26,10 +26,12 @@ const (
 
 // timeFor is how long a step may take to play out.
 func (c *Cluster) timeFor(step trace.Step) time.Duration {
-	if step.Upgrade == nil && step.Lose == nil {
-		if step.Load != nil {
-			return timeToRecover
-		}
+	switch {
+	case step.Fault != nil:
+		return step.Fault.Length()
+	case step.Load != nil:
+		return timeToRecover
+	case step.Upgrade == nil && step.Lose == nil:
 		return 0
 	}
 	nodes := 0

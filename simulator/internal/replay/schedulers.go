@@ -68,7 +68,10 @@ func (c *Cluster) startSchedulers(ctx context.Context) error {
 		}
 		config := scheduler.Config{
 			KubeSchedulerConfiguration: given.DeepCopy(), Timing: c.timing, Witness: c.witness, Release: controlPlane,
-			Plugins: c.scorers(), HasUnknownPlugin: len(c.Registry) > 0, Plain: c.NoShortcuts,
+			Plugins: c.scorers(), HasUnknownPlugin: len(c.Registry) > 0, Plain: c.NoShortcuts, MayFail: c.strikes(given.Serves),
+		}
+		if config.MayFail {
+			config.Wrote = c.audit.writesOf(config.Name())
 		}
 		if i := slices.IndexFunc(c.trace.Schedulers, func(s trace.Scheduler) bool { return given.Serves(s.Name) }); i >= 0 {
 			if c.trace.Schedulers[i].Down {

@@ -63,6 +63,8 @@ func (c *Cluster) play(step trace.Step) error {
 	case step.Lose != nil:
 		c.lose(step.Lose)
 		return nil
+	case step.Fault != nil:
+		return c.strike(step.Fault)
 	case step.Load != nil:
 		ref = step.Load.Ref()
 	case step.Kubelet != nil:

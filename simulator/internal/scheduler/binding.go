@@ -8,11 +8,12 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/preadmit/preadmit/simulator/internal/engine"
+	"github.com/preadmit/preadmit/simulator/internal/process"
 )
 
 // bind follows upstream's binding cycle. Cycles overlap, so bindings can land
 // out of order. No stock plugin waits in Permit, so that step is left out.
-func (s *Scheduler) bind(a *attempt) {
+func (s *scheduler) bind(a *attempt) {
 	pod := a.info.Pod
 	var writes []func()
 	skipped := s.shortcut != nil && s.shortcut.SkipsPreBind(s.ctx, a.state, pod, a.node)
@@ -29,23 +30,42 @@ func (s *Scheduler) bind(a *attempt) {
 				return
 			}
 		}
-		s.client.Write(func() {
-			s.api.ReviewBinding(pod, a.node, func(denial error) {
-				status := fwk.AsStatus(denial)
-				if denial == nil && s.Plain {
-					status = a.profile.RunBindPlugins(s.ctx, a.state, pod, a.node)
-				} else if denial == nil { // as DefaultBinder, which is the only one, would
-					status = fwk.AsStatus(s.api.Bind(engine.KeyOf(pod), pod.UID, a.node))
-				}
-				if !status.IsSuccess() {
-					s.failBinding(a, status)
-				}
-			})
-		})
+		s.client.Write(func() { s.sendBinding(a) })
 	})
 }
 
-func (s *Scheduler) failBinding(a *attempt, status *fwk.Status) {
+// sendBinding hands the binding to the API server, which goes on with it whatever becomes of the scheduler.
+func (s *scheduler) sendBinding(a *attempt) {
+	request := process.Request{IsWrite: true, Resource: "pods/binding", Object: engine.KeyOf(a.info.Pod)}
+	if err := s.process.Refusal(request); err != nil {
+		s.failBinding(a, fwk.AsStatus(err))
+		return
+	}
+	timeout := s.process.Timeout(request)
+	s.api.ReviewBinding(a.info.Pod, a.node, func(denial error) {
+		status := fwk.AsStatus(denial)
+		if denial == nil {
+			status = s.store(a)
+		}
+		if timeout != nil {
+			status = fwk.AsStatus(timeout)
+		}
+		if !status.IsSuccess() {
+			s.process.Do(func() { s.failBinding(a, status) })
+		}
+	})
+}
+
+func (s *scheduler) store(a *attempt) *fwk.Status {
+	pod := a.info.Pod
+	if s.Plain {
+		return a.profile.RunBindPlugins(s.ctx, a.state, pod, a.node)
+	}
+	// This is what DefaultBinder, which is the only one, would do.
+	return fwk.AsStatus(s.api.Bind(engine.KeyOf(pod), pod.UID, a.node))
+}
+
+func (s *scheduler) failBinding(a *attempt, status *fwk.Status) {
 	pod := a.info.Pod
 	freed := s.unreserve(a)
 	s.upstream.FailureHandler(s.ctx, a.profile, a.info, status, clearNomination(), time.Time{})

@@ -6,11 +6,14 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/fake"
+	batchclient "k8s.io/client-go/kubernetes/typed/batch/v1"
 	clienttesting "k8s.io/client-go/testing"
 	"k8s.io/utils/clock"
 
 	"github.com/preadmit/preadmit/simulator/internal/apiserver"
+	simulated "github.com/preadmit/preadmit/simulator/internal/client"
 	"github.com/preadmit/preadmit/simulator/internal/engine"
 )
 
@@ -19,25 +22,29 @@ import (
 // loop to send. A binding is asked for only when its time has come.
 type client struct {
 	*engine.Client
-	scheduler *Scheduler
-	clientset *fake.Clientset
+	*fake.Clientset
+	// network is for the plugin's Jobs and the Lease, whose requests do wait.
+	network   kubernetes.Interface
+	scheduler *scheduler
 	kept      []func()
 }
 
-func newClient(s *Scheduler, limited *engine.Client) *client {
-	c := &client{Client: limited, scheduler: s, clientset: &fake.Clientset{}}
-	c.clientset.AddReactor("create", "pods", c.bind)
-	c.clientset.AddReactor("patch", "pods", c.patchStatus)
-	c.clientset.AddReactor("delete", "pods", c.evict)
-	s.api.ServeJobs(c.clientset)
+func newClient(s *scheduler, limited *engine.Client) *client {
+	limited.Through = s.process.WhenConnected
+	c := &client{Client: limited, Clientset: &fake.Clientset{}, network: simulated.New(s.api, s.process, nil), scheduler: s}
+	c.AddReactor("create", "pods", c.bind)
+	c.AddReactor("patch", "pods", c.patchStatus)
+	c.AddReactor("delete", "pods", c.evict)
 	return c
 }
+
+func (c *client) BatchV1() batchclient.BatchV1Interface { return c.network.BatchV1() }
 
 // take returns the writes that were kept since the last call.
 func (c *client) take() []func() {
 	writes := c.kept
 	c.kept = nil
-	c.clientset.ClearActions()
+	c.ClearActions()
 	return writes
 }
 
@@ -74,22 +81,22 @@ func (c *client) evict(action clienttesting.Action) (bool, runtime.Object, error
 // goroutines, which are never started, would use the real clock's other methods.
 type simulatedClock struct {
 	clock.RealClock
-	scheduler *Scheduler
+	scheduler *scheduler
 }
 
 func (c simulatedClock) Now() time.Time {
 	if backdated := c.scheduler.express.backdated; !backdated.IsZero() {
 		return backdated
 	}
-	return c.scheduler.engine.Now()
+	return c.scheduler.process.Now()
 }
 
-func (c simulatedClock) Since(t time.Time) time.Duration { return c.scheduler.engine.Since(t) }
+func (c simulatedClock) Since(t time.Time) time.Duration { return c.scheduler.process.Since(t) }
 
 // AfterFunc is idle, since a retry may be for a pod that has found a place since.
 func (c simulatedClock) AfterFunc(delay time.Duration, f func()) clock.Timer {
 	s := c.scheduler
-	return s.engine.IdleTimer(delay, func() {
+	return s.process.AfterFunc(delay, func() {
 		f()
 		s.client.WriteInTurn(s.client.take(), func() {})
 		s.wake()

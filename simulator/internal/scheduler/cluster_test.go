@@ -43,7 +43,7 @@ type cluster struct {
 	engine    *engine.Engine
 	api       *apiserver.Server
 	config    scheduler.Config
-	scheduler *scheduler.Scheduler
+	scheduler *scheduler.Replicas
 	record
 }
 
@@ -187,7 +187,7 @@ func (c *cluster) denyFirst(denials int) *denier {
 	return d
 }
 
-func (*denier) Parks(*v1.Pod) bool { return false }
+func (*denier) ReviewUnbound(_ *v1.Pod, answer func(bool)) { answer(false) }
 
 func (d *denier) ReviewBinding(_ *v1.Pod, _ string, answer func(error)) {
 	d.askedAt = append(d.askedAt, d.engine.Elapsed())

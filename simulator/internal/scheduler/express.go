@@ -17,7 +17,7 @@ const longestExpressLine = 16
 
 // express stands in front of upstream's handler of pods.
 type express struct {
-	scheduler *Scheduler
+	scheduler *scheduler
 	upstream  cache.ResourceEventHandler
 	line      []*framework.QueuedPodInfo
 	// taken is the last pod to leave the line. Upstream's queue hears of it only if its cycle fails.
@@ -33,7 +33,7 @@ func (x *express) OnAdd(object any, listed bool) {
 		x.upstream.OnAdd(pod, listed)
 		return
 	}
-	now := s.engine.Now()
+	now := s.process.Now()
 	x.line = append(x.line, &framework.QueuedPodInfo{
 		PodInfo: &framework.PodInfo{Pod: pod}, QueueingParams: framework.QueueingParams{Timestamp: now, InitialAttemptTimestamp: &now, Attempts: 1},
 	})

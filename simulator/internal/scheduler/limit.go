@@ -15,9 +15,10 @@ import (
 )
 
 // noteFailure tells the witness what kept a pod off the nodes.
-func (s *Scheduler) noteFailure(fitErr *framework.FitError) {
+func (s *scheduler) noteFailure(fitErr *framework.FitError) {
 	var free int64
-	shortages, others := map[string]int{}, map[string]int{}
+	shortages := map[string]int{}
+	others := map[string]int{}
 	fitErr.Diagnosis.NodeToStatus.ForEachExplicitNode(func(name string, status *fwk.Status) {
 		counts := others
 		switch status.Plugin() {

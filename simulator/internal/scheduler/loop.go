@@ -24,15 +24,18 @@ func clearNomination() *fwk.NominatingInfo {
 }
 
 // wake starts the loop, unless it is running.
-func (s *Scheduler) wake() {
-	if !s.busy {
+func (s *scheduler) wake() {
+	if s.leads && !s.busy {
 		s.busy = true
-		s.engine.After(0, s.next)
+		s.process.After(0, s.next)
 	}
 }
 
 // next takes one pod through upstream's scheduling cycle.
-func (s *Scheduler) next() {
+func (s *scheduler) next() {
+	if !s.leads {
+		return
+	}
 	info := s.pop()
 	if info == nil {
 		s.busy = false
@@ -41,7 +44,7 @@ func (s *Scheduler) next() {
 	a := &attempt{info: info, profile: s.upstream.Profiles[info.Pod.Spec.SchedulerName], state: framework.NewCycleState()}
 	if assumed, _ := s.upstream.Cache.IsAssumedPod(info.Pod); assumed || info.Pod.DeletionTimestamp != nil {
 		s.upstream.SchedulingQueue.Done(info.Pod.UID)
-		s.engine.After(0, s.next)
+		s.process.After(0, s.next)
 		return
 	}
 	nomination, status := s.place(a)
@@ -49,7 +52,7 @@ func (s *Scheduler) next() {
 		s.upstream.FailureHandler(s.ctx, a.profile, s.express.inFlight(info), status, nomination, time.Time{})
 	}
 	writes := s.client.take()
-	s.engine.After(s.dice.Delay(s.Timing.SchedulingCycle), func() {
+	s.process.After(s.dice.Delay(s.Timing.SchedulingCycle), func() {
 		if status.IsSuccess() {
 			s.bind(a)
 		}
@@ -59,7 +62,7 @@ func (s *Scheduler) next() {
 	})
 }
 
-func (s *Scheduler) place(a *attempt) (*fwk.NominatingInfo, *fwk.Status) {
+func (s *scheduler) place(a *attempt) (*fwk.NominatingInfo, *fwk.Status) {
 	if err := s.upstream.Cache.UpdateSnapshot(s.logger, s.snapshot); err != nil {
 		return clearNomination(), fwk.AsStatus(err)
 	}
@@ -81,7 +84,7 @@ func (s *Scheduler) place(a *attempt) (*fwk.NominatingInfo, *fwk.Status) {
 	}
 }
 
-func (s *Scheduler) choose(a *attempt, ties shortcut.Ties) (string, error) {
+func (s *scheduler) choose(a *attempt, ties shortcut.Ties) (string, error) {
 	if s.shortcut != nil {
 		return s.shortcut.Choose(s.ctx, a.state, a.info.Pod, ties)
 	}
@@ -89,7 +92,7 @@ func (s *Scheduler) choose(a *attempt, ties shortcut.Ties) (string, error) {
 	return result.SuggestedHost, err
 }
 
-func (s *Scheduler) postFilter(a *attempt, fitErr *framework.FitError) *fwk.NominatingInfo {
+func (s *scheduler) postFilter(a *attempt, fitErr *framework.FitError) *fwk.NominatingInfo {
 	if !a.profile.HasPostFilterPlugins() {
 		return clearNomination()
 	}
@@ -108,11 +111,12 @@ func (s *Scheduler) postFilter(a *attempt, fitErr *framework.FitError) *fwk.Nomi
 	return result.NominatingInfo
 }
 
-func (s *Scheduler) reserve(a *attempt) *fwk.Status {
+func (s *scheduler) reserve(a *attempt) *fwk.Status {
 	// Upstream copies deeply, but nothing here changes a pod's parts.
-	pod, info := new(*a.info.Pod), *a.info
-	a.info, info.PodInfo = &info, new(*info.PodInfo)
-	info.Pod = pod
+	pod := new(*a.info.Pod)
+	a.info = new(*a.info)
+	a.info.PodInfo = new(*a.info.PodInfo)
+	a.info.Pod = pod
 	pod.Spec.NodeName = a.node
 	if err := s.upstream.Cache.AssumePod(s.logger, pod); err != nil {
 		return fwk.AsStatus(err)
@@ -134,12 +138,12 @@ func (s *Scheduler) reserve(a *attempt) *fwk.Status {
 }
 
 // unreserve reports whether the pod was still assumed.
-func (s *Scheduler) unreserve(a *attempt) bool {
+func (s *scheduler) unreserve(a *attempt) bool {
 	a.profile.RunReservePluginsUnreserve(s.ctx, a.state, a.info.Pod, a.node)
 	return s.upstream.Cache.ForgetPod(s.logger, a.info.Pod) == nil
 }
 
-func (s *Scheduler) podsOn(nodeName string) []fwk.PodInfo {
+func (s *scheduler) podsOn(nodeName string) []fwk.PodInfo {
 	node, err := s.snapshot.Get(nodeName)
 	if err != nil {
 		return nil

@@ -15,7 +15,7 @@ import (
 )
 
 // pop returns the next pod, or nil where upstream's Pop would block.
-func (s *Scheduler) pop() *framework.QueuedPodInfo {
+func (s *scheduler) pop() *framework.QueuedPodInfo {
 	queue := s.upstream.SchedulingQueue
 	if s.ready <= 0 {
 		s.ready = len(queue.PodsInActiveQ()) + len(s.express.line)
@@ -37,14 +37,14 @@ func (s *Scheduler) pop() *framework.QueuedPodInfo {
 	return s.popUpstream()
 }
 
-func (s *Scheduler) popUpstream() *framework.QueuedPodInfo {
+func (s *scheduler) popUpstream() *framework.QueuedPodInfo {
 	entity, err := s.upstream.SchedulingQueue.Pop(s.logger)
 	s.engine.Fail(err)
 	info, _ := entity.(*framework.QueuedPodInfo)
 	return info
 }
 
-func (s *Scheduler) backingOff() []*framework.QueuedPodInfo {
+func (s *scheduler) backingOff() []*framework.QueuedPodInfo {
 	var infos []*framework.QueuedPodInfo
 	for _, pod := range s.upstream.SchedulingQueue.PodsInBackoffQ() {
 		if info, ok := s.upstream.SchedulingQueue.GetPod(pod.Name, pod.Namespace, nil); ok {
@@ -55,13 +55,13 @@ func (s *Scheduler) backingOff() []*framework.QueuedPodInfo {
 }
 
 // flushSoon stands in for the goroutine that ends backoffs on each whole second.
-func (s *Scheduler) flushSoon() {
+func (s *scheduler) flushSoon() {
 	if s.flushPending {
 		return
 	}
 	s.flushPending = true
-	second := s.engine.Now().Truncate(time.Second).Add(time.Second)
-	s.engine.After(second.Sub(s.engine.Now()), func() {
+	second := s.process.Now().Truncate(time.Second).Add(time.Second)
+	s.process.After(second.Sub(s.process.Now()), func() {
 		s.flushPending = false
 		done := map[string]*v1.Pod{}
 		for _, info := range s.backingOff() {

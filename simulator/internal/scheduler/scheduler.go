@@ -24,6 +24,7 @@ import (
 	"github.com/preadmit/preadmit/simulator/internal/apiserver"
 	"github.com/preadmit/preadmit/simulator/internal/engine"
 	"github.com/preadmit/preadmit/simulator/internal/informer"
+	"github.com/preadmit/preadmit/simulator/internal/process"
 	"github.com/preadmit/preadmit/simulator/internal/release"
 	"github.com/preadmit/preadmit/simulator/internal/shortcut"
 	"github.com/preadmit/preadmit/simulator/trace"
@@ -40,7 +41,7 @@ type Witness interface {
 	Evicted(victim *v1.Pod)
 }
 
-// Config describes one scheduler process.
+// Config describes one scheduler.
 type Config struct {
 	*schedconfig.KubeSchedulerConfiguration
 	Timing  trace.Timing
@@ -53,12 +54,19 @@ type Config struct {
 	HasUnknownPlugin bool
 	// Plain has upstream choose each node, with no shortcut.
 	Plain bool
+	// MayFail runs two replicas, which elect a leader.
+	MayFail bool
+	// Wrote, if set, is told of each of the plugin's own writes.
+	Wrote func(*process.Process, process.Request)
 }
 
-// Scheduler is one scheduler process.
-type Scheduler struct {
+// Name is that of the scheduler's Lease.
+func (c Config) Name() string { return "scheduler/" + c.Profiles[0].SchedulerName }
+
+// scheduler is one scheduler process.
+type scheduler struct {
 	Config
-	name     string
+	process  *process.Process
 	ctx      context.Context
 	logger   klog.Logger
 	engine   *engine.Engine
@@ -70,6 +78,8 @@ type Scheduler struct {
 	shortcut *shortcut.Chooser
 	express  express
 
+	// leads is false of a standby, which watches and does not schedule.
+	leads bool
 	// busy is set while a cycle runs or is due.
 	busy bool
 	// ready is at most the number of pods that Pop would return without blocking.
@@ -77,31 +87,36 @@ type Scheduler struct {
 	flushPending bool
 }
 
-// Start starts a scheduler. Cancel ctx to stop the goroutines that upstream
-// keeps for its metrics.
-func Start(ctx context.Context, e *engine.Engine, api *apiserver.Server, config Config) (*Scheduler, error) {
-	name := "scheduler/" + config.Profiles[0].SchedulerName
-	s := &Scheduler{
-		Config: config, name: name, ctx: ctx, logger: klog.FromContext(ctx),
-		engine: e, api: api, dice: e.Dice(name), snapshot: internalcache.NewEmptySnapshot(),
+// newScheduler builds a process's scheduler, and starts its watches.
+func newScheduler(p *process.Process, e *engine.Engine, api *apiserver.Server, config Config) (*scheduler, error) {
+	ctx := p.Context
+	// The name seeds its luck. A scheduler that no fault strikes has the same under every policy.
+	name := config.Name()
+	if config.MayFail {
+		name = p.Identity
+	}
+	s := &scheduler{
+		Config:   config,
+		process:  p,
+		ctx:      ctx,
+		logger:   klog.FromContext(ctx),
+		engine:   e,
+		api:      api,
+		dice:     e.Dice(name),
+		snapshot: internalcache.NewEmptySnapshot(),
 	}
 	limit := config.ClientConnection
 	s.client = newClient(s, e.NewClient(name+"/client", config.Timing.APILatency, limit.QPS, limit.Burst))
 
-	factory := informers.NewSharedInformerFactory(s.client.clientset, 0)
-	startWatches := api.Connect(factory, name, config.Timing.WatchLag, func(deletion bool) {
-		if deletion {
-			s.ready-- // it may have been in the queue
-		}
-		s.wake()
-	})
+	factory := informers.NewSharedInformerFactory(s.client, 0)
+	watches := api.Connect(apiserver.Watcher{Process: p, Factory: factory, Name: name, Lag: config.Timing.WatchLag, Delivered: s.onDelivered})
 	clock := simulatedClock{scheduler: s}
 	registry := frameworkruntime.Registry{plugin.Name: plugin.NewFactory(plugin.WithClock(clock)), stableQueueName: newStableQueue}
 	err := registry.Merge(config.Plugins)
 	if err != nil {
 		return nil, err
 	}
-	s.upstream, err = upstream.New(ctx, s.client.clientset, factory, nil,
+	s.upstream, err = upstream.New(ctx, s.client, factory, nil,
 		func(string) events.EventRecorderLogger { return &events.FakeRecorder{} },
 		upstream.WithProfiles(withStableQueue(config.Profiles)...),
 		upstream.WithFrameworkOutOfTreeRegistry(registry),
@@ -119,7 +134,8 @@ func Start(ctx context.Context, e *engine.Engine, api *apiserver.Server, config 
 		makePreemptionRepeatable(profile, e.Now().Add(trace.MaxDuration+time.Hour))
 	}
 	if !config.Plain {
-		if s.shortcut, err = shortcut.New(ctx, s.upstream, config.KubeSchedulerConfiguration, s.snapshot); err != nil {
+		s.shortcut, err = shortcut.New(ctx, s.upstream, config.KubeSchedulerConfiguration, s.snapshot)
+		if err != nil {
 			return nil, err
 		}
 		pods := factory.InformerFor(&v1.Pod{}, nil).(*informer.Informer[*v1.Pod])
@@ -135,6 +151,13 @@ func Start(ctx context.Context, e *engine.Engine, api *apiserver.Server, config 
 	if config.Release != release.BuiltOn {
 		s.upstream.Cache = releaseCache{s.upstream.Cache, config.Release}
 	}
-	startWatches()
+	watches.Start()
 	return s, nil
+}
+
+func (s *scheduler) onDelivered(deletion bool) {
+	if deletion {
+		s.ready-- // it may have been in the queue
+	}
+	s.wake()
 }

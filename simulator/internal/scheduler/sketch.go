@@ -13,13 +13,14 @@ import (
 // Sketch tries out changes on a scheduler's picture of the cluster, and judges
 // them by stock filters. Undo them all before the engine goes on.
 type Sketch struct {
-	scheduler *Scheduler
+	scheduler *scheduler
 	profile   framework.Framework
 	undo      []func() error
 }
 
 // Sketch returns nil unless the scheduler has a profile of this name.
-func (s *Scheduler) Sketch(profileName string) *Sketch {
+func (r *Replicas) Sketch(profileName string) *Sketch {
+	s := r.newest
 	if profile, ok := s.upstream.Profiles[profileName]; ok {
 		return &Sketch{scheduler: s, profile: profile}
 	}
@@ -81,8 +82,10 @@ func (k *Sketch) AddNode(node *v1.Node) {
 
 // Put places a copy of a pod on a node.
 func (k *Sketch) Put(pod *v1.Pod, nodeName string) {
-	s, placed := k.scheduler, *pod
-	placed.UID, placed.Spec.NodeName = "sketch/"+pod.UID, nodeName
+	s := k.scheduler
+	placed := *pod
+	placed.UID = "sketch/" + pod.UID
+	placed.Spec.NodeName = nodeName
 	s.engine.Fail(s.upstream.Cache.AddPod(s.logger, &placed))
 	k.undo = append(k.undo, func() error { return s.upstream.Cache.RemovePod(s.logger, &placed) })
 }

@@ -17,6 +17,7 @@ var failures = map[string]func(simulator.Run) bool{
 	"rejections":  func(r simulator.Run) bool { return r.Rejected > 0 },
 	"preemptions": func(r simulator.Run) bool { return r.KubeletPreempted+r.SchedulerPreempted > 0 },
 	"unfinished":  func(r simulator.Run) bool { return !r.Finished },
+	"violations":  func(r simulator.Run) bool { return len(r.Violations) > 0 },
 	"pending":     func(r simulator.Run) bool { return r.Pending > 0 },
 }
 

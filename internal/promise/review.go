@@ -1,0 +1,38 @@
+package promise
+
+import (
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/preadmit/preadmit/internal/marks"
+)
+
+// Review is what became of one call of the gate. A write with no Review counts as unjudged.
+type Review struct {
+	// Pod may be one that is being created. Node is empty if it is to be parked or not.
+	Pod  *v1.Pod
+	Node string
+	// Outcome and Reason are the gate's audit annotations.
+	Outcome marks.Outcome
+	Reason  string
+	// Identity is that of the replica that answered, if it is known.
+	Identity string
+	// IsImpaired says that the replica was not healthy, whatever it thought.
+	IsImpaired bool
+}
+
+// Reviewed takes the gate's answer, before the write is stored.
+func (c *Checker) Reviewed(r Review) {
+	c.checkLeaderAnswered(r)
+	if r.Node == "" {
+		return
+	}
+	p := c.pod(r.Pod)
+	p.verdict.note(r, c.now)
+	if p.Pod != nil && p.isWaiting() {
+		c.followReview(p, r)
+	}
+	if r.Outcome != marks.Allowed && r.Outcome != marks.Unjudged {
+		c.lastRefusal = c.now
+		p.deniedAt = c.now
+	}
+}
