@@ -35,7 +35,7 @@ func ParseColumns(mapping string) (Columns, error) {
 		field, column, _ := strings.Cut(entry, "=")
 		name, factor, scaled := strings.Cut(column, "*")
 		c := Column{strings.ToLower(strings.TrimSpace(name)), 1}
-		err := error(nil)
+		var err error
 		if scaled {
 			c.Factor, err = strconv.ParseFloat(strings.TrimSpace(factor), 64)
 		}

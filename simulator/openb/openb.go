@@ -120,7 +120,10 @@ func Compare(ctx context.Context, t *Trace, options Options) (*Comparison, error
 	options.DemandPercent = cmp.Or(options.DemandPercent, publishedDemand)
 	options.LoadFactor = cmp.Or(options.LoadFactor, 1)
 	options.ClusterFactor = cmp.Or(options.ClusterFactor, 1)
-	if inRange := options.DemandPercent > 0 && options.DemandPercent <= 1000 && options.LoadFactor >= 1e-6 && options.LoadFactor <= 1e6 && options.ClusterFactor > 0 && options.ClusterFactor <= 1; !inRange {
+	demandInRange := options.DemandPercent > 0 && options.DemandPercent <= 1000
+	loadInRange := options.LoadFactor >= 1e-6 && options.LoadFactor <= 1e6
+	clusterInRange := options.ClusterFactor > 0 && options.ClusterFactor <= 1
+	if !demandInRange || !loadInRange || !clusterInRange {
 		return nil, document.Position{}.Errorf("the demand must be from 1 to 1000 percent, the load factor from a millionth to a million, and the cluster factor above 0 and at most 1")
 	}
 	factories := make([]frameworkruntime.PluginFactory, len(options.Placements))

@@ -111,7 +111,7 @@ func (t *Trace) Rollout() (start Duration, workloads sets.Set[string]) {
 	return *cmp.Or(t.RolloutAt, changed, created, new(Duration)), workloads
 }
 
-// ScheduleOf returns a CronJob's, in its time zone or else in UTC.
+// ScheduleOf returns a CronJob's schedule, in its time zone or else in UTC.
 func ScheduleOf(cronJob *batchv1.CronJob) (interface{ Next(time.Time) time.Time }, error) {
 	zone, times := splitSchedule(cronJob.Spec.Schedule)
 	return parsers.ParseCronScheduleWithPanicRecovery(cmp.Or(zone, "TZ="+ptr.Deref(cronJob.Spec.TimeZone, "UTC")) + " " + times)

@@ -83,7 +83,7 @@ func startCloud(t *testing.T, autoscaler string, pools []pool) *cloud {
 	return c
 }
 
-// offer adds what Karpenter's KWOK provider reserves.
+// offer describes the machine to Karpenter's KWOK provider. Its capacity includes what that provider reserves.
 func (m machine) offer() string {
 	var offerings []string
 	for _, zone := range []string{"a", "b", "c"} {
@@ -94,7 +94,8 @@ func (m machine) offer() string {
 		m.name, m.milliCPU+100, 1024*m.gibis+10, strings.Join(offerings, ", "))
 }
 
-// template is not ready, so that no pod comes to a node before its kubelet has taken over from KWOK.
+// template returns a node for Cluster Autoscaler to copy. It is not ready, so that no pod comes to a node before
+// its kubelet has taken over from KWOK.
 func (p pool) template(m machine, zone string) string {
 	return fmt.Sprintf(`{apiVersion: v1, kind: Node, metadata: {name: %[1]s-%s-%s, annotations: {a: b}, labels: {group: %[1]s-%s-%s, similar: %[1]s-%s, pool: %[1]s,
   kubernetes.io/os: linux, node.kubernetes.io/instance-type: %[2]s, topology.kubernetes.io/zone: %s}}, status: {capacity: %s, allocatable: %[4]s,
@@ -172,7 +173,7 @@ func (c *cloud) tend() (busy bool) {
 	return busy
 }
 
-// endBoot ignores a conflict, which the next call makes good.
+// endBoot finishes a node's boot. It ignores a conflict, since the next call tries again.
 func (c *cloud) endBoot(node v1.Node) {
 	isBooting := func(taint v1.Taint) bool { return taint.Key == bootingTaint }
 	if node.Status.NodeInfo.ContainerRuntimeVersion != "" && slices.ContainsFunc(node.Spec.Taints, isBooting) {
@@ -181,7 +182,8 @@ func (c *cloud) endBoot(node v1.Node) {
 	}
 }
 
-// standInForKubelets ignores errors: an object may have gone, and anything else is tried again.
+// standInForKubelets reports pods as a kubelet would. It ignores errors: an object may have gone, and anything
+// else is tried again.
 func (c *cloud) standInForKubelets() {
 	ready := fmt.Sprintf(`"conditions": [{"type": "Ready", "status": "True", "lastHeartbeatTime": %q}]`, time.Now().UTC().Format(time.RFC3339))
 	for name, node := range c.nodes {
@@ -209,7 +211,7 @@ func (c *cloud) nodesOf(pool string) (nodes []v1.Node) {
 	return nodes
 }
 
-// deployment takes further fields of the pod's spec, each with a comma after it.
+// deployment returns a manifest. extra has further fields of the pod's spec, each with a comma after it.
 func deployment(name, pool string, replicas int, requests, extra string) string {
 	return fmt.Sprintf(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: %s}, spec: {replicas: %d, selector: {matchLabels: {app: %[1]s}},
   strategy: {rollingUpdate: {maxSurge: 50%%, maxUnavailable: 0}}, template: {metadata: {labels: {app: %[1]s}},

@@ -24,7 +24,7 @@ type nodeCounts map[string]int
 type play struct {
 	*cloud
 	autoscaler, policy string
-	// spec is further fields of each pod's.
+	// spec has further fields for each pod's spec.
 	spec string
 	ours *cluster.Server
 	// idleScans is how many scans must change nothing before a stage is over.
@@ -70,7 +70,7 @@ func (p *play) scaleUpAndDown() {
 	web := func(replicas int, version string) string {
 		return deployment("web", "web", replicas, "cpu: 2500m", p.spec+"hostname: "+version+",")
 	}
-	// Three of each of these seem to fit a node, and two do.
+	// For each of these workloads, three pods seem to fit on a node, but only two do.
 	others := func(replicas int) string {
 		return deployment("sandboxed", "overhead", replicas, "cpu: 2350m", p.spec+"runtimeClassName: sandboxed,") + deployment("large", "margin", replicas, "cpu: 2600m", p.spec)
 	}
@@ -163,7 +163,8 @@ func (p *play) driftAKeptNode(running int) {
 	p.Logf("drift: the nodes changed by %v, to %v", p.changes, p.counts())
 }
 
-// expectACleanEnd has us crash, and then deletes the ServiceAccount as an uninstall would.
+// expectACleanEnd crashes our programs and deletes their ServiceAccount, as an uninstall would. Nothing of ours
+// may outlast that.
 func (p *play) expectACleanEnd() {
 	if rejected := p.Pods("").Rejected(); len(rejected) > 0 {
 		p.Errorf("%d pods were rejected, such as: %s", len(rejected), rejected[0].Status.Message)

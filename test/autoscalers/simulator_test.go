@@ -151,7 +151,8 @@ func (c *cloud) expectTheSimulatorToAgree(autoscaler string, w workload) {
 	}
 }
 
-// simulate takes the hourly cost at the end from two runs that differ by an hour.
+// simulate returns the nodes and the hourly cost that a replay ends with. The cost is the difference between two
+// runs, one an hour longer.
 func (c *cloud) simulate(autoscaler string, w workload) (nodes int, cost float64) {
 	trace, _ := w.manifests(false)
 	later, _ := w.manifests(true)

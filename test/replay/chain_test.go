@@ -17,12 +17,12 @@ import (
 	"github.com/preadmit/preadmit/simulator/trace"
 )
 
-// outcome is the plugin's, in every run.
+// outcome is what every run under the plugin must end with.
 type outcome struct{ Rejected, Running, Pending, Succeeded, KubeletPreempted int }
 
 // chainExpectations is for the scenarios that are not races for room.
 var chainExpectations = map[string]struct {
-	// stock has at least so many rejections, with just these reasons.
+	// stock is the fewest rejections that a run under stock must have, all with these reasons.
 	stock   int
 	reasons string
 	outcome

@@ -41,7 +41,7 @@ func TestALateDaemonSetPodLeavesRoomForAStaticPod(t *testing.T) {
 
 func TestTheGateClosesEveryRaceForAnyScheduler(t *testing.T) {
 	for _, name := range scenarios.Names() {
-		// In stranded there is no race, but a pod that only a rejection reveals.
+		// The scenario "stranded" has no race. It has a pod on the node that only a rejection reveals.
 		if _, apart := chainExpectations[name]; apart || name == "stranded" {
 			continue
 		}

@@ -124,7 +124,7 @@ type comparison struct {
 	inReach int
 	// causes counts rejections by their first cause, and by whose pod it was.
 	causes map[string]int
-	// worse is the sum of the differences in each cost, and apart of their sizes.
+	// worse sums the differences from stock in each cost, and apart sums their absolute values.
 	worse, apart  map[string]float64
 	roomy, onTime int
 }

@@ -95,7 +95,8 @@ func TestPreemptingBesideAnotherScheduler(t *testing.T) {
 	}
 }
 
-// expectThePromise takes the longest that a pod called web may take to bind.
+// expectThePromise wants no harm and these counts in every run. webWaits is the longest that a pod called web
+// may take to bind.
 func expectThePromise(t *testing.T, cluster *trace.Trace, options []simulator.Options, running, preempted int, webWaits float64) {
 	t.Helper()
 	result, err := simulator.Replay(t.Context(), cluster, options, nil)

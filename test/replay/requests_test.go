@@ -42,7 +42,7 @@ func TestNodeRequestsBuyOnlyWhatHelpsAndKeepIt(t *testing.T) {
 		return "{apiVersion: kubescheduler.config.k8s.io/v1, kind: KubeSchedulerConfiguration, profiles: [{schedulerName: default-scheduler, " +
 			arguments("nodeRequests: {"+requests+"}, kubelets: [{margin: {cpu: 500m}, allowedUnsafeSysctls: []}]") + "}]}"
 	}
-	// Three seem to fit a node, and two do.
+	// Three of these pods seem to fit on a node, but only two do.
 	web := func(replicas int) string { return deployment(replicas, "", "", podSpec("1300m", "")) }
 	two := pool("a", 4, "min: 2, max: 9")
 	on := config("")

@@ -17,7 +17,7 @@ const scenarioSeeds = 10
 type expectation struct {
 	// cause explains some of stock's rejections. Without one, stock has none.
 	cause simulator.Cause
-	// running is the plugin's, in every run, and unavoidable its rejections in each.
+	// running and unavoidable are the running pods and the rejections in every run under the plugin.
 	running, unavoidable int
 	// delaySeconds is the most that the plugin adds to the p99 time to bind.
 	delaySeconds float64

@@ -47,7 +47,7 @@ func lines(events []auditv1.Event, prefix string) string {
 	return text.String()
 }
 
-// asCloudsLogIt leaves out the response to a kubelet's status, as their policies do.
+// asCloudsLogIt drops the response to each status that a kubelet wrote, as the clouds' audit policies do.
 func asCloudsLogIt(events []auditv1.Event) []auditv1.Event {
 	events = slices.Clone(events)
 	for i, e := range events {

@@ -82,9 +82,10 @@ func (q *quotas) onPod(change engine.Change[*v1.Pod]) {
 
 func (u *quotaUsage) charge(pod types.UID, amount v1.ResourceList) {
 	u.used = quota.Add(quota.Subtract(u.used, u.charged[pod]), amount)
-	u.charged[pod] = amount
 	if amount == nil {
 		delete(u.charged, pod)
+	} else {
+		u.charged[pod] = amount
 	}
 }
 

@@ -46,8 +46,8 @@ func (w *Workloads) StartCronJobs(startsAt time.Time) {
 
 func (c cronJobs) awaitNext(cronJob *batchv1.CronJob) bool {
 	schedule, err := trace.ScheduleOf(cronJob)
-	c.Engine.Fail(err)
 	if err != nil {
+		c.Engine.Fail(err)
 		return false
 	}
 	now := c.Engine.Now().Add(c.shift)

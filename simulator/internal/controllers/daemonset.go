@@ -72,9 +72,7 @@ func (c daemonSets) syncDaemonSet(key types.NamespacedName, done func(ok bool)) 
 			clear(coverage.verdicts)
 		}
 		verdict := coverage.verdictOn(c.Logger, node)
-		shouldRun := verdict.shouldRun
-		mayStay := verdict.mayStay
-		if shouldRun {
+		if verdict.shouldRun {
 			coverage.wanted.Insert(name)
 			rolling = append(rolling, pods)
 			if len(pods) == 0 {
@@ -82,12 +80,12 @@ func (c daemonSets) syncDaemonSet(key types.NamespacedName, done func(ok bool)) 
 			}
 		}
 		for _, pod := range pods {
-			if pod.DeletionTimestamp == nil && (!mayStay || podutil.IsPodTerminal(pod) && c.mayReplace(ds, name)) {
+			if pod.DeletionTimestamp == nil && (!verdict.mayStay || podutil.IsPodTerminal(pod) && c.mayReplace(ds, name)) {
 				plan.remove = append(plan.remove, pod)
 			}
 		}
 		isDone := len(pods) == 1 && pods[0].DeletionTimestamp == nil && daemonutil.IsPodUpdated(pods[0], "", generation) && isAvailable(pods[0])
-		if shouldRun && isDone || !shouldRun && len(pods) == 0 {
+		if verdict.shouldRun && isDone || !verdict.shouldRun && len(pods) == 0 {
 			coverage.unsettled.Delete(name)
 		}
 	}

@@ -82,14 +82,10 @@ func (c *Nodes) taintNext(zone string) {
 
 // keepPodsOff adds the NoSchedule taint to a node that a trace gives only the NoExecute one. A real node always has both.
 func (c *Nodes) keepPodsOff(node *v1.Node) {
-	taint := v1.Taint{Key: v1.TaintNodeUnreachable, Effect: v1.TaintEffectNoExecute}
-	hasTaint := func() bool {
-		return slices.ContainsFunc(node.Spec.Taints, func(t v1.Taint) bool { return t.MatchTaint(&taint) })
+	hasTaint := func(effect v1.TaintEffect) bool {
+		return slices.ContainsFunc(node.Spec.Taints, func(t v1.Taint) bool { return t.Key == v1.TaintNodeUnreachable && t.Effect == effect })
 	}
-	if evicts := hasTaint(); evicts {
-		taint.Effect = v1.TaintEffectNoSchedule
-		if !hasTaint() {
-			c.setTaint(node, taint.Key, true)
-		}
+	if hasTaint(v1.TaintEffectNoExecute) && !hasTaint(v1.TaintEffectNoSchedule) {
+		c.setTaint(node, v1.TaintNodeUnreachable, true)
 	}
 }

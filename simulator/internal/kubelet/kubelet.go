@@ -251,6 +251,7 @@ func (k *kubelet) release(p *admitted) bool {
 	return true
 }
 
+// evict frees a pod's room without retrying deferred resizes, and reports whether it held any.
 func (k *kubelet) evict(p *admitted) bool {
 	i := slices.Index(k.pods, p)
 	if i < 0 {

@@ -54,10 +54,8 @@ func (k *kubelet) followConditions(old, node *v1.Node) {
 	if slices.ContainsFunc(trace.Pressures(), func(kind v1.NodeConditionType) bool { return shows(old, kind) != shows(node, kind) }) {
 		k.setPressure(func(kind v1.NodeConditionType) bool { return shows(node, kind) })
 	}
-	was := showsShutdown(old)
-	is := showsShutdown(node)
-	if was != is {
-		k.shuttingDown = is
+	if showsShutdown(old) != showsShutdown(node) {
+		k.shuttingDown = showsShutdown(node)
 	}
 }
 

@@ -12,15 +12,16 @@ import (
 // probe makes a pod that has just started ready, at once or after its delay.
 func (k *kubelet) probe(p *admitted) {
 	delay := cmp.Or(p.behaviour.readyAfter, trace.Exactly(firstProbes(p.allocated)))
-	p.ready = p.ready || delay.Max == 0
-	if !p.ready {
-		k.after(delay, func() {
-			p.ready = !p.stopping
-			if p.ready {
-				k.report(p)
-			}
-		})
+	if p.ready || delay.Max == 0 {
+		p.ready = true
+		return
 	}
+	k.after(delay, func() {
+		p.ready = !p.stopping
+		if p.ready {
+			k.report(p)
+		}
+	})
 }
 
 // firstProbes is the soonest that a pod can be ready. Every probe is taken to pass.

@@ -15,8 +15,8 @@ const attachTimeout = 2*time.Minute + 3*time.Second
 func (k *kubelet) attachVolumes(p *admitted) bool {
 	limit := k.behaviour.Machine.VolumeLimit
 	attached := p.behaviour.volumes
-	p.attached = limit == nil || attached == 0
-	if p.attached {
+	if limit == nil || attached == 0 {
+		p.attached = true
 		return true
 	}
 	for _, other := range k.pods {
@@ -24,8 +24,8 @@ func (k *kubelet) attachVolumes(p *admitted) bool {
 			attached += other.behaviour.volumes
 		}
 	}
-	p.attached = attached <= *limit
-	if p.attached {
+	if attached <= *limit {
+		p.attached = true
 		return true
 	}
 	k.engine.After(attachTimeout, k.whileUp(func() {

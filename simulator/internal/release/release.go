@@ -28,7 +28,7 @@ func Of(kubeletVersion string) Minor {
 	return BuiltOn
 }
 
-// Restate returns a pod for which our upstream code counts what this release counts for the given one.
+// Restate rewrites a pod, so that the 1.37 code in the simulator counts it as this release would.
 func (m Minor) Restate(pod *v1.Pod) *v1.Pod {
 	status := &pod.Status
 	switch {

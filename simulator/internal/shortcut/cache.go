@@ -43,13 +43,14 @@ type lodging struct {
 	generation int64
 }
 
+// isUpstreams reports whether a pod is left to upstream's cache.
 func isUpstreams(pod *v1.Pod) bool {
 	return affinityToPods(pod) != nil || len(schedutil.GetHostPorts(pod)) > 0
 }
 
-func (c *podCache) note(pod *v1.Pod) *v1.Pod {
+// markChanged notes that the pod's node must be refreshed in the next snapshot.
+func (c *podCache) markChanged(pod *v1.Pod) {
 	c.changed = append(c.changed, pod.Spec.NodeName)
-	return pod
 }
 
 // put adds a pod, or replaces its last version.
@@ -60,7 +61,8 @@ func (c *podCache) put(pod *v1.Pod, assumed bool) {
 		return
 	}
 	c.remove(pod)
-	name := c.note(pod).Spec.NodeName
+	c.markChanged(pod)
+	name := pod.Spec.NodeName
 	entry := &cachedPod{c.costs.infoOf(pod), assumed}
 	if c.byNode[name] == nil {
 		c.byNode[name] = &lodging{}
@@ -71,7 +73,8 @@ func (c *podCache) put(pod *v1.Pod, assumed bool) {
 
 func (c *podCache) remove(pod *v1.Pod) {
 	if old := c.pods[pod.UID]; old != nil {
-		on := c.byNode[c.note(old.Pod).Spec.NodeName]
+		c.markChanged(old.Pod)
+		on := c.byNode[old.Pod.Spec.NodeName]
 		on.now = slices.DeleteFunc(on.now, func(other *cachedPod) bool { return other == old })
 		delete(c.pods, pod.UID)
 	}
@@ -79,7 +82,8 @@ func (c *podCache) remove(pod *v1.Pod) {
 
 func (c *podCache) AssumePod(l klog.Logger, pod *v1.Pod) error {
 	if isUpstreams(pod) {
-		return c.Cache.AssumePod(l, c.note(pod))
+		c.markChanged(pod)
+		return c.Cache.AssumePod(l, pod)
 	}
 	if c.pods[pod.UID] != nil {
 		return fmt.Errorf("pod %v is placed already", klog.KObj(pod))
@@ -90,7 +94,8 @@ func (c *podCache) AssumePod(l klog.Logger, pod *v1.Pod) error {
 
 func (c *podCache) ForgetPod(l klog.Logger, pod *v1.Pod) error {
 	if isUpstreams(pod) {
-		return c.Cache.ForgetPod(l, c.note(pod))
+		c.markChanged(pod)
+		return c.Cache.ForgetPod(l, pod)
 	}
 	if old := c.pods[pod.UID]; old != nil && (!old.assumed || old.Pod.Spec.NodeName != pod.Spec.NodeName) {
 		return fmt.Errorf("pod %v is not assumed on that node", klog.KObj(pod))
@@ -108,14 +113,16 @@ func (c *podCache) AddPod(l klog.Logger, pod *v1.Pod) error {
 		return nil
 	}
 	if assumed, err := c.Cache.GetPod(pod); err == nil {
-		c.note(assumed) // perhaps on another node
+		c.markChanged(assumed) // perhaps on another node
 	}
-	return c.Cache.AddPod(l, c.note(pod))
+	c.markChanged(pod)
+	return c.Cache.AddPod(l, pod)
 }
 
 func (c *podCache) UpdatePod(l klog.Logger, old, pod *v1.Pod) error {
 	if isUpstreams(old) && isUpstreams(pod) {
-		return c.Cache.UpdatePod(l, old, c.note(pod))
+		c.markChanged(pod)
+		return c.Cache.UpdatePod(l, old, pod)
 	}
 	if isUpstreams(old) != isUpstreams(pod) {
 		if err := c.RemovePod(l, old); err != nil {
@@ -127,7 +134,8 @@ func (c *podCache) UpdatePod(l klog.Logger, old, pod *v1.Pod) error {
 
 func (c *podCache) RemovePod(l klog.Logger, pod *v1.Pod) error {
 	if isUpstreams(pod) {
-		return c.Cache.RemovePod(l, c.note(pod))
+		c.markChanged(pod)
+		return c.Cache.RemovePod(l, pod)
 	}
 	c.remove(pod)
 	return nil
@@ -183,6 +191,7 @@ func (c *podCache) UpdateSnapshot(l klog.Logger, snapshot *internalcache.Snapsho
 	return nil
 }
 
+// showIn makes a node of the snapshot show the pods that are on it now.
 func (on *lodging) showIn(l klog.Logger, info *framework.NodeInfo) error {
 	if info.Generation != on.generation { // upstream has made it anew
 		on.shown = nil
@@ -190,7 +199,7 @@ func (on *lodging) showIn(l klog.Logger, info *framework.NodeInfo) error {
 	if slices.Equal(on.shown, on.now) {
 		return nil
 	}
-	info.Pods = append(make([]fwk.PodInfo, 0, len(info.Pods)+1), info.Pods...) // others keep the last list
+	info.Pods = append(make([]fwk.PodInfo, 0, len(info.Pods)+1), info.Pods...) // the journal may hold the old list
 	kept := 0
 	for _, entry := range on.shown {
 		if kept < len(on.now) && on.now[kept] == entry {

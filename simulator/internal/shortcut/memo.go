@@ -124,6 +124,7 @@ func (y *cycle) current(id nodeID) *verdict {
 	return v
 }
 
+// judgeAgain updates the verdict on a node. It runs the object filters only if the Node itself has changed.
 func (y *cycle) judgeAgain(id nodeID) {
 	n := y.census.nodes[id]
 	v := &y.memo.verdicts[id]

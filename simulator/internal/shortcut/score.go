@@ -15,6 +15,7 @@ func (t Ties) Rank(nodeName string) int { return t.rank(xxhash.Sum64String(nodeN
 
 func (t Ties) rank(nameHash uint64) int { return int((nameHash ^ uint64(t)) >> 1) }
 
+// best scores the feasible nodes, and returns the name of the winner.
 func (y *cycle) best(ties Ties) (string, error) {
 	y.totals = zeroed(y.totals, len(y.feasible))
 	score := y.scoreInFramework
@@ -56,26 +57,37 @@ func (y *cycle) scoreInFramework() *fwk.Status {
 	return status
 }
 
+// scoreInHand calls the score plugins directly, and skips those that would give every node the same score.
 func (y *cycle) scoreInHand() *fwk.Status {
-	status := y.addRemembered()
-	for i := 0; i < len(y.others) && status.IsSuccess(); i++ {
-		s := &y.others[i]
-		switch {
-		case s.name == names.PodTopologySpread:
-			status = y.addSpreading(s.weight)
-		case (s.name == names.VolumeBinding || s.name == names.DynamicResources) && *s.filterSkipped:
-			// The pod has no claim, so every node scores 0.
-		case s.name == names.ImageLocality && !y.census.anyImages:
-		default:
-			status = y.preScore(s, y.state)
-			if status.IsSkip() {
-				status = nil
-			} else if status.IsSuccess() {
-				status = y.add(s, y.state, func(n *node) (int64, *fwk.Status) { return s.Score(y.ctx, y.state, y.pod, n.NodeInfo) })
-			}
+	if status := y.addRemembered(); status != nil {
+		return status
+	}
+	for i := range y.others {
+		if status := y.addOther(&y.others[i]); !status.IsSuccess() {
+			return status
 		}
 	}
-	return status
+	return nil
+}
+
+// addOther adds the scores of a plugin that is not node-local.
+func (y *cycle) addOther(s *scorer) *fwk.Status {
+	switch {
+	case s.name == names.PodTopologySpread:
+		return y.addSpreading(s.weight)
+	case (s.name == names.VolumeBinding || s.name == names.DynamicResources) && *s.filterSkipped:
+		return nil // The pod has no claim, so every node scores 0.
+	case s.name == names.ImageLocality && !y.census.anyImages:
+		return nil
+	}
+	status := y.preScore(s, y.state)
+	if status.IsSkip() {
+		return nil
+	}
+	if !status.IsSuccess() {
+		return status
+	}
+	return y.add(s, y.state, func(n *node) (int64, *fwk.Status) { return s.Score(y.ctx, y.state, y.pod, n.NodeInfo) })
 }
 
 func (y *cycle) preScore(s *scorer, state fwk.CycleState) *fwk.Status {
@@ -106,7 +118,10 @@ func (y *cycle) addRemembered() *fwk.Status {
 		}
 		y.totals[i] = v.roomScore
 	}
-	for i := 0; i < len(m.scorers) && m.scoresVary; i++ { // equal scores stay equal when normalised
+	if !m.scoresVary {
+		return nil // Equal scores stay equal when they are normalised.
+	}
+	for i := range m.scorers {
 		if s := &m.scorers[i]; s.onObject >= 0 {
 			if status := y.add(s, m.preScored, func(n *node) (int64, *fwk.Status) { return m.details[n.id].scores[s.onObject], nil }); status != nil {
 				return status
@@ -116,6 +131,7 @@ func (y *cycle) addRemembered() *fwk.Status {
 	return nil
 }
 
+// prepareMemo runs the node-local plugins' PreScore, once for each shape.
 func (y *cycle) prepareMemo() *fwk.Status {
 	if y.memo.preScored != nil {
 		return nil
@@ -134,6 +150,7 @@ func (y *cycle) prepareMemo() *fwk.Status {
 	return nil
 }
 
+// scoreAgain updates the scores in a verdict, for a node that has changed.
 func (y *cycle) scoreAgain(v *verdict, n *node) *fwk.Status {
 	m := y.memo
 	v.roomScore = 0

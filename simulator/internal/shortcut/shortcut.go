@@ -113,6 +113,7 @@ func (c *Chooser) Choose(ctx context.Context, state fwk.CycleState, pod *v1.Pod,
 	}
 }
 
+// findFeasible fills y.feasible. As in upstream, the pod's nominated node wins if it passes.
 func (y *cycle) findFeasible(subset *fwk.PreFilterResult) {
 	processed := 0
 	if n := y.census.byName[y.pod.Status.NominatedNodeName]; n != nil {

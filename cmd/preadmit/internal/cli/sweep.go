@@ -102,8 +102,11 @@ func (f *sweepFlags) run(command *cobra.Command, sources []string) (err error) {
 func (f *sweepFlags) sweep(command *cobra.Command, sources []string) (s *sweep.Sweep, err error) {
 	s = &sweep.Sweep{Duration: f.duration}
 	s.Seeds, err = f.seeds.list()
-	if cmp.Or(err, f.failOn.check()) != nil {
-		return nil, cmp.Or(err, f.failOn.check())
+	if err != nil {
+		return nil, err
+	}
+	if err := f.failOn.check(); err != nil {
+		return nil, err
 	}
 	t, changes, err := f.sources.loadWithChanges(command, sources, f.manifests, &f.rehearsals, &s.Duration)
 	if err != nil {

@@ -21,9 +21,9 @@ const firstPercent = 70
 
 // Write draws a line for each placement, in a format such as svg, png or pdf.
 func Write(w io.Writer, comparison *openb.Comparison, format string) error {
-	rows := [][]*plot.Plot(nil)
+	var rows [][]*plot.Plot
 	height := 11 * vg.Centimeter
-	err := error(nil)
+	var err error
 	if comparison.Timed {
 		rows, err = overTime(comparison)
 		height = 16 * vg.Centimeter

@@ -50,10 +50,10 @@ func (p Prices) set(name, text string) error {
 	if earlier, repeated := p[strings.ToLower(name)]; err == nil && repeated && earlier != price {
 		err = errors.New("it has another price already")
 	}
-	p[strings.ToLower(name)] = price
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
+	p[strings.ToLower(name)] = price
 	return nil
 }
 

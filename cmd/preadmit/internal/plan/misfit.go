@@ -21,7 +21,11 @@ import (
 
 // misfit says why a workload's pods cannot run even on an empty node of a pool, or is empty if they can.
 func (p *planner) misfit(pool pool, workload trace.Object) (why string) {
-	for _, zone := range append(pool.Zones[:len(pool.Zones):len(pool.Zones)], "")[:max(len(pool.Zones), 1)] {
+	zones := pool.Zones
+	if len(zones) == 0 {
+		zones = []string{""}
+	}
+	for _, zone := range zones {
 		why = p.misfitOn(pool.NewNode("new", zone), workload)
 		if why == "" {
 			return ""

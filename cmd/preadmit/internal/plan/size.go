@@ -46,7 +46,7 @@ func (p *planner) poolsOf() []pool {
 		pods += 2 * trace.ReplicasOf(workload)
 	}
 	for i, given := range t.Pools {
-		pools[i] = (pool{NodePool: given, least: given.Min, ceiling: given.Max})
+		pools[i] = pool{NodePool: given, least: given.Min, ceiling: given.Max}
 		if given.Max == trace.MaxCopies {
 			pools[i].ceiling = pods * max(len(given.Zones), 1)
 		}

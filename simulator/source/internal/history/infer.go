@@ -98,9 +98,10 @@ func (b *builder) inferSidecars(workload objectRef, newest *v1.Pod) {
 		}
 	}
 	webhook.Selector = stable.String()
-	if len(webhook.Inject) > 0 && len(stable) > 0 && !slices.ContainsFunc(b.trace.Webhooks, func(given trace.MutatingWebhook) bool {
+	known := slices.ContainsFunc(b.trace.Webhooks, func(given trace.MutatingWebhook) bool {
 		return given.Namespace == webhook.Namespace && given.Name == webhook.Name
-	}) {
+	})
+	if len(webhook.Inject) > 0 && len(stable) > 0 && !known {
 		b.trace.Webhooks = append(b.trace.Webhooks, webhook)
 		b.injected++
 	}

@@ -124,12 +124,11 @@ func (im *importer) add(text json.RawMessage, at trace.Duration, deleted bool) e
 		im.skipped.Skip(doc)
 		return nil
 	}
-	if owner := metav1.GetControllerOfNoCopy(object); owner != nil && im.live[trace.Ref{
-		Kind:      owner.Kind,
-		Namespace: object.GetNamespace(),
-		Name:      owner.Name,
-	}] && kind == "Job" {
-		return nil // its CronJob makes it again
+	if owner := metav1.GetControllerOfNoCopy(object); owner != nil && kind == "Job" {
+		cronJob := trace.Ref{Kind: owner.Kind, Namespace: object.GetNamespace(), Name: owner.Name}
+		if im.live[cronJob] {
+			return nil // its CronJob makes it again
+		}
 	}
 	object = scrub.Object(object)
 	ref := trace.Ref{Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName()}
