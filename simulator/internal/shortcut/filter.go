@@ -28,7 +28,8 @@ func screenOf(plugin fwk.FilterPlugin) func(*cycle, []nodeID, []bool) {
 // Each filter takes the nodes in batches. A batch is never larger than the number
 // still wanted, so no filter sees a node that upstream would not have shown it.
 func (y *cycle) search(order []nodeID) (processed int) {
-	enough, first := y.numFeasibleNodesToFind(len(order)), y.nextStartNodeIndex%max(len(order), 1)
+	enough := y.numFeasibleNodesToFind(len(order))
+	first := y.nextStartNodeIndex % max(len(order), 1)
 	for _, left := range [][]nodeID{order[first:], order[:first]} {
 		for len(left) > 0 && len(y.feasible) <= enough && y.err == nil {
 			taken := y.searchBatch(left, enough+1-len(y.feasible))
@@ -36,15 +37,18 @@ func (y *cycle) search(order []nodeID) (processed int) {
 			if y.nominated != nil && slices.Contains(left[:taken], y.nominated.id) && !slices.Contains(y.feasible, y.nominated.id) {
 				processed--
 			}
-			left, processed = left[taken:], processed+taken
+			left = left[taken:]
+			processed += taken
 		}
 	}
 	if len(y.feasible) > enough {
-		y.feasible, processed = y.feasible[:enough], processed-1
+		y.feasible = y.feasible[:enough]
+		processed--
 	}
 	return processed
 }
 
+// searchBatch filters nodes from the start of left, until at most wanted have passed. It returns how many it took.
 func (y *cycle) searchBatch(left []nodeID, wanted int) (taken int) {
 	if id := left[0]; y.memo == nil || y.hasNominees(id) {
 		y.completeState()
@@ -53,7 +57,10 @@ func (y *cycle) searchBatch(left []nodeID, wanted int) (taken int) {
 		}
 		return 1
 	}
-	batch, verdicts, generations, mayHaveNominees := y.batch[:0], y.memo.verdicts, y.census.generations, y.census.mayHaveNominees
+	batch := y.batch[:0]
+	verdicts := y.memo.verdicts
+	generations := y.census.generations
+	mayHaveNominees := y.census.mayHaveNominees
 	for _, id := range left {
 		if len(batch) == wanted || mayHaveNominees[id] && y.hasNominees(id) {
 			break
@@ -79,7 +86,7 @@ func (y *cycle) hasNominees(id nodeID) bool {
 	return y.census.mayHaveNominees[id] && len(y.NominatedPodsForNode(y.census.nodes[id].name)) > 0
 }
 
-// narrow returns the nodes that pass a filter, in the memory of the batch.
+// narrow returns the nodes that pass a filter. It overwrites the batch.
 func (y *cycle) narrow(f *filter, batch []nodeID) []nodeID {
 	if *f.skipped {
 		return batch
@@ -88,7 +95,8 @@ func (y *cycle) narrow(f *filter, batch []nodeID) []nodeID {
 	if f.screen != nil {
 		f.screen(y, batch, y.screened)
 	}
-	kept, screened := batch[:0], y.screened
+	kept := batch[:0]
+	screened := y.screened
 	for i, id := range batch {
 		if screened[i] || y.passes(id, y.run(f, id)) {
 			kept = append(kept, id)
@@ -97,11 +105,12 @@ func (y *cycle) narrow(f *filter, batch []nodeID) []nodeID {
 	return kept
 }
 
-// run returns nil for a node that passes.
+// run runs one filter on one node. It returns nil if the node passes.
 func (y *cycle) run(f *filter, id nodeID) *fwk.Status {
 	if *f.skipped {
 		return nil
-	} else if f.isSpreading && y.hard != nil {
+	}
+	if f.isSpreading && y.hard != nil {
 		return y.hard.check(id)
 	}
 	if status := f.Filter(y.ctx, y.state, y.pod, y.census.nodes[id].NodeInfo); !status.IsSuccess() {
@@ -119,7 +128,7 @@ func (y *cycle) runAll(filters []filter, id nodeID) *fwk.Status {
 	return nil
 }
 
-// passes notes a failure or an error.
+// passes reports whether a status is a success. If it is not, the failure or the error is kept.
 func (y *cycle) passes(id nodeID, status *fwk.Status) bool {
 	switch {
 	case status.IsSuccess():
