@@ -60,13 +60,13 @@ bin/tools/releases/1.38: export GOTOOLCHAIN := go1.27.3
 bin/tools/releases/%: tools/releases/%.mod tools/releases/main.go
 	$(GO) build -C tools/releases -modfile $*.mod -o ../../$@ .
 
-## test-api: compare the Go API with that of the last release; the manual promises neither pkg/ledger nor pkg/gate
-test-api: bin/tools/apidiff
+## test-api: hold the Go names that the manual shows to the last release, and build that manual's programs
+test-api:
 	rm -rf $(API) && mkdir -p $(API)/released
 	$(call unpack-release,$(API)/released)
-	cd $(API)/released && $(CURDIR)/$< -m -w ../released.api github.com/preadmit/preadmit
-	$< -m -incompatible $(API)/released.api github.com/preadmit/preadmit > $(API)/broken.txt
-	@! grep -v -e '^- ./pkg/ledger\.' -e '^- ./pkg/gate\.' $(API)/broken.txt
+	$(GO) run ./test/internal/api test/testdata/api/promised.txt $(API)/released .
+	$(GO) build -o $(API)/programs/ ./test/testdata/api/scheduler ./test/testdata/api/placement
+	$(GO) build -o $(API)/programs/example $(API)/released/examples/placement/main.go
 
 ## test-containers: install the chart on a cluster with real containers; it needs root, micromamba and Debian
 test-containers: build $(HELM) bin/tools/image $(CONTAINERS)/debian $(CONTAINERS)/kubernetes-$(KUBERNETES) $(CONTAINERS)/$(RELEASED)
@@ -177,9 +177,6 @@ $(HELM): tools/helm/go.mod
 
 bin/tools/image: $(wildcard tools/image/*)
 	$(GO) build -C tools/image -o ../../$@ .
-
-bin/tools/apidiff: tools/apidiff/go.mod
-	$(GO) build -C tools/apidiff -o ../../$@ golang.org/x/exp/cmd/apidiff
 
 $(LINT): tools/lint/go.mod
 	$(GO) build -C tools/lint -o ../../$@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
