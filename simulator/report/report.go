@@ -92,7 +92,8 @@ func byPolicy(runs []simulator.Run) []policyRuns {
 	for _, run := range runs {
 		i := slices.IndexFunc(policies, func(p policyRuns) bool { return p[0].Policy == run.Policy })
 		if i < 0 {
-			i, policies = len(policies), append(policies, nil)
+			i = len(policies)
+			policies = append(policies, nil)
 		}
 		policies[i] = append(policies[i], run)
 	}

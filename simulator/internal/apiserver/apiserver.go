@@ -50,10 +50,10 @@ type Server struct {
 
 	// Webhook is nil unless the gate runs.
 	Webhook Webhook
-	// Mutators are called for each pod that is submitted, within RequestDeadline.
+	// Mutators are the mutating webhooks. Together they must answer for a submitted pod within RequestDeadline.
 	Mutators        []trace.MutatingWebhook
 	RequestDeadline time.Duration
-	// Plain admits each replica anew, and turns the controllers' shortcuts off.
+	// Plain turns off the caches of the API server, the controllers and the kubelets.
 	Plain bool
 
 	engine           *engine.Engine
@@ -62,7 +62,7 @@ type Server struct {
 	admission        *admissionChain
 	byKind           map[string]anyTable
 	onNode           map[string][]*v1.Pod
-	// replicas holds the first that was admitted of each template.
+	// replicas holds the first admitted pod of each template, for later replicas to copy.
 	replicas map[SpecID]*v1.Pod
 
 	leaseRevision int
@@ -75,14 +75,23 @@ type Server struct {
 
 // New returns a server with only the system priority classes.
 func New(e *engine.Engine) *Server {
-	s := &Server{engine: e, names: e.Dice("names"), latencies: e.Dice("webhooks"), onNode: map[string][]*v1.Pod{}, replicas: map[SpecID]*v1.Pod{}}
+	s := &Server{
+		engine:    e,
+		names:     e.Dice("names"),
+		latencies: e.Dice("webhooks"),
+		onNode:    map[string][]*v1.Pod{},
+		replicas:  map[SpecID]*v1.Pod{},
+	}
 	forgetReplicasOnChange(s, &s.LimitRanges)
 	forgetReplicasOnChange(s, &s.PriorityClasses)
 	forgetReplicasOnChange(s, &s.RuntimeClasses)
 	forgetReplicasOnChange(s, &s.Quotas)
 	s.Pods.Observe(s.indexByNode)
-	s.budgets, s.quotas, s.volumes = newBudgets(s), newQuotas(s), newVolumes(s)
-	s.admission, s.byKind = newAdmissionChain(s), tablesOf(s)
+	s.budgets = newBudgets(s)
+	s.quotas = newQuotas(s)
+	s.volumes = newVolumes(s)
+	s.admission = newAdmissionChain(s)
+	s.byKind = tablesOf(s)
 	for _, class := range schedulingapi.SystemPriorityClasses() {
 		put(s, &s.PriorityClasses, class.DeepCopy())
 	}

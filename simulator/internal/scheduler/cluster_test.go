@@ -86,10 +86,10 @@ func newCluster(t *testing.T, seed int64, plain bool) *cluster {
 }
 
 // bothWays runs a test with the shortcuts, and with upstream's code alone.
-func bothWays(t *testing.T, test func(*testing.T, *cluster)) {
+func bothWays(t *testing.T, test func(*cluster)) {
 	t.Helper()
-	t.Run("shortcuts", func(t *testing.T) { test(t, newCluster(t, 1, false)) })
-	t.Run("plain", func(t *testing.T) { test(t, newCluster(t, 1, true)) })
+	t.Run("shortcuts", func(t *testing.T) { test(newCluster(t, 1, false)) })
+	t.Run("plain", func(t *testing.T) { test(newCluster(t, 1, true)) })
 }
 
 func (c *cluster) Placed(pod *v1.Pod, saw []fwk.PodInfo) {

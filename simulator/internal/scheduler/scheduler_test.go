@@ -20,7 +20,7 @@ import (
 )
 
 func TestAPodIsBoundAfterTheLagACycleAndARequest(t *testing.T) {
-	bothWays(t, func(_ *testing.T, c *cluster) {
+	bothWays(t, func(c *cluster) {
 		c.apply(makeNode("node", "4"))
 		c.applyAt(time.Second, makePod("web", "1").Obj(), makePod("foreign", "1").SchedulerName("other").Obj())
 		c.runUntil(time.Minute)
@@ -40,13 +40,13 @@ func TestASchedulerSeesOnlyWhatItsWatchHasDelivered(t *testing.T) {
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
-			bothWays(t, func(t *testing.T, c *cluster) {
+			bothWays(t, func(c *cluster) {
 				c.apply(makeNode("node", "4"))
 				c.applyAt(test.rivalAt, makePod("rival", "4").Node("node").Obj())
 				c.applyAt(time.Second, makePod("web", "1").Obj())
 				c.runUntil(time.Minute)
 				if bound := len(c.Bindings) == 1; bound != test.bound || len(c.Saw["web"]) > 0 {
-					t.Errorf("got %+v", c.record)
+					c.t.Errorf("got %+v", c.record)
 				}
 			})
 		})
@@ -54,19 +54,19 @@ func TestASchedulerSeesOnlyWhatItsWatchHasDelivered(t *testing.T) {
 }
 
 func TestItsOwnPodsCountBeforeTheWatchShowsThem(t *testing.T) {
-	bothWays(t, func(t *testing.T, c *cluster) {
+	bothWays(t, func(c *cluster) {
 		c.apply(makeNode("node", "4"))
 		c.applyAt(time.Second, makePod("a", "2").Obj(), makePod("b", "2").Obj(), makePod("c", "2").Obj())
 		c.runUntil(time.Minute)
 		c.expectBindings(binding{"a", "node", time.Second + firstAttempt}, binding{"b", "node", time.Second + firstAttempt + cycle})
 		if !slices.Equal(c.Saw["b"], []string{"a"}) || !slices.Equal(c.Limits["c"], []string{"cpu"}) {
-			t.Errorf("got %+v", c.record)
+			c.t.Errorf("got %+v", c.record)
 		}
 	})
 }
 
 func TestAHigherPriorityGoesFirst(t *testing.T) {
-	bothWays(t, func(_ *testing.T, c *cluster) {
+	bothWays(t, func(c *cluster) {
 		c.apply(makeNode("node", "4"))
 		c.applyAt(time.Second, makePod("low", "4").Obj(), urgent(makePod("high", "4")))
 		c.runUntil(time.Minute)
@@ -88,7 +88,7 @@ func TestAPendingPodIsWokenByWhatCouldMakeItFit(t *testing.T) {
 	}
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
-			bothWays(t, func(t *testing.T, c *cluster) {
+			bothWays(t, func(c *cluster) {
 				c.apply(makeNode("node", "4"), makePod("load", "4").Node("node").Obj())
 				c.applyAt(time.Second, makePod("web", "1").Obj())
 				test.change(c)
@@ -96,7 +96,7 @@ func TestAPendingPodIsWokenByWhatCouldMakeItFit(t *testing.T) {
 				c.runUntil(later - time.Second)
 				conditions := c.pod("web").Status.Conditions
 				if len(conditions) != 1 || conditions[0].Reason != v1.PodReasonUnschedulable || !strings.Contains(conditions[0].Message, "1 Insufficient cpu") {
-					t.Errorf("while it waits, the pod has the conditions %+v", conditions)
+					c.t.Errorf("while it waits, the pod has the conditions %+v", conditions)
 				}
 				c.runUntil(time.Minute)
 				c.expectBindings(binding{"web", test.node, later + firstAttempt})
@@ -122,14 +122,14 @@ func TestTheWitnessIsToldWhatLimitedAPod(t *testing.T) {
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
-			bothWays(t, func(t *testing.T, c *cluster) {
+			bothWays(t, func(c *cluster) {
 				for _, node := range test.nodes {
 					c.apply(node.DeepCopy())
 				}
 				c.applyAt(time.Second, makePod("web", "2").Obj())
 				c.runUntil(time.Minute)
 				if got := c.Limits["web"]; len(got) == 0 || !strings.Contains(got[0], test.want) {
-					t.Errorf("got %q, want %q", got, test.want)
+					c.t.Errorf("got %q, want %q", got, test.want)
 				}
 			})
 		})
@@ -137,7 +137,7 @@ func TestTheWitnessIsToldWhatLimitedAPod(t *testing.T) {
 }
 
 func TestTheRateLimitSpacesBindingsAfterABurst(t *testing.T) {
-	bothWays(t, func(_ *testing.T, c *cluster) {
+	bothWays(t, func(c *cluster) {
 		c.config.ClientConnection.QPS = 2
 		c.config.ClientConnection.Burst = 2
 		c.apply(makeNode("node", "4"))
@@ -156,7 +156,7 @@ func TestTheRateLimitSpacesBindingsAfterABurst(t *testing.T) {
 }
 
 func TestPodsThatFitNowhereUseUpTheRateToo(t *testing.T) {
-	bothWays(t, func(_ *testing.T, c *cluster) {
+	bothWays(t, func(c *cluster) {
 		c.config.ClientConnection.QPS = 1
 		c.config.ClientConnection.Burst = 1
 		c.apply(makeNode("node", "4"))
@@ -167,32 +167,32 @@ func TestPodsThatFitNowhereUseUpTheRateToo(t *testing.T) {
 }
 
 func TestADeniedPodBacksOffForLongerEachTime(t *testing.T) {
-	bothWays(t, func(t *testing.T, c *cluster) {
+	bothWays(t, func(c *cluster) {
 		webhook := c.denyFirst(6)
 		c.apply(makeNode("node", "4"))
 		c.applyAt(time.Second, makePod("web", "4").Obj())
 		c.runUntil(2 * time.Minute)
 		if len(c.Bindings) != 1 || len(webhook.askedAt) != 7 {
-			t.Fatalf("the webhook was asked at %v, and the bindings are %v", webhook.askedAt, c.Bindings)
+			c.t.Fatalf("the webhook was asked at %v, and the bindings are %v", webhook.askedAt, c.Bindings)
 		}
 		// Upstream ends backoffs on whole seconds, so each may be up to a second off.
 		for i, backoff := range []time.Duration{1, 2, 4, 8, 10, 10} {
 			waited := webhook.askedAt[i+1] - webhook.askedAt[i]
 			if (waited - backoff*time.Second).Abs() > time.Second {
-				t.Errorf("after denial %d the pod waited %v, want about %d s", i+1, waited, backoff)
+				c.t.Errorf("after denial %d the pod waited %v, want about %d s", i+1, waited, backoff)
 			}
 		}
 	})
 }
 
 func TestADenialFreesTheRoomForAPodThatWaits(t *testing.T) {
-	bothWays(t, func(t *testing.T, c *cluster) {
+	bothWays(t, func(c *cluster) {
 		webhook := c.denyFirst(1)
 		c.apply(makeNode("node", "4"))
 		c.applyAt(time.Second, makePod("denied", "4").Obj(), makePod("next", "4").Obj())
 		c.runUntil(time.Minute)
 		if len(c.Bindings) != 1 || c.Bindings[0].Pod != "next" || c.Bindings[0].At > webhook.askedAt[0]+2*(cycle+apiLatency) {
-			t.Errorf("the denial was at %v, and the bindings are %v", webhook.askedAt[0], c.Bindings)
+			c.t.Errorf("the denial was at %v, and the bindings are %v", webhook.askedAt[0], c.Bindings)
 		}
 	})
 }
@@ -200,7 +200,7 @@ func TestADenialFreesTheRoomForAPodThatWaits(t *testing.T) {
 func TestAPodThatIsDeletedOnItsWayLeavesNoRoomTaken(t *testing.T) {
 	for _, after := range []time.Duration{watchLag / 2, watchLag + cycle + apiLatency/2} {
 		t.Run(after.String(), func(t *testing.T) {
-			bothWays(t, func(_ *testing.T, c *cluster) {
+			bothWays(t, func(c *cluster) {
 				c.apply(makeNode("node", "4"))
 				c.applyAt(time.Second, makePod("gone", "4").Obj())
 				c.removeAt(time.Second+after, "gone")
@@ -213,7 +213,7 @@ func TestAPodThatIsDeletedOnItsWayLeavesNoRoomTaken(t *testing.T) {
 }
 
 func TestAGatedPodWaitsUntilItsGateIsRemoved(t *testing.T) {
-	bothWays(t, func(_ *testing.T, c *cluster) {
+	bothWays(t, func(c *cluster) {
 		c.apply(makeNode("node", "4"))
 		c.applyAt(time.Second, makePod("web", "1").SchedulingGates([]string{"example.com/wait"}).Obj())
 		c.engine.At(10*time.Second, func() {
@@ -227,7 +227,7 @@ func TestAGatedPodWaitsUntilItsGateIsRemoved(t *testing.T) {
 }
 
 func TestAPreemptorEvictsWhatItMustAndKeepsTheRoom(t *testing.T) {
-	bothWays(t, func(t *testing.T, c *cluster) {
+	bothWays(t, func(c *cluster) {
 		c.apply(
 			makeNode("cheap", "4"), makePod("victim", "3").Node("cheap").Obj(), urgent(makePod("peer", "1").Node("cheap")),
 			makeNode("dear", "4"), makePod("one", "2").Node("dear").Obj(), makePod("two", "2").Node("dear").Obj(),
@@ -236,7 +236,7 @@ func TestAPreemptorEvictsWhatItMustAndKeepsTheRoom(t *testing.T) {
 		c.runUntil(5 * time.Second)
 		nominated := c.pod("preemptor").Status.NominatedNodeName
 		if nominated != "cheap" || c.pod("victim").DeletionTimestamp == nil || len(c.Bindings) > 0 {
-			t.Fatalf("the preemptor is nominated for %q after %+v", nominated, c.record)
+			c.t.Fatalf("the preemptor is nominated for %q after %+v", nominated, c.record)
 		}
 
 		// The victim's replacement is there when the room comes free.
@@ -245,7 +245,7 @@ func TestAPreemptorEvictsWhatItMustAndKeepsTheRoom(t *testing.T) {
 		c.runUntil(time.Minute)
 		c.expectBindings(binding{"preemptor", "cheap", 10*time.Second + firstAttempt})
 		if !slices.Equal(c.Victims, []string{"victim"}) {
-			t.Errorf("the victims are %q", c.Victims)
+			c.t.Errorf("the victims are %q", c.Victims)
 		}
 	})
 }
@@ -254,7 +254,7 @@ func TestAPreemptorEvictsWhatItMustAndKeepsTheRoom(t *testing.T) {
 func TestOverheadIsCountedAsTheClustersReleaseDoes(t *testing.T) {
 	for minor, fits := range map[release.Minor]bool{36: true, 37: false, 38: true} {
 		t.Run(fmt.Sprint("1.", minor), func(t *testing.T) {
-			bothWays(t, func(t *testing.T, c *cluster) {
+			bothWays(t, func(c *cluster) {
 				c.config.Release = minor
 				class := &nodev1.RuntimeClass{
 					ObjectMeta: metav1.ObjectMeta{Name: "sandbox"},
@@ -275,7 +275,7 @@ func TestOverheadIsCountedAsTheClustersReleaseDoes(t *testing.T) {
 				c.applyAt(2*time.Second, makePod("web", "2").Obj())
 				c.runUntil(time.Minute)
 				if (len(c.Bindings) == 1) != fits {
-					t.Errorf("got %+v", c.record)
+					c.t.Errorf("got %+v", c.record)
 				}
 			})
 		})
@@ -283,7 +283,7 @@ func TestOverheadIsCountedAsTheClustersReleaseDoes(t *testing.T) {
 }
 
 func TestThePluginHoldsAPodBackButNotFromASketch(t *testing.T) {
-	bothWays(t, func(t *testing.T, c *cluster) {
+	bothWays(t, func(c *cluster) {
 		c.enablePlugin()
 		c.apply(makeNode("node", "4"), makePod("load", "1").Node("node").Obj())
 		windows := makePod("windows", "1").Obj()
@@ -291,27 +291,27 @@ func TestThePluginHoldsAPodBackButNotFromASketch(t *testing.T) {
 		c.applyAt(time.Second, windows)
 		c.runUntil(time.Minute)
 		if len(c.Bindings) > 0 || c.Held["windows"] != 3000 {
-			t.Errorf("got %+v", c.record)
+			c.t.Errorf("got %+v", c.record)
 		}
 		if got := c.scheduler.Sketch(v1.DefaultSchedulerName).FirstFit(c.pod("windows"), nil, nil); got != "node" {
-			t.Errorf("stock filters find the node %q", got)
+			c.t.Errorf("stock filters find the node %q", got)
 		}
 	})
 }
 
 func TestASketchIsUndone(t *testing.T) {
-	bothWays(t, func(t *testing.T, c *cluster) {
+	bothWays(t, func(c *cluster) {
 		c.apply(makeNode("node", "4"), makePod("load", "4").Node("node").Obj(), makePod("web", "3").Obj())
 		c.runUntil(10 * time.Second)
 		if c.scheduler.Sketch("other") != nil {
-			t.Error("there is a sketch for a profile that the scheduler lacks")
+			c.t.Error("there is a sketch for a profile that the scheduler lacks")
 		}
 		sketch := c.scheduler.Sketch(v1.DefaultSchedulerName)
 		web := c.pod("web")
 		expectFit := func(when, want string) {
-			t.Helper()
+			c.t.Helper()
 			if got := sketch.FirstFit(web, nil, nil); got != want {
-				t.Errorf("%s, the pod fits %q, want %q", when, got, want)
+				c.t.Errorf("%s, the pod fits %q, want %q", when, got, want)
 			}
 		}
 
@@ -325,7 +325,7 @@ func TestASketchIsUndone(t *testing.T) {
 		expectFit("with the first node emptied", "node")
 		undo()
 		if sketch.Check(web, "node").IsSuccess() || len(sketch.Nodes()) != 1 {
-			t.Error("the sketch was not undone")
+			c.t.Error("the sketch was not undone")
 		}
 
 		c.removeAt(30*time.Second, "load")

@@ -21,7 +21,7 @@ var failures = map[string]func(simulator.Run) bool{
 	"pending":     func(r simulator.Run) bool { return r.Pending > 0 },
 }
 
-// unmodelled is the one failure of the input, and not of a run. It is all that plan and sweep take.
+// unmodelled fails on the input, and not on a run. It is the only value of --fail-on that plan and sweep accept.
 const unmodelled = "unmodelled"
 
 func failureNames() []string { return append(slices.Sorted(maps.Keys(failures)), unmodelled) }
