@@ -141,7 +141,7 @@ func (c *Checker) isOverfull(n *node, left *pod, resource v1.ResourceName) bool 
 	return requested > n.allocatable(resource)
 }
 
-// unmirrored returns the room of the static pods that every older node shows, and that a new node does not show yet.
+// unmirrored returns the room of the static pods that every older node of its kind shows, and that a new node does not show yet.
 func (c *Checker) unmirrored(n *node) amounts {
 	owed := amounts{}
 	if c.now-n.joinedAt >= staticPodDebt {
@@ -149,7 +149,7 @@ func (c *Checker) unmirrored(n *node) amounts {
 	}
 	var common map[string]amounts
 	for _, older := range c.nodes {
-		if older.object == nil || older.joinedAt >= n.joinedAt {
+		if older.object == nil || older.joinedAt >= n.joinedAt || !areAlike(older.object, n.object) {
 			continue
 		}
 		mirrors := older.mirrors()
@@ -165,6 +165,15 @@ func (c *Checker) unmirrored(n *node) amounts {
 		}
 	}
 	return owed
+}
+
+func areAlike(a, b *v1.Node) bool {
+	shared := func(object *v1.Node) map[string]string {
+		labels := maps.Clone(object.Labels)
+		delete(labels, v1.LabelHostname)
+		return labels
+	}
+	return maps.Equal(shared(a), shared(b))
 }
 
 // mirrors is by the static pod's name in its manifest.

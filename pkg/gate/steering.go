@@ -26,6 +26,9 @@ const (
 	steerInterval = time.Second
 	// mostRemembered bounds the list of nodes that were passed over. The oldest gets another turn.
 	mostRemembered = 16
+	// passedOverTime is how long that list lasts once it has stopped growing. The scheduler
+	// may only have been behind, or have had a reason that has since passed.
+	passedOverTime = time.Minute
 )
 
 // steering is where one denied pod is being sent.
@@ -37,16 +40,22 @@ type steering struct {
 	// written is the last node that we may have written on the pod. Any other nomination is its scheduler's.
 	written string
 	// passedOver has the nodes that we nominated, and that its scheduler did not take.
-	passedOver []string
-	reviewAt   time.Time
+	passedOver       []string
+	lastPassedOverAt time.Time
+	reviewAt         time.Time
 }
 
 // afterDenial starts the choice of a node afresh.
 func (s steering) afterDenial(b *refusedBinding) steering {
-	next := steering{isNeeded: b.seemsToFit || b.past.count > 0, written: s.written, passedOver: s.passedOver}
+	next := steering{isNeeded: b.seemsToFit || b.past.count > 0, written: s.written}
+	if b.at.Sub(s.lastPassedOverAt) < passedOverTime {
+		next.passedOver = s.passedOver
+		next.lastPassedOverAt = s.lastPassedOverAt
+	}
 	sawNomination := s.nominated != "" && b.Pod.Status.NominatedNodeName == s.nominated
 	if sawNomination && b.Node != s.nominated {
 		next.passedOver = state.AppendBounded(slices.Clone(s.passedOver), s.nominated, mostRemembered)
+		next.lastPassedOverAt = b.at
 	}
 	return next
 }

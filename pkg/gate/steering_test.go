@@ -35,6 +35,12 @@ func TestADeniedPodIsSentToOneNodeAfterAnotherAndThenToNone(t *testing.T) {
 			w.pass(time.Second)
 		}
 		w.expectNominated("")
+
+		// Its scheduler may only have been behind, so the nodes get another turn.
+		w.pass(time.Minute)
+		w.deny("web")
+		w.pass(time.Second)
+		w.expectNominated("first")
 	})
 }
 

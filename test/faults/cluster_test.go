@@ -3,6 +3,7 @@ package faults_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,6 +30,7 @@ type maker struct {
 	*rand.Rand
 	scenario
 	schedulers, nodes []string
+	kinds             []trace.FaultKind
 	// moments are those at which something happens, near which a fault does most harm.
 	moments []time.Duration
 }
@@ -42,6 +44,7 @@ func newScenario(seed int) scenario {
 		m.options = simulator.Options{Policy: simulator.Plugin, Seed: 1}
 	}
 	m.schedulers = []string{"default-scheduler", "second"}[:1+m.IntN(2)]
+	m.chooseKinds()
 	m.addHeader()
 	m.addNodes()
 	m.addWorkloads()
@@ -84,6 +87,11 @@ func (m *maker) addHeader() {
 		lag(), m.pick("1ms..5ms", "1ms..50ms"), strings.Join(tuned, ", "))
 	m.add("{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: sandbox}, handler: sandbox, overhead: {podFixed: {cpu: 250m}}}")
 	m.add("{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: high}, value: 10}")
+	// With this, nothing but maxHold ends the hold on a node of a new pool.
+	if m.oneIn(3) {
+		m.add("{apiVersion: kubescheduler.config.k8s.io/v1, kind: KubeSchedulerConfiguration, profiles: [{schedulerName: %s, pluginConfig: [{name: KubeletAdmission, args: {settleTime: 1m}}]}]}",
+			m.schedulers[len(m.schedulers)-1])
+	}
 }
 
 func podSpec(cpu string, fields ...string) string {
@@ -95,8 +103,8 @@ func workload(kind, name, replicas, spec string) string {
 		kind, name, replicas, spec)
 }
 
-func node(name string) string {
-	return fmt.Sprintf("{apiVersion: v1, kind: Node, metadata: {name: %s, labels: {karpenter.sh/nodepool: a}}, status: {allocatable: {cpu: 4, memory: 8Gi}}}", name)
+func node(name, pool string) string {
+	return fmt.Sprintf("{apiVersion: v1, kind: Node, metadata: {name: %s, labels: {karpenter.sh/nodepool: %s}}, status: {allocatable: {cpu: 4, memory: 8Gi}}}", name, pool)
 }
 
 func (m *maker) schedulerName() string { return "schedulerName: " + m.pick(m.schedulers...) + "," }
@@ -109,14 +117,14 @@ func (m *maker) addNodes() {
 	m.add("%s", workload("DaemonSet", "agent", "", podSpec("300m", m.pick(critical, ""))))
 	for i := range 1 + m.IntN(3) {
 		m.nodes = append(m.nodes, fmt.Sprint("old-", i))
-		m.add("%s", node(m.nodes[i]))
+		m.add("%s", node(m.nodes[i], "old"))
 	}
 	if m.oneIn(4) {
-		m.add("%s", node("leaving"))
+		m.add("%s", node("leaving", "old"))
 		m.add("{at: %v, delete: {kind: Node, name: leaving}}", m.moment())
 	}
 	for i := range m.IntN(3) {
-		m.add("{at: %v, apply: %s}", m.moment(), node(fmt.Sprint("new-", i)))
+		m.add("{at: %v, apply: %s}", m.moment(), node(fmt.Sprint("new-", i), m.pick("old", "old", "new")))
 	}
 }
 
@@ -147,29 +155,48 @@ func (m *maker) addWorkloads() {
 
 // addHopelessWorkload has pods denied, steered, parked, and in the end released or deleted.
 func (m *maker) addHopelessWorkload() {
-	createdAt := m.between(busyFrom-5*time.Second, busyFrom+10*time.Second)
-	m.add("{at: %v, apply: %s}", createdAt, workload("Deployment", "windows", "replicas: 1,", podSpec("100m", "os: {name: windows},", m.schedulerName())))
-	m.add("{at: %v, patch: {kind: Deployment, name: windows, with: {spec: {replicas: 4}}}}", createdAt+m.between(time.Second, 10*time.Second))
-	curedAt := m.between(busyUntil-5*time.Second, busyUntil+10*time.Second)
-	m.moments = append(m.moments, curedAt)
-	if m.oneIn(3) {
+	fields := []string{"os: {name: windows},", "tolerations: [{key: windows, operator: Exists}],", m.schedulerName()}
+	// Without the gate, they would die on the other nodes by the thousand until the end.
+	if m.options.Policy != simulator.Gate || slices.Contains(m.kinds, trace.Uninstall) {
+		fields = append(fields, "affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: "+
+			"[{weight: 100, preference: {matchExpressions: [{key: kubernetes.io/os, operator: In, values: [windows]}]}}]}},")
+	}
+	createdAt := m.between(busyFrom, busyFrom+15*time.Second)
+	m.add("{at: %v, apply: %s}", createdAt, workload("Deployment", "windows", "replicas: 1,", podSpec("100m", fields...)))
+	m.add("{at: %v, patch: {kind: Deployment, name: windows, with: {spec: {replicas: 4}}}}", createdAt+m.between(time.Second, 5*time.Second))
+	curedAt := createdAt + m.between(6*time.Second, 20*time.Second)
+	m.moments = append(m.moments, curedAt, curedAt+2*time.Second)
+	if m.oneIn(4) {
 		m.add("{at: %v, delete: {kind: Deployment, name: windows}}", curedAt)
 		return
 	}
-	// The taint keeps every other pod off it. Its size has a stock scheduler prefer it, so that a loop ends without us too.
-	m.add("{at: %v, apply: {apiVersion: v1, kind: Node, metadata: {name: windows, labels: {karpenter.sh/nodepool: b}}, spec: {taints: [{key: windows, effect: NoSchedule}]}, "+
+	// The taint keeps every other pod off it.
+	m.add("{at: %v, apply: {apiVersion: v1, kind: Node, metadata: {name: windows, labels: {karpenter.sh/nodepool: windows}}, spec: {taints: [{key: windows, effect: NoSchedule}]}, "+
 		"status: {allocatable: {cpu: 64, memory: 64Gi}, nodeInfo: {operatingSystem: windows}}}}", curedAt)
-	creation := &m.documents[len(m.documents)-3]
-	*creation = strings.Replace(*creation, "os: {", "tolerations: [{key: windows, operator: Exists}], os: {", 1)
 }
 
-// addFaults first picks which kinds are on. With all on at once, the harsh ones would hide the subtle ones.
+// chooseKinds turns only some on. With all on at once, the harsh ones would hide the subtle ones.
+func (m *maker) chooseKinds() {
+	all := trace.FaultKinds()
+	m.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
+	m.kinds = all[:1+m.IntN(4)]
+}
+
 func (m *maker) addFaults() {
-	kinds := trace.FaultKinds()
-	m.Shuffle(len(kinds), func(i, j int) { kinds[i], kinds[j] = kinds[j], kinds[i] })
-	kinds = kinds[:1+m.IntN(4)]
 	for range 1 + m.IntN(6) {
-		m.addFault(kinds[m.IntN(len(kinds))])
+		m.addFault(m.kinds[m.IntN(len(m.kinds))])
+	}
+	// Beside a slow webhook, bindings are in flight for long enough to meet the other faults.
+	if m.oneIn(3) {
+		m.add("{at: %v, fault: {kind: SlowWebhook, for: %v, by: %s}}", busyFrom, busyUntil, m.pick("500ms", "3s", "10s"))
+	}
+	// A rollout of the gate hands over twice in a few seconds.
+	if m.oneIn(4) {
+		at := m.moment()
+		for range 2 {
+			at += m.between(time.Second, 5*time.Second)
+			m.add("{at: %v, fault: {kind: Restart, for: 1s}}", at)
+		}
 	}
 	if m.oneIn(6) {
 		m.add("{at: %v, kubelet: {node: %s, restart: true}}", m.moment(), m.pick(m.nodes...))
@@ -193,9 +220,7 @@ func (m *maker) addFault(kind trace.FaultKind) {
 	case trace.SkewClock:
 		fields += ", by: " + m.pick("2s", "-2s", "5m", "-5m", "3h", "-3h")
 	case trace.FailWrites, trace.ConflictWrites, trace.TimeOutWrites, trace.WithdrawRight:
-		if !m.oneIn(3) {
-			fields += ", resource: " + m.pick(trace.FaultResources()...)
-		}
+		fields += m.pick("", ", resource: pods", ", resource: "+m.pick(trace.FaultResources()...), ", resource: "+m.pick(trace.FaultResources()...))
 	}
 	if kind != trace.SlowWebhook {
 		fields += ", replicas: " + m.pick("Leader", "Leader", "Leader", "Standby", "Both")

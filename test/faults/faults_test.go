@@ -25,6 +25,7 @@ var (
 	seeds     = flag.Int("seeds", 200, "how many seeds to run")
 	firstSeed = flag.Int("first-seed", 0, "the first of them")
 	mostFound = flag.Int("most-found", 3, "how many failing seeds to shrink and print before stopping")
+	only      = flag.String("only", "", "the one invariant to look for (default: all)")
 )
 
 func TestMain(m *testing.M) {
@@ -113,6 +114,7 @@ func TestThePromiseHoldsUnderFaults(t *testing.T) {
 				enough()
 				return fmt.Errorf("seed %d: %w\n%s", seed, err, s)
 			}
+			run.Violations = slices.DeleteFunc(run.Violations, func(v promise.Violation) bool { return *only != "" && string(v.Invariant) != *only })
 			if !count(run) || len(run.Violations) == 0 {
 				return nil
 			}

@@ -1,9 +1,11 @@
 package scheduler
 
 import (
+	"cmp"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
@@ -37,14 +39,16 @@ func (s *scheduler) bind(a *attempt) {
 // sendBinding hands the binding to the API server, which goes on with it whatever becomes of the scheduler.
 func (s *scheduler) sendBinding(a *attempt) {
 	request := process.Request{IsWrite: true, Resource: "pods/binding", Object: engine.KeyOf(a.info.Pod)}
-	if err := s.process.Refusal(request); err != nil {
-		s.failBinding(a, fwk.AsStatus(err))
+	// Only authorization comes before the webhooks. Any other failure leaves the gate with room reserved for nothing.
+	refusal := s.process.Refusal(request)
+	if apierrors.IsForbidden(refusal) {
+		s.failBinding(a, fwk.AsStatus(refusal))
 		return
 	}
 	timeout := s.process.Timeout(request)
 	s.api.ReviewBinding(a.info.Pod, a.node, func(denial error) {
-		status := fwk.AsStatus(denial)
-		if denial == nil {
+		status := fwk.AsStatus(cmp.Or(denial, refusal))
+		if status.IsSuccess() {
 			status = s.store(a)
 		}
 		if timeout != nil {
