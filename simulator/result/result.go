@@ -200,17 +200,3 @@ type Unseen struct {
 	Amount int64  `json:"amount,omitempty"`
 	Why    string `json:"why"`
 }
-
-// Cause is why a scheduler's picture of a node differed from its kubelet's.
-type Cause string
-
-// The causes. docs/reference/causes.md describes each.
-const (
-	CauseStaticPod      Cause = "StaticPod"
-	CauseDaemonSetPod   Cause = "DaemonSetPod"
-	CauseOtherScheduler Cause = "OtherScheduler"
-	CauseNodeName       Cause = "NodeName"
-	CauseOverhead       Cause = "Overhead"
-	CauseResize         Cause = "Resize"
-	CauseForgottenPort  Cause = "ForgottenPort"
-)
