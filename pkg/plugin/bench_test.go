@@ -165,21 +165,29 @@ func compareCycles(b *testing.B, factory frameworkruntime.PluginFactory, rivals 
 	order := []*bench{stock, withPlugin}
 	spent := map[*bench]time.Duration{}
 	count := 0
+	var ratios []float64
 	pair := func() {
 		count++
 		slices.Reverse(order) // each goes first in turn
+		took := map[*bench]time.Duration{}
 		for _, cluster := range order {
-			spent[cluster] += cluster.cycle(b, makePod(fmt.Sprint("web-", count), 100).Obj())
+			took[cluster] = cluster.cycle(b, makePod(fmt.Sprint("web-", count), 100).Obj())
+			spent[cluster] += took[cluster]
 		}
+		ratios = append(ratios, took[stock].Seconds()/took[withPlugin].Seconds())
 	}
 	// A cycle looks at a tenth of the nodes, and the first look at each costs more.
 	for range 10 {
 		pair()
 	}
 	clear(spent)
+	ratios = nil
 	for b.Loop() {
 		pair()
 	}
 	b.ReportMetric(100*spent[stock].Seconds()/spent[withPlugin].Seconds(), "%-of-stock-speed")
+	// On a busy machine a few stalled cycles decide the sums, but not the median.
+	slices.Sort(ratios)
+	b.ReportMetric(100*ratios[len(ratios)/2], "median-%-of-stock-speed")
 	b.ReportMetric(float64(b.N)/spent[stock].Seconds(), "stock-pods/s")
 }

@@ -192,3 +192,51 @@ func TestBadArgumentsStopStartUp(t *testing.T) {
 		}
 	}
 }
+
+func TestAuditSaysWhatItWouldHaveRefused(t *testing.T) {
+	for milliCPU, want := range map[int]bool{800: false, 801: true} {
+		inCluster(t, `{"mode": "Audit"}`, []runtime.Object{makeNode("n")}, func(c *cluster) {
+			c.add(makeDaemonSet("agent", makePod("", 200)))
+			c.add(makePod("web", milliCPU).Obj())
+			if got := c.hasEvent("Warning WouldRefuse"); got != want {
+				c.Errorf("for a pod of %dm, it warned: %t", milliCPU, got)
+			}
+		})
+	}
+}
+
+// The scheduler adds a nominated pod to the node before it calls Filter.
+func TestOurOwnNominatedPodCountsAsItsKubeletWill(t *testing.T) {
+	for milliCPU, want := range map[int]string{400: "n", 450: ""} {
+		inCluster(t, "", []runtime.Object{makeNode("n")}, func(c *cluster) {
+			nominated := sandboxed(makePod("nominated", 400)).Priority(10).NominatedNodeName("n")
+			c.add(nominated.SchedulingGates([]string{"quota"}).Obj())
+			c.add(makePod("web", milliCPU).Obj())
+			c.expectOn("web", want)
+		})
+	}
+}
+
+func TestANodeThatCannotRunThePodIsNotWorthPreemptingOn(t *testing.T) {
+	inCluster(t, "", []runtime.Object{makeNode("n"), makePod("bystander", 1000).Node("n").Obj()}, func(c *cluster) {
+		windows := makePod("windows", 100).Priority(10)
+		windows.Spec.OS = &v1.PodOS{Name: v1.Windows}
+		c.add(windows.Obj())
+		c.after(10 * time.Second)
+		c.expectOn("windows", "")
+		if c.pod("bystander") == nil {
+			c.Error("the bystander was preempted for nothing")
+		}
+	})
+}
+
+func TestAPodThatOnlyThePluginRefusesGetsAnEvent(t *testing.T) {
+	inCluster(t, "", []runtime.Object{makeNode("n")}, func(c *cluster) {
+		windows := makePod("windows", 100)
+		windows.Spec.OS = &v1.PodOS{Name: v1.Windows}
+		c.add(windows.Obj())
+		if !strings.Contains(c.refusal("windows"), "would reject a pod with PodOSNotSupported") || !c.hasEvent("Warning KeptPending") {
+			c.Errorf("the refusal is %q, or has no event", c.refusal("windows"))
+		}
+	})
+}

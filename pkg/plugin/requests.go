@@ -31,25 +31,33 @@ func (p *process) newNodeRequests(ctx context.Context, handle fwk.Handle) (*node
 	if err != nil {
 		return nil, err
 	}
+	home := standin.Home(p.args, config.DefaultNamespace)
+	record := func(e reconcile.Event) {
+		handle.EventRecorder().Eventf(e.Pod, nil, e.Type, e.Reason, "Scheduling", "%s", e.Note)
+	}
+	// The planner needs the waiting pods, whose watch needs the loop. So it is set last, before the loop can start.
 	var planner *standin.Planner
 	plan := func(now time.Time) (wishes reconcile.Wishes) {
 		planner.Plan(&wishes, now)
 		return wishes
 	}
-	home := standin.Home(p.args, config.DefaultNamespace)
-	loop := reconcile.NewLoop(p.clock, plan, &reconcile.Writer{Client: client, Jobs: home, Record: func(e reconcile.Event) {
-		handle.EventRecorder().Eventf(e.Pod, nil, e.Type, e.Reason, "Scheduling", "%s", e.Note)
-	}})
+	loop := reconcile.NewLoop(p.clock, plan, &reconcile.Writer{Client: client, Jobs: home, Record: record})
 	if p.args.BesideGate {
+		// The gate makes every request, so this loop never starts.
 		return &nodeRequests{loop: loop, lead: func() {}}, nil
 	}
+
 	pods, err := waiting.Watch(handle.SharedInformerFactory().Core().V1().Pods().Informer(), p.clock, loop.Poke)
-	planner = standin.New(p.args, home, p.ledger, pods, func(pod *waiting.Pod) bool { return p.ledger.Owns(pod.Spec.SchedulerName) })
+	if err != nil {
+		return nil, err
+	}
+	isOurs := func(pod *waiting.Pod) bool { return p.ledger.Owns(pod.Spec.SchedulerName) }
+	planner = standin.New(p.args, home, p.ledger, pods, isOurs)
 	lead := sync.OnceFunc(func() { loop.Lead(ctx, p.feed.Synced) })
-	return &nodeRequests{loop: loop, lead: lead}, err
+	return &nodeRequests{loop: loop, lead: lead}, nil
 }
 
-// ownClient returns one that does not queue behind bindings.
+// ownClient returns a client whose requests do not queue behind the scheduler's bindings.
 func ownClient(handle fwk.Handle) (kubernetes.Interface, error) {
 	if connection := handle.KubeConfig(); connection != nil {
 		return kubernetes.NewForConfig(connection)

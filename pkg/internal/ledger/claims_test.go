@@ -7,7 +7,6 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	st "k8s.io/kubernetes/pkg/scheduler/testing"
 
 	"github.com/preadmit/preadmit/pkg/internal/ledger/claims"
@@ -39,17 +38,17 @@ func TestAPodWaitsForTheKubeletToSeeTheChangeThatItNeeds(t *testing.T) {
 	}
 }
 
-func replicaOf(controller types.UID, pod *st.PodWrapper) *st.PodWrapper {
-	pod.OwnerReferences = []metav1.OwnerReference{{Kind: "ReplicaSet", UID: controller, Controller: new(true)}}
+func replicated(pod *st.PodWrapper) *st.PodWrapper {
+	pod.OwnerReferences = []metav1.OwnerReference{{Kind: "ReplicaSet", UID: "rs", Controller: new(true)}}
 	return pod
 }
 
 func TestAFailedPodsReplacementWaitsForTheReason(t *testing.T) {
 	w := contestedNode(t)
-	w.see(replicaOf("rs", makePod("failed", 100)).Node("n"))
+	w.see(replicated(makePod("failed", 100)).Node("n"))
 	w.LosePod("failed", w.now)
 	w.expect(makePod("stranger", 900), "n", admitted)
-	w.expect(replicaOf("rs", makePod("replacement", 100)), "n", claims.Displaced)
+	w.expect(replicated(makePod("replacement", 100)), "n", claims.Displaced)
 	w.expectWake(time.Second)
 }
 
@@ -66,7 +65,7 @@ func TestTheRoomOfAKubeletsVictimIsHeldUntilAMirrorPodShows(t *testing.T) {
 
 func TestTheSuccessorOfAnotherSchedulersPodGoesFirst(t *testing.T) {
 	w := contestedNode(t)
-	w.see(replicaOf("rs", rival("old", 600)).Node("n"))
+	w.see(replicated(rival("old", 600)).Node("n"))
 	w.ForgetPod("old", w.now)
 	w.expect(makePod("web", 600), "n", claims.OtherScheduler)
 	w.expectWake(250 * time.Millisecond)
