@@ -113,9 +113,9 @@ func (c *Checker) SetPod(object *v1.Pod) {
 	old := p.Pod
 	p.Pod = object
 	p.requests = requestsOf(object)
+	c.followDelay(p, old) // before the pod itself takes the room that it waited for
 	c.file(p)
 	c.checkAdmission(p, old)
-	c.followDelay(p, old)
 	c.followLeftovers(p, old)
 }
 

@@ -80,7 +80,7 @@ func (c *Checker) followReview(p *pod, r Review) {
 		c.chargeGateHold(p)
 	case marks.Denied:
 		// Only for the pods that are on a node can we tell that the gate was wrong.
-		if r.Reason != "Occupied" || c.node(r.Node).ampleSince(p) == never {
+		if r.Reason != "Occupied" || c.node(r.Node).roomSince(p, isAmple) == never {
 			c.atRisk.Insert(p.workload())
 		}
 	case marks.LetThrough:
@@ -103,19 +103,27 @@ func (c *Checker) chargeGateHold(p *pod) {
 func (c *Checker) setHeld(p *pod, isHeld bool) {
 	switch {
 	case !isHeld && p.held != nil:
-		p.heldFor += max(c.now-c.startOf(p.held)-c.limits.Slack, 0)
+		p.heldFor += max(c.now-c.startOf(p.held, p, fits)-c.limits.Slack, 0)
 		p.held = nil
 	case isHeld && p.held == nil:
 		current := &spell{since: c.now}
 		p.held = current
 		due := func() (time.Duration, bool) {
-			return c.startOf(current) + c.limits.MaxHold - p.heldFor + c.limits.Slack, p.held == current
+			return c.startOf(current, p, fits) + c.limits.MaxHold - min(p.heldFor, c.limits.MaxHold) + c.limits.Slack, p.held == current
 		}
 		c.expect(due, func() { c.violate(BoundedDelay, p.String(), "has been held for over %v in total", c.limits.MaxHold) })
 	}
 }
 
-func (c *Checker) startOf(s *spell) time.Duration { return max(s.since, c.schedulingCalmFrom) }
+// startOf returns when a spell began to delay a pod. That needs a node with room, because
+// a scheduler whose watch is behind can leave an outdated message on a pod that has none.
+func (c *Checker) startOf(s *spell, p *pod, room roomTest) time.Duration {
+	roomSince := c.now
+	for _, n := range c.nodes {
+		roomSince = min(roomSince, n.roomSince(p, room))
+	}
+	return max(s.since, c.schedulingCalmFrom, roomSince)
+}
 
 func (c *Checker) setKept(p *pod, isKept bool) {
 	if !isKept {
@@ -131,11 +139,7 @@ func (c *Checker) setKept(p *pod, isKept bool) {
 		if p.kept != current || c.atRisk.Has(p.workload()) {
 			return 0, false
 		}
-		ampleSince := c.now
-		for _, n := range c.nodes {
-			ampleSince = min(ampleSince, n.ampleSince(p))
-		}
-		return max(c.startOf(current), ampleSince) + c.limits.MaxHold + c.limits.Slack, true
+		return c.startOf(current, p, isAmple) + c.limits.MaxHold + c.limits.Slack, true
 	}
 	c.expect(due, func() {
 		c.violate(BoundedDelay, p.String(), "was never at risk, and has been kept waiting for over %v beside a node with ample room", c.limits.MaxHold)
@@ -150,30 +154,37 @@ func dependsOnOtherPods(object *v1.Pod) bool {
 	return hasAffinity || hasClaim || len(spec.TopologySpreadConstraints) > 0 || spec.SchedulingGroup != nil || len(schedutil.GetHostPorts(object)) > 0
 }
 
-// ampleSince returns since when the node has had ample room for the pod, or never if it has none now.
-func (n *node) ampleSince(p *pod) time.Duration {
-	if n.object == nil || !n.isOpenTo(p.Pod) || !n.isAmple(p, amounts{}) {
+// roomTest compares a request with what is free of one resource.
+type roomTest func(request, free, allocatable int64) bool
+
+func fits(request, free, _ int64) bool { return request <= free }
+
+// isAmple wants the pod to leave room for another of its size, and a quarter of the node.
+func isAmple(request, free, allocatable int64) bool {
+	return request+max(request, allocatable/4) <= free
+}
+
+// roomSince returns since when the node has had room for the pod, or never if it has none now.
+func (n *node) roomSince(p *pod, room roomTest) time.Duration {
+	hasRoom := func(requested amounts) bool {
+		for name, request := range p.requests {
+			if !room(request, n.allocatable(name)-requested[name], n.allocatable(name)) {
+				return false
+			}
+		}
+		return true
+	}
+	if n.object == nil || !n.isOpenTo(p.Pod) || !hasRoom(amounts{}) {
 		return never
 	}
 	since := never
 	for _, l := range slices.Backward(n.levels) {
-		if !n.isAmple(p, l.requested) {
+		if !hasRoom(l.requested) {
 			return max(since, n.changedAt)
 		}
 		since = l.at
 	}
 	return n.changedAt
-}
-
-// isAmple wants the pod to leave room for another of its size, and a quarter of the node.
-func (n *node) isAmple(p *pod, requested amounts) bool {
-	for name, amount := range p.requests {
-		allocatable := n.allocatable(name)
-		if requested[name]+amount+max(amount, allocatable/4) > allocatable {
-			return false
-		}
-	}
-	return true
 }
 
 func (n *node) isOpenTo(object *v1.Pod) bool {

@@ -7,6 +7,7 @@ package promise
 // does, no write is denied and no pod is parked.
 
 import (
+	"bytes"
 	"encoding/json"
 	"slices"
 	"time"
@@ -57,7 +58,7 @@ func (c *Checker) SetLease(object *coordinationv1.Lease) {
 }
 
 // Write is a request of ours that would change the cluster, whether or not it succeeds.
-// Leave out events, Leases, a scheduler's own work, and the clean-up after an uninstall.
+// Leave out events, Leases, a scheduler's own work, and the Job that cleans up after an uninstall.
 type Write struct {
 	// Lease names that of the program, and Identity is the replica's name in it.
 	Lease, Identity string
@@ -99,6 +100,10 @@ func (c *Checker) Wrote(w Write) {
 // mayWrite asks less of a scheduler. A plugin is not told when its process loses
 // the Lease, so one that was frozen may write until that process exits.
 func (c *Checker) mayWrite(w Write) bool {
+	// Any replica that is being removed releases the parked pods.
+	if c.isUninstalled && bytes.Contains(w.Patch, []byte(marks.ParkingGate)) {
+		return true
+	}
 	if w.Lease == c.limits.GateLease {
 		return w.Identity != "" && c.leaderOf(w.Lease) == w.Identity
 	}

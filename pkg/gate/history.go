@@ -32,6 +32,8 @@ type denials struct {
 	lastNode string
 	// count is of all. Of those, so many were holds, so many were traps, and so many came after the pod had preempted.
 	count, holds, traps, preemptions int
+	// holdsAreSpent says that the plugin or another leader may have held the pod, for a time that we do not know.
+	holdsAreSpent bool
 	// isRebound says that we have sent the binding again ourselves.
 	isRebound bool
 	steering
@@ -76,10 +78,14 @@ func (b *refusedBinding) isProvenTrap() bool {
 
 // beginReview returns the pod's denials so far, and whether the gate may deny its scheduler's bindings.
 func (g *Gate) beginReview(pod *v1.Pod) (past denials, isEnforced bool) {
+	waits := g.waiting.Get(pod.UID)
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if d := g.denials[pod.UID]; d != nil {
 		past = *d
+	}
+	if waits != nil && (waits.WasHeld || waits.WasDenied && past.count == 0) {
+		past.holdsAreSpent = true
 	}
 	if past.count > 0 && !past.isRebound {
 		g.noteRetry(pod.Spec.SchedulerName)

@@ -19,6 +19,7 @@ import (
 func (g *Gate) Lead(ctx context.Context, mayWrite func() bool) {
 	g.mu.Lock()
 	g.hasInherited = false
+	clear(g.denials) // they are from an earlier term, and another leader may have added to them
 	g.mu.Unlock()
 	g.loop.Lead(ctx, func() bool { return g.Synced() && mayWrite() })
 }
@@ -47,11 +48,12 @@ func (g *Gate) inherit(now time.Time) {
 			continue
 		}
 		g.denials[pod.UID] = &denials{
-			pod:      types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name},
-			lastAt:   now,
-			lastNode: judge.DeniedNode(pod.Pod),
-			count:    1,
-			steering: steering{written: pod.Status.NominatedNodeName},
+			pod:           types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name},
+			lastAt:        now,
+			lastNode:      judge.DeniedNode(pod.Pod),
+			count:         1,
+			holdsAreSpent: true,
+			steering:      steering{written: pod.Status.NominatedNodeName},
 		}
 	}
 	g.mu.Unlock()

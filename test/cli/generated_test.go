@@ -20,7 +20,8 @@ func wantGenerated(t *testing.T, page, want string) {
 	text, err := os.ReadFile(page)
 	before, rest, _ := strings.Cut(string(text), start)
 	got, after, found := strings.Cut(rest, end)
-	switch want = "\n" + want + "\n"; {
+	want = "\n" + want + "\n"
+	switch {
 	case err != nil || !found:
 		t.Fatalf("%s has no generated part: %v", page, err)
 	case *update:

@@ -181,7 +181,8 @@ func (s *site) restartAKubelet() {
 	}
 	s.WaitFor("the rejected pods to end", func() bool { return len(ended()) == len(rejected) })
 	s.step("check named %v, and the restarted kubelet rejected %v", named, rejected)
-	if slices.Sort(named); !slices.Equal(named, rejected) {
+	slices.Sort(named)
+	if !slices.Equal(named, rejected) {
 		s.Error("they differ")
 	}
 }

@@ -94,6 +94,7 @@ kubectl annotate node worker-0 preadmit.io/kept-by=crashed karpenter.sh/do-not-d
 kubectl annotate node system-0 karpenter.sh/do-not-disrupt=by-operator`
 
 func (s *site) upgradeAndRollBack() {
+	s.RunsLastRelease = true
 	old := s.BuildImage(repository+":"+oldVersion, cluster.LastRelease("Dockerfile"), cluster.LastRelease("bin"), "old.tar")
 	for _, m := range s.system {
 		m.Import(old)

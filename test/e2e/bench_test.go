@@ -118,7 +118,8 @@ func timeBindings(c *cluster.Cluster, pods int) func() time.Duration {
 			if event.Type != watch.Added {
 				continue
 			}
-			if count++; count == 1 {
+			count++
+			if count == 1 {
 				first = time.Now()
 			} else if count == pods {
 				took <- time.Since(first)

@@ -44,7 +44,8 @@ func TestHelmInstallsUpgradesAndRemovesEachSetOfValues(t *testing.T) {
 	}
 	const secret = "abcdefghijklmnopqrstuvwxyz"
 	everySetting("--set", "gate.secretPath="+secret)
-	if everySetting(); *c.Webhooks().Webhooks[0].ClientConfig.Service.Path != "/"+secret {
+	everySetting()
+	if *c.Webhooks().Webhooks[0].ClientConfig.Service.Path != "/"+secret {
 		t.Error("an upgrade changed the secret path")
 	}
 	helm("uninstall", "preadmit", "--no-hooks") // no node could run the hook

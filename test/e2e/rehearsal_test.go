@@ -185,7 +185,8 @@ func TestAnUpgradeGoesAsTheSimulatorSays(t *testing.T) {
 	r.WaitFor("the stricter budget", r.budgetsAreAtRest)
 	r.begin()
 	blockedBy := r.upgrade()
-	if r.compare(blockedBy, "--upgrade", v1.LabelOSStable); len(blockedBy) == 0 {
+	r.compare(blockedBy, "--upgrade", v1.LabelOSStable)
+	if len(blockedBy) == 0 {
 		t.Error("the stricter budget blocked nothing")
 	}
 }

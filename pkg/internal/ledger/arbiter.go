@@ -34,12 +34,14 @@ type Write struct {
 	// RetryAfter is how long the scheduler would take to try again. If that would
 	// delay the pod past MaxHold, no hold counts against it.
 	RetryAfter time.Duration
+	// HoldsAreSpent says that no hold counts against the pod, because others have held it already.
+	HoldsAreSpent bool
 }
 
 // Arbitrate judges a binding, and reserves its room in the same step.
 func (l *Ledger) Arbitrate(w Write, now time.Time) (refusal *judge.Refusal, overtaken []types.UID) {
 	c := l.Begin(w.Pod, w.Cost, now)
-	if now.Add(w.RetryAfter).After(c.HoldsEnd) {
+	if w.HoldsAreSpent || now.Add(w.RetryAfter).After(c.HoldsEnd) {
 		c = c.WithoutHolds()
 		c.Impatient = true
 	}

@@ -24,6 +24,10 @@ func Exempt(pod *v1.Pod) bool {
 // Every node is judged against the candidate that it returns.
 func (l *Ledger) Begin(pod *v1.Pod, cost *admission.Pod, now time.Time) *judge.Candidate {
 	heldFor, deniedOn := l.waits.Begin(pod, l.exists(pod.UID), now)
+	// The gate times its own holds.
+	if len(deniedOn) > 0 && !l.state.OwnsAll {
+		l.waits.ChargeDenial(pod.UID)
+	}
 	c := judge.NewCandidate(l.withNomination(pod), cost, Exempt(pod))
 	l.setMoment(c, now)
 	c.HeldFor = heldFor

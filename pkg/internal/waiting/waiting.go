@@ -19,6 +19,7 @@ import (
 	"github.com/preadmit/preadmit/internal/marks"
 	"github.com/preadmit/preadmit/pkg/internal/ledger"
 	"github.com/preadmit/preadmit/pkg/internal/ledger/judge"
+	"github.com/preadmit/preadmit/pkg/internal/ledger/state"
 	"github.com/preadmit/preadmit/pkg/internal/ledger/survey"
 )
 
@@ -27,6 +28,8 @@ type Pod struct {
 	*v1.Pod
 	// Since is when it was first seen to wait.
 	Since time.Time
+	// WasHeld says that this version or an earlier one showed a hold of the plugin. WasDenied is the same for a denial of the gate.
+	WasHeld, WasDenied bool
 	// Surveyed and Kind are worked out when first needed.
 	Surveyed func() *survey.Pod
 	Kind     func() string
@@ -109,7 +112,11 @@ func (ps *Pods) read(pod *v1.Pod, last *Pod) *Pod {
 	p := &Pod{Pod: pod, Since: ps.clock.Now()}
 	if last != nil && last.UID == pod.UID {
 		p.Since = last.Since
+		p.WasHeld = last.WasHeld
+		p.WasDenied = last.WasDenied
 	}
+	p.WasHeld = p.WasHeld || state.PhaseOf(pod) == state.Held
+	p.WasDenied = p.WasDenied || p.IsDenied()
 	p.Surveyed = sync.OnceValue(func() *survey.Pod { return survey.NewPod(pod, ledger.Exempt(pod)) })
 	p.Kind = sync.OnceValue(func() string { return p.Surveyed().Kind() })
 	return p

@@ -63,7 +63,8 @@ func (c *Cluster) lose(step *trace.Lose) {
 	for _, node := range c.nodesMatching(step.Selector) {
 		c.kubelets.Silence(node.Name)
 		c.nodes.Miss(node)
-		if zones.Insert(node.Labels[v1.LabelTopologyZone]); step.DeleteAfter > 0 {
+		zones.Insert(node.Labels[v1.LabelTopologyZone])
+		if step.DeleteAfter > 0 {
 			c.Engine.After(time.Duration(step.DeleteAfter), func() { c.API.Nodes.Remove(engine.KeyOf(node)) })
 		}
 	}

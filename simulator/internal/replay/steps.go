@@ -89,7 +89,8 @@ func (c *Cluster) play(step trace.Step) error {
 	}
 	switch pod, _ := target.(*v1.Pod); {
 	case step.Patch != nil:
-		if target, err = step.Patch.Patched(target); err == nil {
+		target, err = step.Patch.Patched(target)
+		if err == nil {
 			err = c.API.Apply(target)
 		}
 	case step.Load != nil && c.workloads != nil:

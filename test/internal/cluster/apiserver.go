@@ -14,6 +14,8 @@ import (
 	"k8s.io/client-go/rest"
 	certutil "k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
+
+	"github.com/preadmit/preadmit/test/internal/auditcheck"
 )
 
 const serviceRange, kubernetesService = "10.0.0.0/24", "10.0.0.1"
@@ -32,7 +34,11 @@ func (c *Cluster) startAPIServer() {
 	} else {
 		c.run("etcd", c.path("etcd"), etcd)
 		// A fake runtime has no use for tokens. Without kubelets, nothing would lift the not-ready taint.
-		args = []string{"--authorization-mode=RBAC", "--endpoint-reconciler-type=none", "--disable-admission-plugins=ServiceAccount" + map[bool]string{true: ",TaintNodesByCondition"}[c.Bare]}
+		disabled := "ServiceAccount"
+		if c.Bare {
+			disabled += ",TaintNodesByCondition"
+		}
+		args = []string{"--authorization-mode=RBAC", "--endpoint-reconciler-type=none", "--disable-admission-plugins=" + disabled}
 	}
 	args = append(args,
 		"--etcd-servers=http://"+etcd, "--bind-address", address, "--advertise-address", address, fmt.Sprint("--secure-port=", port),
@@ -41,7 +47,7 @@ func (c *Cluster) startAPIServer() {
 		"--service-account-issuer=preadmit", "--service-account-key-file", c.Write("signing.key", string(signingKey)),
 		"--service-account-signing-key-file", c.path("signing.key"))
 	if !c.Bare {
-		args = append(args, "--audit-policy-file", c.Write("audit-policy.yaml", c.auditPolicy()), "--audit-log-path", c.AuditLog())
+		args = append(args, "--audit-policy-file", c.Write("audit-policy.yaml", c.auditPolicy()+auditcheck.Rules), "--audit-log-path", c.AuditLog())
 	}
 	if c.PodGroups {
 		args = append(args, "--runtime-config=scheduling.k8s.io/v1beta1=true")

@@ -4,9 +4,14 @@ package cluster
 
 import (
 	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
 	"strings"
 
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
+
+	"github.com/preadmit/preadmit/test/internal/auditcheck"
 )
 
 // OurWrites counts the writes to a resource that the audit log shows from our namespace, by ServiceAccount.
@@ -33,5 +38,20 @@ func (c *Cluster) ExpectNoWriteToANode() {
 	c.Helper()
 	if toNodes, toPods := c.OurWrites("nodes"), c.OurWrites("pods"); len(toNodes) > 0 || len(toPods) == 0 {
 		c.Errorf("our writes to nodes are %v, and to pods %v", toNodes, toPods)
+	}
+}
+
+// checkThePromise ends every test whose cluster has an audit log.
+func (c *Cluster) checkThePromise() {
+	log, err := os.ReadFile(c.AuditLog())
+	if errors.Is(err, fs.ErrNotExist) {
+		return
+	}
+	c.Must(err)
+	report, err := auditcheck.Check(string(log), c.RunsLastRelease)
+	c.Must(err)
+	c.Logf("the audit log shows %d judged writes, and %d writes of ours", report.Judged, report.Writes)
+	for _, violation := range report.Violations {
+		c.Errorf("the audit log shows a broken promise: %s", violation)
 	}
 }

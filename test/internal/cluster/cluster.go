@@ -37,6 +37,8 @@ type Options struct {
 	PodGroups bool
 	// CollectsGarbage adds the controllers that delete finished Jobs, and objects whose owner is gone.
 	CollectsGarbage bool
+	// RunsLastRelease says that the test installs that too, whose scheduler writes to Nodes.
+	RunsLastRelease bool
 	// Bare leaves out the controllers, the default scheduler and the audit log.
 	Bare bool
 }
@@ -86,6 +88,7 @@ func newCluster(tb testing.TB, options Options) *Cluster {
 	c := &Cluster{TB: tb, Options: options, folder: folder, tokens: map[string]string{}}
 	c.Must(err)
 	tb.Cleanup(func() {
+		c.checkThePromise()
 		if tb.Failed() {
 			tb.Log("the cluster's logs are kept in", folder)
 		} else {

@@ -112,11 +112,13 @@ func supervise(name string) error {
 		if kubelet != nil {
 			_, _ = kubelet.Process.Kill(), kubelet.Wait() // its log says if it had ended by itself
 		}
-		if kubelet = nil; order == stopKubelet {
+		kubelet = nil
+		if order == stopKubelet {
 			continue
 		}
 		var err error
-		if kubelet, err = start("kubelet", append(os.Args[1:], "--config=kubelet.yaml", "--kubeconfig=kubeconfig")...); err == nil && proxy == nil {
+		kubelet, err = start("kubelet", append(os.Args[1:], "--config=kubelet.yaml", "--kubeconfig=kubeconfig")...)
+		if err == nil && proxy == nil {
 			proxy, err = start("kube-proxy", proxyFlags(name, "proxy-kubeconfig")...)
 		}
 		if err != nil {

@@ -98,7 +98,8 @@ func makeCgroups() (made []string, _ error) {
 		if err := os.Mkdir(folder, 0o755); err != nil {
 			return made, err
 		}
-		if made = append(made, folder); hierarchy == "cpuset" {
+		made = append(made, folder)
+		if hierarchy == "cpuset" {
 			err = errors.Join(copyFile(parent+"/cpuset.cpus", folder+"/cpuset.cpus"), copyFile(parent+"/cpuset.mems", folder+"/cpuset.mems"),
 				os.WriteFile(folder+"/cgroup.clone_children", []byte("1"), 0))
 		}

@@ -29,6 +29,8 @@ type attempts struct {
 	heldSince time.Time
 	// deniedOn has the nodes of the pod's unbroken run of denials.
 	deniedOn []string
+	// denials counts all that have been charged to its holds.
+	denials int
 }
 
 // Begin ends the pod's wait, because a new attempt starts. It returns how long
@@ -50,9 +52,20 @@ func (ws *Waits) Begin(pod *v1.Pod, exists bool, now time.Time) (heldFor time.Du
 		}
 	}
 	if tried || wasDenied {
-		ws.attempts[pod.UID] = attempts{held: past.held + heldFor, deniedOn: deniedOn}
+		ws.attempts[pod.UID] = attempts{held: past.held + heldFor, deniedOn: deniedOn, denials: past.denials}
 	}
 	return heldFor, deniedOn
+}
+
+// ChargeDenial counts the backoff after a denial as a hold, since the gate may have
+// meant it as one. Otherwise the plugin and the gate could each hold a pod for MaxHold.
+func (ws *Waits) ChargeDenial(uid types.UID) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	past := ws.attempts[uid]
+	past.held += time.Second << min(past.denials, 3)
+	past.denials++
+	ws.attempts[uid] = past
 }
 
 func (ws *Waits) startHold(c *judge.Candidate) {
