@@ -30,7 +30,7 @@ const (
 )
 
 // refusedForVisibleRoom matches the plugin's refusals for room that pods in the API take.
-var refusedForVisibleRoom = regexp.MustCompile(pluginRefuses + `OutOf\w+(\.|, \d| once a nominated|$)`)
+var refusedForVisibleRoom = regexp.MustCompile(regexp.QuoteMeta(pluginRefuses) + `OutOf\w+(\.|, \d| once a nominated|$)`)
 
 // delay is how we have kept one unbound pod waiting.
 type delay struct {

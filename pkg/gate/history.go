@@ -84,7 +84,7 @@ func (g *Gate) beginReview(pod *v1.Pod) (past denials, isEnforced bool) {
 	if d := g.denials[pod.UID]; d != nil {
 		past = *d
 	}
-	if waits != nil && (waits.WasHeld || waits.WasDenied && past.count == 0) {
+	if waits != nil && (waits.MayHaveBeenHeld || waits.WasDenied && past.count == 0) {
 		past.holdsAreSpent = true
 	}
 	if past.count > 0 && !past.isRebound {

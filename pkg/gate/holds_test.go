@@ -12,12 +12,13 @@ import (
 // The pod needs over half of a node of which nothing is known yet, so the gate would hold it.
 func TestAPodThatOthersHaveHeldIsNotHeldAgain(t *testing.T) {
 	for name, test := range map[string]struct {
-		reason, message string
-		isHeld          bool
+		reason, message  string
+		restarts, isHeld bool
 	}{
-		"nobody has":         {reason: v1.PodReasonUnschedulable, message: "1 Insufficient cpu", isHeld: true},
-		"the plugin has":     {reason: v1.PodReasonUnschedulable, message: "1 node(s) on hold against OutOfcpu"},
-		"another leader has": {reason: v1.PodReasonSchedulerError, message: "preadmit keeps this pod off node new: it is new"},
+		"nobody has":                        {reason: v1.PodReasonUnschedulable, message: "1 Insufficient cpu", isHeld: true},
+		"it waited before the gate started": {reason: v1.PodReasonUnschedulable, restarts: true},
+		"the plugin has":                    {reason: v1.PodReasonUnschedulable, message: "1 node(s) on hold against OutOfcpu"},
+		"another leader has":                {reason: v1.PodReasonSchedulerError, message: "preadmit keeps this pod off node new: it is new"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, gate.Options{}, func(w *world) {
@@ -28,6 +29,9 @@ func TestAPodThatOthersHaveHeldIsNotHeldAgain(t *testing.T) {
 					web.Status.Conditions = []v1.PodCondition{said}
 					w.see(web.DeepCopy())
 					w.pass(time.Second)
+				}
+				if test.restarts {
+					w.start()
 				}
 				w.see(makeNode("new").Obj())
 				w.expectDenied(test.isHeld, w.Bind(web, "new", true, nil))

@@ -28,8 +28,10 @@ type Pod struct {
 	*v1.Pod
 	// Since is when it was first seen to wait.
 	Since time.Time
-	// WasHeld says that this version or an earlier one showed a hold of the plugin. WasDenied is the same for a denial of the gate.
-	WasHeld, WasDenied bool
+	// MayHaveBeenHeld says that some version showed a hold of the plugin, or that the pod waited before the watch began.
+	MayHaveBeenHeld bool
+	// WasDenied says that some version showed a denial of the gate.
+	WasDenied bool
 	// Surveyed and Kind are worked out when first needed.
 	Surveyed func() *survey.Pod
 	Kind     func() string
@@ -59,14 +61,14 @@ type Pods struct {
 // Watch follows an informer that the caller then starts. changed follows each change to a waiting pod.
 func Watch(pods cache.SharedIndexInformer, clock clock.PassiveClock, changed func()) (*Pods, error) {
 	ps := &Pods{clock: clock, changed: changed, byUID: map[types.UID]*Pod{}}
-	_, err := pods.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc:    func(object any) { ps.replace(nil, object) },
-		UpdateFunc: ps.replace,
+	_, err := pods.AddEventHandler(cache.ResourceEventHandlerDetailedFuncs{
+		AddFunc:    func(object any, isListed bool) { ps.replace(nil, object, isListed) },
+		UpdateFunc: func(oldObject, newObject any) { ps.replace(oldObject, newObject, false) },
 		DeleteFunc: func(object any) {
 			if tombstone, ok := object.(cache.DeletedFinalStateUnknown); ok {
 				object = tombstone.Obj
 			}
-			ps.replace(object, nil)
+			ps.replace(object, nil, false)
 		},
 	})
 	return ps, err
@@ -85,7 +87,7 @@ func asWaiting(object any) *v1.Pod {
 	return pod
 }
 
-func (ps *Pods) replace(oldObject, newObject any) {
+func (ps *Pods) replace(oldObject, newObject any, isListed bool) {
 	pod := asWaiting(newObject)
 	old, wasWhole := oldObject.(*v1.Pod)
 	// Most events are of pods that are on their nodes, and need no lock.
@@ -100,7 +102,7 @@ func (ps *Pods) replace(oldObject, newObject any) {
 		delete(ps.byUID, old.UID)
 	}
 	if pod != nil {
-		ps.byUID[pod.UID] = ps.read(pod, last)
+		ps.byUID[pod.UID] = ps.read(pod, last, isListed)
 	}
 	ps.mu.Unlock()
 	if pod != nil || last != nil {
@@ -108,14 +110,14 @@ func (ps *Pods) replace(oldObject, newObject any) {
 	}
 }
 
-func (ps *Pods) read(pod *v1.Pod, last *Pod) *Pod {
-	p := &Pod{Pod: pod, Since: ps.clock.Now()}
+func (ps *Pods) read(pod *v1.Pod, last *Pod, isListed bool) *Pod {
+	p := &Pod{Pod: pod, Since: ps.clock.Now(), MayHaveBeenHeld: isListed}
 	if last != nil && last.UID == pod.UID {
 		p.Since = last.Since
-		p.WasHeld = last.WasHeld
+		p.MayHaveBeenHeld = last.MayHaveBeenHeld
 		p.WasDenied = last.WasDenied
 	}
-	p.WasHeld = p.WasHeld || state.PhaseOf(pod) == state.Held
+	p.MayHaveBeenHeld = p.MayHaveBeenHeld || state.PhaseOf(pod) == state.Held
 	p.WasDenied = p.WasDenied || p.IsDenied()
 	p.Surveyed = sync.OnceValue(func() *survey.Pod { return survey.NewPod(pod, ledger.Exempt(pod)) })
 	p.Kind = sync.OnceValue(func() string { return p.Surveyed().Kind() })
