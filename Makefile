@@ -19,15 +19,16 @@ KUBERNETES ?= 1.34
 CONTAINERS := bin/tools/containers
 # The last release of preadmit, and where make test-api unpacks it.
 RELEASED := 663d154
-# The commit whose speed make bench-replay compares with.
-BASELINE := 10b66d2
+# The seeds of make test-faults.
+SEEDS ?= 10000
+FIRST_SEED ?= 0
 API := $(CURDIR)/bin/tools/api
 RELEASES := 1.34 1.35 1.36 1.37 1.38
 
 # The last release gets today's dependencies, so that Kubernetes is not compiled a second time.
 unpack-release = git archive $(RELEASED) | tar -C $(1) -x && cp go.mod go.sum $(1)
 
-.PHONY: build demo test test-short test-race test-releases test-api docs test-programs bench bench-replay bench-cluster manifests image release dist test-containers test-autoscalers vet lint clean
+.PHONY: build demo test test-short test-faults test-planted test-race test-releases test-api docs test-programs bench bench-replay bench-cluster manifests image release dist test-containers test-autoscalers vet lint clean
 
 ## build: write the programs to bin/
 build:
@@ -47,9 +48,18 @@ test: test-programs
 test-short:
 	$(GO) test -vet=off -short ./...
 
+## test-faults: replay 10,000 random clusters under faults, and try every order of some small races
+test-faults:
+	$(GO) test -vet=off -count 1 -v ./simulator/internal/gate -run EveryOrder -large-races
+	GOGC=400 $(GO) test -vet=off -count 1 -timeout 2h -v ./test/faults -run PromiseHolds -seeds $(SEEDS) -first-seed $(FIRST_SEED)
+
+## test-planted: plant bugs in a copy of the shipped code, and show that the fault tests catch each
+test-planted:
+	GOGC=400 $(GO) test -vet=off -count 1 -timeout 2h -v ./test/faults -run Planted -plant
+
 ## test-race: the ledger, the plugin and the gate under the race detector, which needs a C compiler
 test-race:
-	CGO_ENABLED=1 $(GO) test -vet=off -race -count 1 ./pkg/plugin ./pkg/gate ./pkg/internal/... ./cmd/preadmit-gate/...
+	CGO_ENABLED=1 $(GO) test -vet=off -race -count 1 ./internal/lease ./pkg/plugin ./pkg/gate/... ./pkg/internal/... ./cmd/preadmit-gate/...
 
 ## test-releases: compare our arithmetic with that of each Kubernetes release
 test-releases: $(RELEASES:%=bin/tools/releases/%)
@@ -122,14 +132,13 @@ bench:
 	$(GO) test -vet=off -run '^$$' -bench Scale -benchtime 1x -timeout 1h ./cmd/preadmit
 	$(GO) test -vet=off -run '^$$' -bench Convert -benchtime 1x ./cmd/preadmit
 
-bench-replay: bin/tools/released/$(BASELINE)
+bench-replay: bin/tools/released/$(RELEASED)
 	PREADMIT_RELEASED=$(CURDIR)/$< $(GO) test -vet=off -run '^$$' -bench BesideTheRelease -benchtime 5x -timeout 1h -v ./cmd/preadmit
 
-bin/tools/released/$(BASELINE): RELEASED := $(BASELINE)
-bin/tools/released/$(BASELINE):
+bin/tools/released/$(RELEASED):
 	rm -rf $@-source && mkdir -p $@-source
 	$(call unpack-release,$@-source)
-	$(GO) build -C $@-source -o ../$(BASELINE) ./cmd/preadmit
+	$(GO) build -C $@-source -o ../$(RELEASED) ./cmd/preadmit
 
 bench-cluster:
 	$(GO) test -vet=off -run '^$$' -bench . -benchtime 7x -timeout 3h -v ./test/e2e

@@ -39,11 +39,15 @@ type denials struct {
 	steering
 }
 
-// nextHoldCost is how long one more hold would delay the pod. kube-scheduler
-// doubles its backoff with each error, and ends backoffs on whole seconds.
-func (d *denials) nextHoldCost() time.Duration {
-	backoff := time.Second << min(d.holds, 4)
-	return min(backoff, longestBackoff) + time.Second
+// mayBeHeld reports whether one more hold would keep the pod's total within maxHold. A hold
+// costs a backoff, which kube-scheduler doubles with each error, and ends on a whole second.
+func (d *denials) mayBeHeld(maxHold time.Duration) bool {
+	var total time.Duration
+	for hold := range d.holds + 1 {
+		backoff := time.Second << min(hold, 4)
+		total += min(backoff, longestBackoff) + time.Second
+	}
+	return total <= maxHold && !d.holdsAreSpent
 }
 
 // refusedBinding is a binding whose pod does not fit, and which the gate may deny.

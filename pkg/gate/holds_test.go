@@ -39,3 +39,13 @@ func TestAPodThatOthersHaveHeldIsNotHeldAgain(t *testing.T) {
 		})
 	}
 }
+
+func TestAPodIsHeldTwiceAtMostEvenIfTheWatchHasNotShownIt(t *testing.T) {
+	inWorld(t, gate.Options{}, func(w *world) {
+		w.see(makeNode("new").Obj())
+		for _, isHeld := range []bool{true, true, false} {
+			w.expectDenied(isHeld, w.Bind(makePod("web", "6").Obj(), "new", true, nil))
+			w.pass(1100 * time.Millisecond)
+		}
+	})
+}

@@ -53,8 +53,7 @@ func (g *Gate) Bind(pod *v1.Pod, nodeName string, mayDeny bool, live LivePods) V
 	past, isEnforced := g.beginReview(pod)
 	write := newWrite(pod, nodeName, now.Add(bindingTimeout))
 	write.Unstoppable = !mayDeny || !isEnforced
-	write.RetryAfter = past.nextHoldCost()
-	write.HoldsAreSpent = past.holdsAreSpent
+	write.HoldsAreSpent = !past.mayBeHeld(g.options.Args.MaxHold.Duration)
 
 	// 1. Judge the pod, and reserve its room if it fits or cannot be stopped.
 	v := Verdict{Audited: !isEnforced}

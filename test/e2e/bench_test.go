@@ -33,13 +33,17 @@ func BenchmarkThroughput(b *testing.B) {
 			var speed, memory []float64
 			for b.Loop() {
 				// Each goes first in turn.
-				stockFirst, got := len(speed)%2 == 0, map[bool]measurement{}
-				for _, stock := range []bool{stockFirst, !stockFirst} {
-					got[stock] = bindAll(b, manifests, 10000, stock)
+				var stock, ours measurement
+				if len(speed)%2 == 0 {
+					stock = bindAll(b, manifests, 10000, true)
+					ours = bindAll(b, manifests, 10000, false)
+				} else {
+					ours = bindAll(b, manifests, 10000, false)
+					stock = bindAll(b, manifests, 10000, true)
 				}
-				b.Logf("pods/s, peak MiB and CPU seconds: stock %.1f, ours %.1f", got[true], got[false])
-				speed = append(speed, 100*got[false].podsPerSecond/got[true].podsPerSecond)
-				memory = append(memory, 100*got[false].peakMiB/got[true].peakMiB)
+				b.Logf("pods/s, peak MiB and CPU seconds: stock %.1f, ours %.1f", stock, ours)
+				speed = append(speed, 100*ours.podsPerSecond/stock.podsPerSecond)
+				memory = append(memory, 100*ours.peakMiB/stock.peakMiB)
 			}
 			b.ReportMetric(median(speed), "%-of-stock-throughput")
 			b.ReportMetric(median(memory), "%-of-stock-memory")
@@ -48,7 +52,7 @@ func BenchmarkThroughput(b *testing.B) {
 }
 
 // BenchmarkCPU has stock and ours bind at the same time, in two clusters, and compares
-// the CPU time of scheduler and API server. A machine whose speed drifts slows both alike.
+// their CPU time for each bound pod. A machine whose speed drifts slows both alike.
 func BenchmarkCPU(b *testing.B) {
 	const pods = 10000
 	manifests := cluster.Render(b, "--set", "gate.enabled=false,scheduler.qps=-1")
@@ -58,10 +62,17 @@ func BenchmarkCPU(b *testing.B) {
 		scheduler  *cluster.Scheduler
 		waitForAll func() time.Duration
 		setUpCPU   time.Duration
+		// These are milliseconds of CPU time for each pod.
+		inScheduler, inServer float64
 	}
-	var ratios []float64
+	var stockCosts, ourCosts, ratios []float64
 	for b.Loop() {
-		sides := []*side{{stock: len(ratios)%2 == 0}, {stock: len(ratios)%2 == 1}}
+		stock := &side{stock: true}
+		ours := &side{}
+		sides := []*side{stock, ours}
+		if len(ratios)%2 == 1 {
+			slices.Reverse(sides)
+		}
 		for _, s := range sides {
 			s.cluster = startWithWaitingPods(b, manifests, pods)
 			s.waitForAll = timeBindings(s.cluster, pods)
@@ -70,20 +81,24 @@ func BenchmarkCPU(b *testing.B) {
 			_, s.setUpCPU = s.cluster.APIServer.Usage()
 			s.scheduler = s.cluster.StartScheduler(cluster.SchedulerOptions{Stock: s.stock})
 		}
-		seconds := map[bool]float64{}
 		for _, s := range sides {
 			s.waitForAll()
 			_, scheduler := s.scheduler.Usage()
 			_, server := s.cluster.APIServer.Usage()
-			seconds[s.stock] = (scheduler + server - s.setUpCPU).Seconds()
+			s.inScheduler = 1000 * scheduler.Seconds() / pods
+			s.inServer = 1000 * (server - s.setUpCPU).Seconds() / pods
 		}
 		for _, s := range sides {
 			s.cluster.Stop()
 		}
-		b.Logf("CPU seconds: stock %.1f, ours %.1f", seconds[true], seconds[false])
-		ratios = append(ratios, 100*seconds[false]/seconds[true])
+		b.Logf("CPU ms/pod in the scheduler and the API server: stock %.2f and %.2f, ours %.2f and %.2f", stock.inScheduler, stock.inServer, ours.inScheduler, ours.inServer)
+		stockCosts = append(stockCosts, stock.inScheduler)
+		ourCosts = append(ourCosts, ours.inScheduler)
+		ratios = append(ratios, 100*(ours.inScheduler+ours.inServer)/(stock.inScheduler+stock.inServer))
 	}
-	b.ReportMetric(median(ratios), "%-of-stock-CPU")
+	b.ReportMetric(median(stockCosts), "stock-ms/pod")
+	b.ReportMetric(median(ourCosts), "our-ms/pod")
+	b.ReportMetric(median(ratios), "%-of-stock-CPU-with-API-server")
 }
 
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
@@ -97,7 +112,7 @@ func bindAll(b *testing.B, manifests string, pods int, stock bool) measurement {
 	scheduler := c.StartScheduler(cluster.SchedulerOptions{Stock: stock})
 	duration := waitForAll()
 	peak, cpu := scheduler.Usage()
-	return measurement{float64(pods) / duration.Seconds(), float64(peak) / (1 << 20), cpu.Seconds()}
+	return measurement{podsPerSecond: float64(pods) / duration.Seconds(), peakMiB: float64(peak) / (1 << 20), cpuSeconds: cpu.Seconds()}
 }
 
 // timeBindings returns a function that waits for that many bindings, and gives the time from the first to the last.

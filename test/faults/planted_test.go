@@ -44,6 +44,10 @@ func bugs() []bug {
 			file: "pkg/gate/replica/review.go", before: "haveLanded := ", statements: "return answer",
 		},
 		{
+			name: "a gate that holds a pod once too often", breaks: promise.BoundedDelay,
+			file: "pkg/gate/history.go", before: "return total <= maxHold", statements: "return true",
+		},
+		{
 			name: "a hold with no end", breaks: promise.BoundedDelay,
 			file: "pkg/internal/ledger/wake/attempts.go", before: "return start.Add(maxHold - past.held)", statements: "return now.Add(maxHold)",
 		},

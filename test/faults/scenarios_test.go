@@ -140,3 +140,14 @@ func TestABadFaultIsRefusedWithItsPlace(t *testing.T) {
 		}
 	}
 }
+
+func TestAParkedPodIsReleasedAlthoughTheFirstWriteConflicts(t *testing.T) {
+	const windowsNode = "{apiVersion: v1, kind: Node, metadata: {name: windows}, status: {allocatable: {cpu: 4, memory: 8Gi}, nodeInfo: {operatingSystem: windows}}}"
+	got := run(t, simulator.Options{Policy: simulator.Gate, StockSchedulers: true}, header("5m"), node("a", "old"),
+		workload("Deployment", "web", "", podSpec("100m", "os: {name: windows}")),
+		"{at: 10s, patch: {kind: Deployment, name: web, with: {spec: {replicas: 3}}}}",
+		"{at: 20s, apply: "+windowsNode+"}", "{at: 20s, fault: {kind: ConflictWrites, resource: pods, for: 10s}}")
+	if got.Parked != 2 || got.Running != 3 || len(got.Violations) > 0 {
+		t.Errorf("%d were parked, and %d run; %v", got.Parked, got.Running, got.Violations)
+	}
+}

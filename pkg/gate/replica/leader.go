@@ -17,6 +17,8 @@ const (
 	publishInterval = 10 * time.Second
 	// firstPublishRetry is short, since the first check races the new CA bundle. It doubles from there.
 	firstPublishRetry = 100 * time.Millisecond
+	// drainTime is how long a leader that is stopping keeps the Lease after it has sent its last write.
+	drainTime = 500 * time.Millisecond
 )
 
 // Run judges whenever this replica holds the Lease, until ctx ends. Two replicas
@@ -58,6 +60,10 @@ func (r *Replica) lead(term *lease.Term) {
 	r.Gate.Lead(ctx, func() bool { return r.WhyNotJudging() == "" })
 	// 4. Stay within the API server's reach.
 	r.keepPublished(ctx)
+	// 5. Go on judging while the last writes land. One that came after the next leader's could undo it.
+	if term.Holds() {
+		_ = r.clock.Sleep(context.WithoutCancel(ctx), drainTime) // nothing can end it early
+	}
 }
 
 // keepPublished returns when ctx ends.

@@ -31,17 +31,14 @@ type Write struct {
 	Unstoppable bool
 	// Lapses is when to assume that the write failed.
 	Lapses time.Time
-	// RetryAfter is how long the scheduler would take to try again. If that would
-	// delay the pod past MaxHold, no hold counts against it.
-	RetryAfter time.Duration
-	// HoldsAreSpent says that no hold counts against the pod, because others have held it already.
+	// HoldsAreSpent says that no hold counts against the pod, because one more would delay it past MaxHold.
 	HoldsAreSpent bool
 }
 
 // Arbitrate judges a binding, and reserves its room in the same step.
 func (l *Ledger) Arbitrate(w Write, now time.Time) (refusal *judge.Refusal, overtaken []types.UID) {
 	c := l.Begin(w.Pod, w.Cost, now)
-	if w.HoldsAreSpent || now.Add(w.RetryAfter).After(c.HoldsEnd) {
+	if w.HoldsAreSpent {
 		c = c.WithoutHolds()
 		c.Impatient = true
 	}

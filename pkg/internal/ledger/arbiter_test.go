@@ -50,14 +50,14 @@ func TestWritesBesideAPodInFlight(t *testing.T) {
 		name                string
 		pod                 *st.PodWrapper
 		bypass, unstoppable bool
-		retryAfter          time.Duration
+		holdsAreSpent       bool
 		want                arbitrated
 	}{
 		{name: "a binding that fits", pod: makePod("web", 500), want: arbitrated{Cause: admitted, Reserved: true}},
 		{name: "a binding that does not", pod: makePod("web", 501), want: arbitrated{Cause: claims.Occupied}},
 		{name: "one that cannot be stopped", pod: makePod("web", 501), unstoppable: true, want: arbitrated{Cause: claims.Occupied, Reserved: true}},
 		{name: "one that must land last", pod: sandboxed("web", 400), want: arbitrated{Cause: claims.ArrivalOrder}},
-		{name: "the same, if a retry takes too long", pod: sandboxed("web", 400), retryAfter: time.Minute, want: arbitrated{Cause: admitted, Overtaken: ahead, Reserved: true}},
+		{name: "the same, if it may be held no more", pod: sandboxed("web", 400), holdsAreSpent: true, want: arbitrated{Cause: admitted, Overtaken: ahead, Reserved: true}},
 		{name: "a nodeName that fits", pod: makePod("web", 500), bypass: true, want: arbitrated{Cause: admitted, Reserved: true}},
 		{name: "a nodeName that does not", pod: makePod("web", 501), bypass: true, want: arbitrated{Cause: claims.Occupied, Overtaken: ahead}},
 		{name: "a nodeName for the wrong OS", pod: windows, bypass: true, want: arbitrated{Cause: claims.Unsupported}},
@@ -67,7 +67,7 @@ func TestWritesBesideAPodInFlight(t *testing.T) {
 			w.Arbitrate(w.write(makePod("ahead", 500)), w.now)
 			write := w.write(test.pod)
 			write.Unstoppable = test.unstoppable
-			write.RetryAfter = test.retryAfter
+			write.HoldsAreSpent = test.holdsAreSpent
 			decide := w.Arbitrate
 			if test.bypass {
 				decide = w.Bypass

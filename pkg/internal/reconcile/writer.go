@@ -16,6 +16,7 @@ import (
 
 	"github.com/preadmit/preadmit/internal/marks"
 	"github.com/preadmit/preadmit/pkg/apis/config"
+	"github.com/preadmit/preadmit/pkg/internal/ledger/state"
 )
 
 // mostPodWrites bounds one round, and so the loop makes at most 100 a second.
@@ -59,10 +60,8 @@ func (w *Writer) Apply(ctx context.Context, wishes Wishes, now time.Time) (again
 		w.Record(event)
 	}
 	parkingErr := w.showCreations(ctx, wishes.Parking)
-	more, podsErr := w.writePods(ctx, w.podWrites(wishes))
-	if more {
-		wishes.AskAgain(now)
-	}
+	podsAgain, podsErr := w.writePods(ctx, w.podWrites(wishes), now)
+	wishes.AskAgain(podsAgain)
 	jobsAgain, jobsErr := w.syncJobs(ctx, wishes.StandIns, now)
 	wishes.AskAgain(jobsAgain)
 	return wishes.Again, errors.Join(parkingErr, podsErr, jobsErr)
@@ -122,7 +121,8 @@ func (w *Writer) patchStatus(pod *v1.Pod, patch string) func(context.Context) er
 }
 
 // writePods goes on after a failure, and tries that pod last from then on. So pods that cannot be written hold up no others.
-func (w *Writer) writePods(ctx context.Context, writes []podWrite) (more bool, err error) {
+// It returns when there is more to send, or zero.
+func (w *Writer) writePods(ctx context.Context, writes []podWrite, now time.Time) (again time.Time, err error) {
 	slices.SortStableFunc(writes, func(a, b podWrite) int { return w.failures[a.pod.UID] - w.failures[b.pod.UID] })
 	written := map[types.UID]string{}
 	failures := map[types.UID]int{}
@@ -135,20 +135,25 @@ func (w *Writer) writePods(ctx context.Context, writes []podWrite) (more bool, e
 			continue
 		}
 		if sent == mostPodWrites {
-			more = true
+			again = now
 			continue
 		}
 		sent++
 		klog.FromContext(ctx).V(4).Info("Writing to a pod", "pod", klog.KObj(pod), "what", write.what)
-		// If the pod has changed or gone, the watch is about to say so.
-		if failed := write.send(ctx); failed != nil && !apierrors.IsConflict(failed) && !apierrors.IsNotFound(failed) {
-			err = errors.Join(err, fmt.Errorf("%s, for pod %s: %w", write.what, klog.KObj(pod), failed))
+		failed := write.send(ctx)
+		switch {
+		case failed == nil, apierrors.IsNotFound(failed):
+			written[pod.UID] = pod.ResourceVersion
+		case apierrors.IsConflict(failed):
+			// Most likely the pod has changed, and the watch is about to say so. But a conflict can have other causes.
 			failures[pod.UID]++
-			continue
+			again = state.Earliest(again, now.Add(retryInterval))
+		default:
+			failures[pod.UID]++
+			err = errors.Join(err, fmt.Errorf("%s, for pod %s: %w", write.what, klog.KObj(pod), failed))
 		}
-		written[pod.UID] = pod.ResourceVersion
 	}
 	w.written = written
 	w.failures = failures
-	return more, err
+	return again, err
 }

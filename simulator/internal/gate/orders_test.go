@@ -89,8 +89,8 @@ func (r *race) write(document *v1.Pod) {
 func (r *race) handOver() {
 	r.moves = append(r.moves, move{name: "hand over", make: func() {
 		r.gate.Strike(&trace.Fault{Kind: trace.Restart, For: trace.Duration(time.Hour)})
+		r.pass(1100 * time.Millisecond) // the leader drains for half a second, and a standby looks at the Lease twice a second
 		r.unseen = nil
-		r.pass(1100 * time.Millisecond) // a standby looks at the Lease twice a second, and a call times out after one
 	}})
 }
 
