@@ -45,18 +45,25 @@ type Elector struct {
 	Clock timers.Sleeper
 }
 
-// sighting is a version of the Lease, and when this replica first saw it.
-type sighting struct {
+// campaign is what a replica remembers from one look at the Lease to the next.
+type campaign struct {
+	// version is the Lease's, and seenAt is when this replica first saw that.
 	version string
-	at      time.Time
+	seenAt  time.Time
+	// lostAnswers counts this replica's writes that were stored although it was told that they had failed.
+	lostAnswers int
+	writeFailed bool
 }
+
+// mostLostAnswers is how many show that a replica cannot lead for now.
+const mostLostAnswers = 2
 
 // Campaign blocks until this replica leads, or until ctx ends. The caller must Resign the term in the end.
 func (e *Elector) Campaign(ctx context.Context) (*Term, error) {
-	var last sighting
+	var c campaign
 	isFailing := false
 	for ctx.Err() == nil {
-		term, err := e.tryToWin(ctx, &last)
+		term, err := e.tryToWin(ctx, &c)
 		if term != nil {
 			return term, nil
 		}
@@ -65,7 +72,14 @@ func (e *Elector) Campaign(ctx context.Context) (*Term, error) {
 			klog.FromContext(ctx).Error(err, "Cannot take part in the election; will keep trying", "lease", e.Name)
 		}
 		isFailing = err != nil
-		if err := e.Clock.Sleep(ctx, e.RetryPeriod); err != nil {
+
+		pause := e.RetryPeriod
+		// Each such write looks like a renewal to a standby. So this replica stands back until one could take over.
+		if c.lostAnswers == mostLostAnswers {
+			c.lostAnswers = 0
+			pause = e.Duration + 2*e.RetryPeriod
+		}
+		if err := e.Clock.Sleep(ctx, pause); err != nil {
 			return nil, err
 		}
 	}
@@ -73,37 +87,52 @@ func (e *Elector) Campaign(ctx context.Context) (*Term, error) {
 }
 
 // tryToWin returns nil and no error while another replica leads.
-func (e *Elector) tryToWin(ctx context.Context, last *sighting) (*Term, error) {
-	requests, cancel := e.attempt(ctx)
-	defer cancel()
-	current, err := e.Leases.Get(requests, e.Name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		current = &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: e.Name}}
-	} else if err != nil {
+func (e *Elector) tryToWin(ctx context.Context, c *campaign) (*Term, error) {
+	current, err := e.read(ctx)
+	if err != nil {
 		return nil, err
 	}
-
 	now := e.Clock.Now()
-	if last.at.IsZero() || current.ResourceVersion != last.version {
-		*last = sighting{version: current.ResourceVersion, at: now}
+	if c.seenAt.IsZero() || current.ResourceVersion != c.version {
+		c.version = current.ResourceVersion
+		c.seenAt = now
+		if c.writeFailed && HolderOf(current) == e.Identity {
+			c.lostAnswers++
+		}
 	}
-	if !e.mayTake(current, now.Sub(last.at)) {
+	c.writeFailed = false
+	if c.lostAnswers == mostLostAnswers || !e.mayTake(current, now.Sub(c.seenAt)) {
 		return nil, nil
 	}
 
+	request, cancel := e.attempt(ctx)
+	defer cancel()
 	won := e.taken(current, now)
-	if apierrors.IsNotFound(err) {
-		won, err = e.Leases.Create(requests, won, metav1.CreateOptions{})
+	if current.Name == "" {
+		won.Name = e.Name
+		won, err = e.Leases.Create(request, won, metav1.CreateOptions{})
 	} else {
-		won, err = e.Leases.Update(requests, won, metav1.UpdateOptions{})
+		won, err = e.Leases.Update(request, won, metav1.UpdateOptions{})
 	}
 	if err != nil {
+		c.writeFailed = true
 		return nil, err
 	}
 	return e.beginTerm(ctx, won, now), nil
 }
 
-// attempt bounds the requests of one try, so that one that hangs leaves time for another.
+// read returns an empty Lease, with no name, if there is none.
+func (e *Elector) read(ctx context.Context) (*coordinationv1.Lease, error) {
+	ctx, cancel := e.attempt(ctx)
+	defer cancel()
+	current, err := e.Leases.Get(ctx, e.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return &coordinationv1.Lease{}, nil
+	}
+	return current, err
+}
+
+// attempt bounds a request, so that one that hangs leaves time for another.
 func (e *Elector) attempt(ctx context.Context) (context.Context, context.CancelFunc) {
 	return timers.WithTimeout(ctx, e.Clock, e.RenewDeadline/2)
 }

@@ -164,7 +164,7 @@ func TestItSharesALeaseWithClientGo(t *testing.T) {
 		ctx, stop := context.WithCancel(t.Context())
 		defer stop()
 		go leaderelection.RunOrDie(ctx, leaderelection.LeaderElectionConfig{
-			Lock:          &resourcelock.LeaseLock{Client: shared, LockConfig: resourcelock.ResourceLockConfig{Identity: "old"}},
+			Lock:          &resourcelock.LeaseLock{LeaseMeta: metav1.ObjectMeta{Name: "gate"}, Client: shared, LockConfig: resourcelock.ResourceLockConfig{Identity: "old"}},
 			LeaseDuration: timing().Duration, RenewDeadline: timing().RenewDeadline, RetryPeriod: timing().RetryPeriod, ReleaseOnCancel: true,
 			Callbacks: leaderelection.LeaderCallbacks{OnStartedLeading: func(context.Context) { theyLead.Store(true) }, OnStoppedLeading: func() {}},
 		})

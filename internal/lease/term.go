@@ -55,10 +55,19 @@ func (t *Term) timeLeft() time.Duration {
 	return t.endsAt.Sub(t.elector.Clock.Now())
 }
 
-func (t *Term) setEnd(at time.Time) {
+func (t *Term) expire() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.endsAt = at
+	t.endsAt = time.Time{}
+}
+
+// extend leaves a term that has run out ended, even if no other replica has used the gap.
+func (t *Term) extend(until time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.elector.Clock.Now().Before(t.endsAt) {
+		t.endsAt = until
+	}
 }
 
 // HandOver has each later write of the Lease carry a fresh note for the next leader. Until then, the inherited one stays.
@@ -78,7 +87,7 @@ func (t *Term) keepRenewing(ctx context.Context, last *coordinationv1.Lease) {
 			return
 		}
 		if errors.Is(err, errTaken) {
-			t.setEnd(time.Time{})
+			t.expire()
 			break
 		}
 		if err != nil {
@@ -101,10 +110,7 @@ func (t *Term) renew(ctx context.Context, last *coordinationv1.Lease) (*coordina
 	if err != nil {
 		return nil, err
 	}
-	// A term that has run out stays ended, even if no other replica has used the gap.
-	if t.Holds() {
-		t.setEnd(sentAt.Add(e.RenewDeadline))
-	}
+	t.extend(sentAt.Add(e.RenewDeadline))
 	return stored, nil
 }
 
@@ -140,7 +146,7 @@ func (t *Term) write(ctx context.Context, last *coordinationv1.Lease, holder str
 func (t *Term) Resign() {
 	wasHolding := t.Holds()
 	t.stopRenewing()
-	t.setEnd(time.Time{})
+	t.expire()
 	t.end()
 	if !wasHolding {
 		return

@@ -1,10 +1,11 @@
 package marks
 
-// The gate adds these two annotations to the audit event of each write that it reviews.
+// The gate adds these annotations to the audit event of each write that it reviews.
 // The API server puts the webhook's name and a slash before each.
 const (
 	OutcomeAnnotation = "outcome"
 	ReasonAnnotation  = "reason"
+	ReplicaAnnotation = "replica"
 )
 
 // Outcome is what the gate did with a write.

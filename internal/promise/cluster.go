@@ -61,7 +61,8 @@ func (n *node) allocatable(name v1.ResourceName) int64 {
 // pod is the last version of one, and what each invariant keeps about it.
 type pod struct {
 	*v1.Pod
-	requests amounts
+	requests  amounts
+	createdAt time.Duration
 	// on is the node that counts it, or nil.
 	on *node
 	verdict

@@ -79,8 +79,9 @@ func (c *Checker) followReview(p *pod, r Review) {
 	case marks.Held:
 		c.chargeGateHold(p)
 	case marks.Denied:
-		// Only for the pods that are on a node can we tell that the gate was wrong.
-		if r.Reason != "Occupied" || c.node(r.Node).roomSince(p, isAmple) == never {
+		// Any other denial rests on a prediction, which may be right although the kubelet would admit the pod now.
+		isWrong := r.Reason == "Occupied" && c.node(r.Node).roomSince(p, isAmple) != never || r.Reason == "Unsupported" && r.WouldRun
+		if !isWrong {
 			c.atRisk.Insert(p.workload())
 		}
 	case marks.LetThrough:

@@ -47,6 +47,8 @@ type Limits struct {
 	Lag time.Duration
 	// Slack is the longest that a healthy cluster takes to act on a change.
 	Slack time.Duration
+	// KnowsEveryFault says that Fault is told of each. Only then must the gate judge whenever there is none.
+	KnowsEveryFault bool
 }
 
 // Checker takes events in order of time. Call Advance before each.

@@ -20,12 +20,12 @@ type history struct {
 	*promise.Checker
 	now time.Duration
 	// leader renews the Lease as time passes, unless it is empty.
-	leader    string
-	termStart metav1.MicroTime
+	leader, lastLeader string
+	termStart          metav1.MicroTime
 }
 
 func newHistory() *history {
-	h := &history{Checker: promise.New(promise.Limits{GateLease: "gate", MaxHold: 5 * time.Second, Lag: time.Second, Slack: time.Second})}
+	h := &history{Checker: promise.New(promise.Limits{GateLease: "gate", MaxHold: 5 * time.Second, Lag: time.Second, Slack: time.Second, KnowsEveryFault: true})}
 	h.addNode("a")
 	h.lead("first")
 	h.pass(time.Hour)
@@ -38,6 +38,7 @@ func (h *history) addNode(name string) {
 
 func (h *history) lead(identity string) {
 	h.leader = identity
+	h.lastLeader = identity
 	h.termStart = metav1.NewMicroTime(time.Unix(0, 0).Add(h.now))
 	h.pass(0)
 }
@@ -58,7 +59,7 @@ func pod(name, cpu string) *st.PodWrapper {
 }
 
 func (h *history) review(p *st.PodWrapper, outcome marks.Outcome, reason string) {
-	h.Reviewed(promise.Review{Pod: p.Obj(), Node: "a", Outcome: outcome, Reason: reason})
+	h.Reviewed(promise.Review{Pod: p.Obj(), Node: "a", Outcome: outcome, Reason: reason, Identity: h.lastLeader})
 }
 
 func (h *history) create(p *st.PodWrapper) *st.PodWrapper {
@@ -122,6 +123,15 @@ func TestEachInvariantFailsJustWhenItShould(t *testing.T) {
 			h.bind("p", "3", marks.Unjudged)
 			h.pass(2 * time.Second)
 			h.reject(h.bind("q", "3", marks.Allowed))
+		}},
+		{name: "two allowed pods want one host port", want: promise.NoPreventableRejection, play: func(h *history) {
+			var last *st.PodWrapper
+			for _, name := range []string{"p", "q"} {
+				last = h.create(pod(name, "1").HostPort(80))
+				h.review(last, marks.Allowed, "")
+				h.create(last.Node("a"))
+			}
+			h.fail(last, "NodePorts", "Pod was rejected: the port is taken")
 		}},
 		{name: "the API showed room", want: none, play: func(h *history) { h.reject(h.bind("q", "3", marks.Allowed)) }},
 		{name: "a leader crashed before it could list a binding", want: none, play: func(h *history) {
@@ -206,6 +216,14 @@ func TestEachInvariantFailsJustWhenItShould(t *testing.T) {
 			h.leader = ""
 			h.pass(10 * time.Second)
 			h.review(h.create(pod("p", "5")), marks.Denied, "Occupied")
+		}},
+		{name: "the gate fails open long after the last fault", want: promise.Recovery, play: func(h *history) {
+			h.review(h.create(pod("p", "1")), marks.Unjudged, "stale")
+			h.review(h.create(pod("q", "1")), marks.Unjudged, "stale")
+		}},
+		{name: "a pod is denied a node that could run it", want: promise.BoundedDelay, play: func(h *history) {
+			h.Reviewed(promise.Review{Pod: h.create(pod("p", "1")).Obj(), Node: "a", Outcome: marks.Denied, Reason: "Unsupported", Identity: "first", WouldRun: true})
+			h.pass(7 * time.Second)
 		}},
 		{name: "a nomination stays", want: promise.Recovery, play: func(h *history) {
 			h.nominate()

@@ -1,7 +1,7 @@
 package promise
 
 // Recovery: once the faults have ended, all that we wrote goes within its stated
-// bound, and every pod that fits runs.
+// bound, the gate judges again, and every pod that fits runs.
 
 import (
 	"maps"
@@ -18,7 +18,7 @@ import (
 // These are the manual's bounds.
 const (
 	// takeover is the longest from the end of a fault until a replica leads.
-	takeover = 20 * time.Second
+	takeover = 25 * time.Second
 	// A nomination and the parking webhook end so long after the last denial.
 	nominationBound = 15 * time.Second
 	webhookBound    = time.Minute
@@ -37,11 +37,10 @@ type leftovers struct {
 	parkingWebhook *spell
 	parked         int
 	// lastRefusal is when the gate last refused a pod, or had one parked.
-	lastRefusal time.Duration
-	// lastChange is when a pod was last bound or left its node.
-	lastChange    time.Duration
-	isUninstalled bool
-	uninstalledAt time.Duration
+	lastRefusal    time.Duration
+	lastFailedOpen bool
+	isUninstalled  bool
+	uninstalledAt  time.Duration
 }
 
 // nomination is the node that we last wrote on a pod.
@@ -68,8 +67,8 @@ func (c *Checker) noteNomination(p *pod, nodeName string) {
 
 // followLeftovers takes a pod's last version, or nil.
 func (c *Checker) followLeftovers(p *pod, old *v1.Pod) {
-	if old == nil || old.Spec.NodeName != p.Spec.NodeName || old.Status.Phase != p.Status.Phase {
-		c.lastChange = c.now
+	if old == nil {
+		p.createdAt = c.now
 	}
 	// A scheduler may go on to preempt on the node that we gave a pod. The nomination is then its own.
 	if p.on != nil && p.DeletionTimestamp != nil {
@@ -154,10 +153,26 @@ func (c *Checker) expectGoneAfterUninstall(p *pod) {
 	c.expect(due, func() { c.violate(Recovery, p.String(), "is still parked, or is our own, after the uninstall") })
 }
 
+func (c *Checker) checkJudgesAgain(r Review) {
+	isDown := slices.Contains([]string{"no_answer", "not_leader", "not_synced", "stale"}, r.Reason)
+	isLate := isDown && c.limits.KnowsEveryFault && !c.isUninstalled && c.now > c.afterCalm(0, 0)
+	// One call may still go down an open connection to a former leader, which then hangs up.
+	isRepeated := isLate && c.lastFailedOpen
+	c.lastFailedOpen = isLate
+	if isRepeated {
+		c.violate(Recovery, "the gate", "still fails open, with the reason %s", r.Reason)
+	}
+}
+
 // Fits is for an unbound pod that stock filters and a kubelet would both accept on a node. Only a simulator can tell that.
 func (c *Checker) Fits(uid types.UID, nodeName string) {
 	p := c.pods[uid]
-	if p != nil && c.now >= max(c.calmFrom+takeover, c.lastChange)+settlingTime {
+	n := c.node(nodeName)
+	changedAt := n.changedAt
+	if len(n.levels) > 0 {
+		changedAt = max(changedAt, n.levels[len(n.levels)-1].at)
+	}
+	if p != nil && c.now >= max(c.calmFrom+takeover, p.createdAt, changedAt)+settlingTime {
 		c.violate(Recovery, p.String(), "still waits, although it would run on %s", nodeName)
 	}
 }

@@ -14,6 +14,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/nodeports"
 
 	"github.com/preadmit/preadmit/internal/marks"
 )
@@ -64,10 +66,17 @@ func (c *Checker) loseUnlisted(lastRenewal time.Duration) {
 
 // checkAdmission takes a pod's last version, or nil.
 func (c *Checker) checkAdmission(p *pod, old *v1.Pod) {
-	if p.Spec.NodeName == "" || kubetypes.IsMirrorPod(p.Pod) {
+	if p.Spec.NodeName == "" {
 		return
 	}
 	n := c.node(p.Spec.NodeName)
+	if kubetypes.IsMirrorPod(p.Pod) {
+		// A static pod that nothing foretold took its room before any leader could know.
+		if old == nil && c.expectedStaticPods(n)[staticName(p)] == nil {
+			n.unjudgedAt = c.now
+		}
+		return
+	}
 	hasJustFailed := old != nil && old.Status.Phase != v1.PodFailed && p.Status.Phase == v1.PodFailed
 	switch {
 	case old == nil:
@@ -81,7 +90,7 @@ func (c *Checker) checkAdmission(p *pod, old *v1.Pod) {
 	case hasJustFailed && strings.HasPrefix(p.Status.Message, "Pod was rejected: "):
 		c.atRisk.Insert(p.workload())
 		wasAdmitted := old.Status.StartTime != nil
-		if !wasAdmitted && c.isCovered(p, n) && c.wasForeseeable(p, n) {
+		if !wasAdmitted && p.isPromised && !p.isExcused && c.wasPreventable(p, n) {
 			c.violate(NoPreventableRejection, p.String(), "was rejected by %s with %s, although the gate had allowed its binding", p.Spec.NodeName, p.Status.Reason)
 		}
 	case hasJustFailed && p.Status.Reason == "Preempting":
@@ -106,15 +115,31 @@ func (c *Checker) landJudged(p *pod, n *node, reservation time.Duration) bool {
 	return isJudged
 }
 
+// isCovered reports whether the leader that allowed a pod's binding could know all that was on its way to the node.
 func (c *Checker) isCovered(p *pod, n *node) bool {
-	return p.isPromised && !p.isExcused && n.object != nil && n.unjudgedAt < p.promisedAt-c.limits.Lag
+	return p.isPromised && n.object != nil && n.unjudgedAt < p.promisedAt-c.limits.Lag
 }
 
-func (c *Checker) wasForeseeable(rejected *pod, n *node) bool {
-	if resource, isForRoom := strings.CutPrefix(rejected.Status.Reason, "OutOf"); isForRoom {
-		return c.isOverfull(n, rejected, v1.ResourceName(resource))
+func (c *Checker) wasPreventable(rejected *pod, n *node) bool {
+	reason := rejected.Status.Reason
+	resource, isForRoom := strings.CutPrefix(reason, "OutOf")
+	switch {
+	case isForRoom:
+		return c.isCovered(rejected, n) && c.isOverfull(n, rejected, v1.ResourceName(resource))
+	case reason == nodeports.Name:
+		return c.isCovered(rejected, n) && !nodeports.Fits(rejected.Pod, framework.NewNodeInfo(n.boundPods()...))
+	default:
+		return reason == "PodOSNotSupported"
 	}
-	return rejected.Status.Reason == "PodOSNotSupported"
+}
+
+func (n *node) boundPods() (bound []*v1.Pod) {
+	for _, p := range n.pods {
+		if p.Spec.NodeName != "" {
+			bound = append(bound, p.Pod)
+		}
+	}
+	return bound
 }
 
 // checkKubeletPreemption blames a critical pod whose binding was allowed just before.
@@ -141,13 +166,23 @@ func (c *Checker) isOverfull(n *node, left *pod, resource v1.ResourceName) bool 
 	return requested > n.allocatable(resource)
 }
 
-// unmirrored returns the room of the static pods that every older node of its kind shows, and that a new node does not show yet.
+// unmirrored returns the room of the static pods that a node is expected to run, and does not show yet.
 func (c *Checker) unmirrored(n *node) amounts {
 	owed := amounts{}
-	if c.now-n.joinedAt >= staticPodDebt {
-		return owed
+	shown := n.mirrors()
+	for name, requests := range c.expectedStaticPods(n) {
+		if shown[name] == nil {
+			owed.add(requests)
+		}
 	}
-	var common map[string]amounts
+	return owed
+}
+
+// expectedStaticPods returns, for a new node, those that every older node of its kind shows.
+func (c *Checker) expectedStaticPods(n *node) (common map[string]amounts) {
+	if n.object == nil || c.now-n.joinedAt >= staticPodDebt {
+		return nil
+	}
 	for _, older := range c.nodes {
 		if older.object == nil || older.joinedAt >= n.joinedAt || !areAlike(older.object, n.object) {
 			continue
@@ -158,13 +193,7 @@ func (c *Checker) unmirrored(n *node) amounts {
 		}
 		maps.DeleteFunc(common, func(name string, _ amounts) bool { return mirrors[name] == nil })
 	}
-	shown := n.mirrors()
-	for name, requests := range common {
-		if shown[name] == nil {
-			owed.add(requests)
-		}
-	}
-	return owed
+	return common
 }
 
 func areAlike(a, b *v1.Node) bool {
@@ -176,12 +205,14 @@ func areAlike(a, b *v1.Node) bool {
 	return maps.Equal(shared(a), shared(b))
 }
 
-// mirrors is by the static pod's name in its manifest.
+// staticName returns a mirror pod's name as its manifest has it.
+func staticName(p *pod) string { return strings.TrimSuffix(p.Name, "-"+p.Spec.NodeName) }
+
 func (n *node) mirrors() map[string]amounts {
 	mirrors := map[string]amounts{}
 	for _, p := range n.pods {
 		if kubetypes.IsMirrorPod(p.Pod) {
-			mirrors[strings.TrimSuffix(p.Name, "-"+p.Spec.NodeName)] = p.requests
+			mirrors[staticName(p)] = p.requests
 		}
 	}
 	return mirrors

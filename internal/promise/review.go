@@ -1,6 +1,8 @@
 package promise
 
 import (
+	"time"
+
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/preadmit/preadmit/internal/marks"
@@ -14,15 +16,20 @@ type Review struct {
 	// Outcome and Reason are the gate's audit annotations.
 	Outcome marks.Outcome
 	Reason  string
-	// Identity is that of the replica that answered, if it is known.
+	// Identity is that of the replica that answered.
 	Identity string
 	// IsImpaired says that the replica was not healthy, whatever it thought.
 	IsImpaired bool
+	// WouldRun says that the kubelet is known to be able to run the pod there.
+	WouldRun bool
+	// Within is how much later the gate may have answered.
+	Within time.Duration
 }
 
 // Reviewed takes the gate's answer, before the write is stored.
 func (c *Checker) Reviewed(r Review) {
 	c.checkLeaderAnswered(r)
+	c.checkJudgesAgain(r)
 	if r.Node == "" {
 		return
 	}

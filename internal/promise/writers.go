@@ -115,8 +115,12 @@ func (c *Checker) checkLeaderAnswered(r Review) {
 	if r.Outcome == marks.Unjudged {
 		return
 	}
-	leader := c.leaderOf(c.limits.GateLease)
-	if leader == "" || r.Identity != "" && r.Identity != leader {
-		c.violate(StockWhenDown, "the gate", "answered %q for pod %s, from a replica that did not hold the Lease", r.Outcome, keyOf(r.Pod))
+	end := c.now + r.Within
+	due := func() (time.Duration, bool) {
+		leader := c.leaderOf(c.limits.GateLease)
+		return end, leader == "" || r.Identity != leader
 	}
+	c.expect(due, func() {
+		c.violate(StockWhenDown, "the gate", "answered %q for pod %s, from a replica that did not hold the Lease", r.Outcome, keyOf(r.Pod))
+	})
 }

@@ -38,7 +38,7 @@ func TestNeitherAResizeNorANodeNamePodOvertakesABinding(t *testing.T) {
 	grown.Generation = 2
 	for name, write := range map[string]func(*world) gate.Verdict{
 		"resize":   func(w *world) gate.Verdict { return w.Resize(grown) },
-		"nodeName": func(w *world) gate.Verdict { return w.Create(makePod("debug", "3").Node("n").Obj(), true) },
+		"nodeName": func(w *world) gate.Verdict { return w.Pin(makePod("debug", "3").Node("n").Obj(), true) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, gate.Options{}, func(w *world) {
@@ -78,9 +78,9 @@ func TestAPredictedDebtSparesCriticalAndNodeNamePodsAndLapses(t *testing.T) {
 	inWorld(t, gate.Options{DenyNodeName: true}, func(w *world) {
 		w.see(agent("9"))
 		w.expectDenied(false, w.Bind(makePod("dns", "5").Priority(scheduling.SystemCriticalPriority).Obj(), "n", true, nil))
-		w.expectDenied(false, w.Create(makePod("debug", "5").Node("n").Obj(), true))
-		w.expectDenied(true, w.Create(makePod("no-room", "1").Node("n").Obj(), true))
-		w.expectDenied(false, w.Create(makePod("mirror", "1").Node("n").Annotation(v1.MirrorPodAnnotationKey, "hash").Obj(), true))
+		w.expectDenied(false, w.Pin(makePod("debug", "5").Node("n").Obj(), true))
+		w.expectDenied(true, w.Pin(makePod("no-room", "1").Node("n").Obj(), true))
+		w.expectDenied(false, w.Pin(makePod("mirror", "1").Node("n").Annotation(v1.MirrorPodAnnotationKey, "hash").Obj(), true))
 	})
 }
 

@@ -1,8 +1,10 @@
 package gate
 
 // The gate remembers each pod's denials, to steer it and to notice when it can run nowhere.
+// A trap is a node that the pod's scheduler thinks will do, and that the gate will keep denying.
 //
-// Bound: the record ends when a binding of the pod is allowed, or historyTimeout after its last denial.
+// Bound: the record ends when a binding of the pod is allowed, or historyTimeout after its last
+// denial. It stays longer only if the gate may yet have to bind the pod itself.
 
 import (
 	"time"
@@ -75,7 +77,7 @@ func (g *Gate) newRefusedBinding(write ledger.Write, refusal *judge.Refusal, pas
 	return b
 }
 
-// isProvenTrap wants a lack of room to show twice, since a scheduler may see it for itself once it has caught up.
+// isProvenTrap counts a refusal for room only the second time. The first time, the scheduler may merely have been behind.
 func (b *refusedBinding) isProvenTrap() bool {
 	return b.isTrap && (!b.refusal.Cause.IsAboutRoom() || b.past.traps > 0)
 }

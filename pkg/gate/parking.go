@@ -5,7 +5,9 @@ package gate
 // every node for a lasting cause, its new pods are parked: they get a scheduling
 // gate when they are created, and their scheduler leaves them alone.
 //
-// Bound: a pod is released when a node would admit it, when its scheduler no
+// A workload that is being parked has a lot, as in a car park, which paces the release of its pods.
+//
+// There is no time limit. A pod is released when a node would admit it, when its scheduler no
 // longer picks the nodes that refuse it, or as a trial. Any leader releases it.
 
 import (
@@ -168,8 +170,8 @@ func (g *Gate) lookAtLots(cluster *assumptions, wishes *reconcile.Wishes, now ti
 	parked := sets.New[types.UID]()
 	hasParked := sets.New[types.UID]()
 	for _, controller := range controllers {
-		look := g.newLook(controller, podsOf[controller], cluster, now)
-		p.released = append(p.released, look.release(wishes)...)
+		pass := g.newReleasePass(controller, podsOf[controller], cluster, now)
+		p.released = append(p.released, pass.release(wishes)...)
 		for _, pod := range podsOf[controller] {
 			if marks.IsParked(pod.Pod) {
 				parked.Insert(pod.UID)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/preadmit/preadmit/pkg/internal/ledger/judge"
@@ -19,14 +20,19 @@ import (
 func (g *Gate) Lead(ctx context.Context, mayWrite func() bool) {
 	g.mu.Lock()
 	g.hasInherited = false
-	clear(g.denials) // they are from an earlier term, and another leader may have added to them
+	// Since our last term, another leader may have held these pods too.
+	for uid, d := range g.denials {
+		spent := *d
+		spent.holdsAreSpent = true
+		g.denials[uid] = &spent
+	}
 	g.mu.Unlock()
 	g.loop.Lead(ctx, func() bool { return g.Synced() && mayWrite() })
 }
 
 // plan says how the cluster should be. The loop calls it at the start of each round.
 func (g *Gate) plan(now time.Time) reconcile.Wishes {
-	g.inherit(now)
+	g.inherit()
 	var wishes reconcile.Wishes
 	cluster := &assumptions{surveys: &g.surveys, now: now}
 	g.planDenied(cluster, &wishes, now)
@@ -36,28 +42,39 @@ func (g *Gate) plan(now time.Time) reconcile.Wishes {
 }
 
 // inherit takes over the pods that another leader denied, from what their schedulers have written on them.
-func (g *Gate) inherit(now time.Time) {
+func (g *Gate) inherit() {
 	g.mu.Lock()
-	if g.hasInherited {
-		g.mu.Unlock()
+	hadInherited := g.hasInherited
+	g.hasInherited = true
+	g.mu.Unlock()
+	if hadInherited {
 		return
 	}
-	g.hasInherited = true
 	for _, pod := range g.waiting.Where((*waiting.Pod).IsDenied) {
-		if g.denials[pod.UID] != nil {
-			continue
-		}
-		g.denials[pod.UID] = &denials{
-			pod:           types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name},
-			lastAt:        now,
-			lastNode:      judge.DeniedNode(pod.Pod),
-			count:         1,
-			holdsAreSpent: true,
-			steering:      steering{written: pod.Status.NominatedNodeName},
-		}
+		g.InheritDenial(pod.Pod, judge.DeniedNode(pod.Pod))
 	}
-	g.mu.Unlock()
-	g.sweepSoon()
+}
+
+// InheritDenial records another leader's denial of a pod, unless this gate has denied it too.
+func (g *Gate) InheritDenial(pod *v1.Pod, nodeName string) {
+	defer g.sweepSoon()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	d := denials{
+		pod:           types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name},
+		lastAt:        g.options.Clock.Now(),
+		lastNode:      nodeName,
+		count:         1,
+		holdsAreSpent: true,
+	}
+	if own := g.denials[pod.UID]; own != nil {
+		d = *own
+	}
+	// A denial clears its scheduler's own nomination, so any that the pod has now is a leader's.
+	if judge.DeniedNode(pod) != "" {
+		d.written = pod.Status.NominatedNodeName
+	}
+	g.denials[pod.UID] = &d
 }
 
 // planDenied works on a copy of each record, so that no review waits while we look at every node.

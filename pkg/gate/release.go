@@ -36,8 +36,8 @@ func (g *Gate) newLot(now time.Time) *lot {
 	return &lot{batch: 1, trialAt: now.Add(backoff), backoff: backoff, mostBackoff: max(args.MaxRejectionBackoff.Duration, backoff)}
 }
 
-// lotLook is one look at a lot.
-type lotLook struct {
+// releasePass decides which pods of one lot may go now.
+type releasePass struct {
 	*lot
 	*workload
 	// pods are the workload's waiting ones, parked or not. Those in released are about to be unparked.
@@ -49,8 +49,8 @@ type lotLook struct {
 	now            time.Time
 }
 
-// newLook opens a lot for pods that another leader parked.
-func (g *Gate) newLook(controller types.UID, pods []*waiting.Pod, cluster *assumptions, now time.Time) *lotLook {
+// newReleasePass opens a lot for pods that another leader parked.
+func (g *Gate) newReleasePass(controller types.UID, pods []*waiting.Pod, cluster *assumptions, now time.Time) *releasePass {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	p := &g.parking
@@ -60,7 +60,7 @@ func (g *Gate) newLook(controller types.UID, pods []*waiting.Pod, cluster *assum
 	if g.workloads[controller] == nil {
 		g.workloads[controller] = &workload{deniedAt: now}
 	}
-	return &lotLook{
+	return &releasePass{
 		lot:        p.lots[controller],
 		workload:   g.workloads[controller],
 		pods:       pods,
@@ -74,7 +74,7 @@ func (g *Gate) newLook(controller types.UID, pods []*waiting.Pod, cluster *assum
 }
 
 // release returns the pods that may go, and tells each newly parked pod why it may not.
-func (l *lotLook) release(wishes *reconcile.Wishes) []*waiting.Pod {
+func (l *releasePass) release(wishes *reconcile.Wishes) []*waiting.Pod {
 	parked, others := l.split()
 	if len(parked) == 0 {
 		return nil
@@ -88,7 +88,7 @@ func (l *lotLook) release(wishes *reconcile.Wishes) []*waiting.Pod {
 	hasIdleRoom := l.leaveRoomFor(others)
 	untrapped, traps := l.nextBatch(parked, wishes)
 	if len(untrapped) > 0 {
-		return l.because("a node would admit it, or none would trap it", untrapped)
+		return l.because("a node would admit it, or its scheduler can see that none would", untrapped)
 	}
 	first := parked[0]
 	isTrialDue := !l.now.Before(l.trialAt)
@@ -100,7 +100,7 @@ func (l *lotLook) release(wishes *reconcile.Wishes) []*waiting.Pod {
 	return nil
 }
 
-func (l *lotLook) because(why string, released []*waiting.Pod) []*waiting.Pod {
+func (l *releasePass) because(why string, released []*waiting.Pod) []*waiting.Pod {
 	for _, pod := range released {
 		l.logger.Info("Releasing a parked pod", "pod", klog.KObj(pod), "why", why)
 	}
@@ -108,7 +108,7 @@ func (l *lotLook) because(why string, released []*waiting.Pod) []*waiting.Pod {
 }
 
 // nextBatch returns the parked pods that are no longer trapped, and the outlook of each kind of pod that still is.
-func (l *lotLook) nextBatch(parked []*waiting.Pod, wishes *reconcile.Wishes) (untrapped []*waiting.Pod, traps map[string]survey.Outlook) {
+func (l *releasePass) nextBatch(parked []*waiting.Pod, wishes *reconcile.Wishes) (untrapped []*waiting.Pod, traps map[string]survey.Outlook) {
 	traps = map[string]survey.Outlook{}
 	admitted := 0
 	for _, pod := range parked {
@@ -140,7 +140,7 @@ func (l *lotLook) nextBatch(parked []*waiting.Pod, wishes *reconcile.Wishes) (un
 }
 
 // split leaves out the pods that wait for someone else's scheduling gate alone.
-func (l *lotLook) split() (parked, others []*waiting.Pod) {
+func (l *releasePass) split() (parked, others []*waiting.Pod) {
 	released := sets.New[types.UID]()
 	for _, pod := range l.released {
 		released.Insert(pod.UID)
@@ -157,13 +157,13 @@ func (l *lotLook) split() (parked, others []*waiting.Pod) {
 
 // schedulerSeesNoRoom reports whether the pods are better off with their scheduler, where they
 // cost no denials, may preempt, and are seen by autoscalers.
-func (l *lotLook) schedulerSeesNoRoom(others []*waiting.Pod) bool {
+func (l *releasePass) schedulerSeesNoRoom(others []*waiting.Pod) bool {
 	return !l.preempts && l.now.Sub(l.deniedAt) > nominationTime && slices.ContainsFunc(others, (*waiting.Pod).IsUnschedulable)
 }
 
 // leaveRoomFor counts the pods that will come to their scheduler before any that is released now. A steered one is counted already.
 // It reports whether it left room for a denied pod, whose own volumes or affinities may keep it from ever using that.
-func (l *lotLook) leaveRoomFor(others []*waiting.Pod) (forDenied bool) {
+func (l *releasePass) leaveRoomFor(others []*waiting.Pod) (forDenied bool) {
 	for _, pod := range others {
 		if pod.IsUnschedulable() || pod.Status.NominatedNodeName != "" {
 			continue
@@ -178,8 +178,9 @@ func (l *lotLook) leaveRoomFor(others []*waiting.Pod) (forDenied bool) {
 	return forDenied
 }
 
-// needsTrial is false where the ledger itself will tell when the pod can run.
-func (l *lotLook) needsTrial(pod *waiting.Pod, outlook survey.Outlook) bool {
+// needsTrial reports whether one pod must go to its scheduler, to find out whether that still picks the
+// nodes that refuse it. That is not needed where the ledger itself will tell when the pod can run.
+func (l *releasePass) needsTrial(pod *waiting.Pod, outlook survey.Outlook) bool {
 	if outlook.Trap != nil {
 		return outlook.Trap.Cause.IsAboutRoom()
 	}
@@ -187,7 +188,7 @@ func (l *lotLook) needsTrial(pod *waiting.Pod, outlook survey.Outlook) bool {
 	return l.cluster.survey().HasCapableNode(pod.Surveyed())
 }
 
-func (l *lotLook) announce(pod *waiting.Pod, outlook survey.Outlook, wishes *reconcile.Wishes) {
+func (l *releasePass) announce(pod *waiting.Pod, outlook survey.Outlook, wishes *reconcile.Wishes) {
 	if l.announced.Has(pod.UID) {
 		return
 	}

@@ -46,7 +46,7 @@ type Verdict struct {
 // LivePods asks the API server itself which pods are on the node.
 type LivePods func() ([]types.UID, error)
 
-// Bind reviews a pod's binding. Unless it may deny, it only reserves the room. live may be nil.
+// Bind reviews a pod's binding. If mayDeny is false, it reserves the room and always allows the binding. live may be nil.
 func (g *Gate) Bind(pod *v1.Pod, nodeName string, mayDeny bool, live LivePods) Verdict {
 	defer g.sweepSoon()
 	now := g.options.Clock.Now()
@@ -146,14 +146,14 @@ func (g *Gate) logVerdict(message string, pod *v1.Pod, nodeName string, v Verdic
 	logger.Info(message)
 }
 
-// Create reviews the creation of a pod with its nodeName.
-func (g *Gate) Create(pod *v1.Pod, mayDeny bool) Verdict {
+// Pin reviews the creation of a pinned pod, which is one that has its nodeName from the start.
+func (g *Gate) Pin(pod *v1.Pod, mayDeny bool) Verdict {
 	defer g.sweepSoon()
 	now := g.options.Clock.Now()
 	write := newWrite(pod, pod.Spec.NodeName, now.Add(bypassTimeout))
 	// A kubelet runs a static pod with or without its mirror, and makes room for a critical one.
 	write.Unstoppable = !mayDeny || !g.options.DenyNodeName || g.onlyAudits() || kubetypes.IsCriticalPod(pod)
-	refusal, overtaken := g.ledger.Bypass(write, now)
+	refusal, overtaken := g.ledger.Pin(write, now)
 	if kubetypes.IsMirrorPod(pod) {
 		return Verdict{}
 	}

@@ -4,7 +4,7 @@ package gate
 // Pending for ever. The gate only audits those. One that is not listed shows its
 // habit by silence, and the gate then sends the binding again itself.
 //
-// Bound: giveUpTime from the denial.
+// Bound: giveUpTime from the denial, or from a change of leader.
 
 import (
 	"fmt"
@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/time/rate"
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/preadmit/preadmit/pkg/internal/ledger/judge"
@@ -98,12 +99,38 @@ func (g *Gate) gaveUp() []string {
 	return slices.DeleteFunc(names, func(name string) bool { return !g.schedulers[name].gaveUp })
 }
 
+// willBeRetried needs the gate's lock. kube-scheduler and its kin write an error on the pod before they retry, so their silence is only slowness.
+func (g *Gate) willBeRetried(pod *v1.Pod) bool {
+	return g.scheduler(pod.Spec.SchedulerName).retries || judge.DeniedNode(pod) != ""
+}
+
+// Unretried lists the denied bindings that the gate may have to send again itself.
+func (g *Gate) Unretried() (bindings []reconcile.Placement) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, uid := range slices.Sorted(maps.Keys(g.denials)) {
+		if pod := g.unretriedPod(uid); pod != nil {
+			bindings = append(bindings, reconcile.Placement{Pod: pod, Node: g.denials[uid].lastNode})
+		}
+	}
+	return bindings
+}
+
+// unretriedPod returns nil for a denied pod that its scheduler will try again, or that has gone. It needs the gate's lock.
+func (g *Gate) unretriedPod(uid types.UID) *v1.Pod {
+	key := g.denials[uid].pod
+	pod, _ := g.Unbound(key.Namespace, key.Name, uid)
+	if pod == nil || g.willBeRetried(pod) {
+		return nil
+	}
+	return pod
+}
+
 // planRebinding is for one denied pod. It needs the gate's lock.
 func (g *Gate) planRebinding(pod *v1.Pod, d *denials, wishes *reconcile.Wishes, now time.Time) {
 	name := pod.Spec.SchedulerName
 	s := g.scheduler(name)
-	// kube-scheduler and its kin write an error on the pod before they retry, so their silence is only slowness.
-	if s.retries || judge.DeniedNode(pod) != "" {
+	if g.willBeRetried(pod) {
 		return
 	}
 	deadline := d.lastAt.Add(giveUpTime)

@@ -25,7 +25,9 @@ func (g *Gate) sweep() {
 	g.mu.Lock()
 	g.isSweepDue = false
 	maps.DeleteFunc(g.allowed, func(_ types.UID, at time.Time) bool { return now.Sub(at) > historyTimeout })
-	maps.DeleteFunc(g.denials, func(_ types.UID, d *denials) bool { return now.Sub(d.lastAt) > historyTimeout })
+	maps.DeleteFunc(g.denials, func(uid types.UID, d *denials) bool {
+		return now.Sub(d.lastAt) > historyTimeout && g.unretriedPod(uid) == nil
+	})
 	hasRecords := len(g.allowed)+len(g.denials) > 0
 	g.mu.Unlock()
 

@@ -151,6 +151,8 @@ func (m *maker) addWorkloads() {
 		m.add("{at: %v, patch: {kind: DaemonSet, name: agent, with: {spec: {template: {spec: {containers: [{name: c, image: new}]}}}}}}", m.moment())
 	}
 	m.add("{at: %v, apply: %s}", m.moment(), workload("Deployment", "bystander", "replicas: 2,", podSpec("10m", m.schedulerName())))
+	// These show whether the gate judges again, once every fault is long over.
+	m.add("{at: 150s, apply: %s}", workload("Deployment", "late", "replicas: 3,", podSpec("10m")))
 }
 
 // addHopelessWorkload has pods denied, steered, parked, and in the end released or deleted.

@@ -33,7 +33,7 @@ func bugs() []bug {
 		},
 		{
 			name: "a handover that forgets the bindings in flight", breaks: promise.NoPreventableRejection,
-			file: "pkg/gate/replica/handover.go", before: "var allowed []booking", statements: "return",
+			file: "pkg/gate/replica/handover.go", before: "var listed []booking", statements: "return",
 		},
 		{
 			name: "a resize that is not counted", breaks: promise.NoPreventableRejection,
@@ -57,7 +57,7 @@ func bugs() []bug {
 		},
 		{
 			name: "a standby of the scheduler that writes", breaks: promise.OneWriter,
-			file: "pkg/plugin/requests.go", before: "return &nodeRequests{loop: loop, lead: lead}, err", statements: "lead()",
+			file: "pkg/plugin/requests.go", before: "return &nodeRequests{loop: loop, lead: lead}, nil", statements: "loop.Lead(ctx, func() bool { return true })",
 		},
 		{
 			name: "a failed write that is retried with no pause", breaks: promise.OneWriter,
@@ -66,6 +66,10 @@ func bugs() []bug {
 		{
 			name: "a leader that outlives its Lease", breaks: promise.StockWhenDown,
 			file: "internal/lease/term.go", before: "return t.endsAt.Sub(t.elector.Clock.Now())", statements: "if !t.endsAt.IsZero() { return time.Hour }",
+		},
+		{
+			name: "a leader that stays stale", breaks: promise.Recovery,
+			file: "pkg/gate/replica/freshness.go", before: "open = slices.DeleteFunc(open, f.isMet)", statements: "if f.lag() > mostLag { return }",
 		},
 		{
 			name: "a new leader that leaves parked pods alone", breaks: promise.Recovery,

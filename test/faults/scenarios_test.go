@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/preadmit/preadmit/internal/marks"
 	"github.com/preadmit/preadmit/simulator"
 )
 
@@ -77,6 +78,7 @@ func TestHowLongBindingsGoUnjudged(t *testing.T) {
 		{fault: "kind: Crash, for: 1m", least: 10, most: 11},
 		{fault: "kind: Freeze, for: 20s", least: 10, most: 11},
 		{fault: "kind: CutOff, for: 20s", least: 10, most: 11},
+		{fault: "kind: TimeOutWrites, resource: leases, for: 1m", least: 10, most: 15},
 		{fault: "kind: SkewClock, replicas: Standby, for: 1m, by: 3h", least: 0, most: 0},
 	} {
 		got := run(t, simulator.Options{Policy: simulator.Gate, StockSchedulers: true}, append(slices.Clip(cluster), "{at: 15s, fault: {"+test.fault+"}}")...)
@@ -149,5 +151,26 @@ func TestAParkedPodIsReleasedAlthoughTheFirstWriteConflicts(t *testing.T) {
 		"{at: 20s, apply: "+windowsNode+"}", "{at: 20s, fault: {kind: ConflictWrites, resource: pods, for: 10s}}")
 	if got.Parked != 2 || got.Running != 3 || len(got.Violations) > 0 {
 		t.Errorf("%d were parked, and %d run; %v", got.Parked, got.Running, got.Violations)
+	}
+}
+
+func TestAKeepEndsWithinAnHourWithoutUs(t *testing.T) {
+	const sandbox = "{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: s}, handler: s, overhead: {podFixed: {cpu: 500m}}}"
+	keepsAfter := func(duration string) (keeps int) {
+		// An autoscaler, which counts overhead once, would think that both pods fit one node.
+		got := run(t, simulator.Options{Policy: simulator.Gate, KeepObjects: true}, header(duration), sandbox, node("a", "old"), node("b", "old"),
+			workload("Deployment", "web", "replicas: 2,", podSpec("1400m", "runtimeClassName: s")), "{at: 1m, fault: {kind: Crash, replicas: Both, for: 2h}}")
+		for _, object := range got.Objects {
+			if marks.IsStandIn(object) {
+				keeps++
+			}
+		}
+		if len(got.Violations) > 0 {
+			t.Error(got.Violations)
+		}
+		return keeps
+	}
+	if early, late := keepsAfter("50s"), keepsAfter("62m"); early == 0 || late > 0 {
+		t.Errorf("there are %d keeps before the crash, and %d an hour after it", early, late)
 	}
 }

@@ -116,7 +116,8 @@ func (f *freshness) check() {
 		var expected expectation
 		expected, err = f.readBack(*taken)
 		if err != nil {
-			f.offer(*taken)
+			// The list of a node's pods may be all that is slow, so the next try does without it.
+			f.offer(sample{namespace: taken.namespace, pod: taken.pod, node: taken.node})
 		} else if len(open) < mostExpectations {
 			open = append(open, expected)
 		}

@@ -3,6 +3,7 @@ package replica
 // A binding that one leader has allowed may still be on its way, behind a slow
 // webhook, when the next takes over. So the leader lists such bindings in its
 // Lease each time that it renews or frees it, and the next leader books them first.
+// It also lists each denied binding that the gate may have to send again itself.
 
 import (
 	"cmp"
@@ -19,12 +20,13 @@ import (
 // mostHandedOver keeps the list under the API server's limit of 256 KiB for annotations, with the longest names.
 const mostHandedOver = 350
 
-// booking is a binding that was allowed.
+// booking is a binding that was allowed, or else one that was denied and that its scheduler may never retry.
 type booking struct {
 	Namespace string    `json:"namespace"`
 	Pod       string    `json:"pod"`
 	UID       types.UID `json:"uid"`
 	Node      string    `json:"node"`
+	IsDenied  bool      `json:"denied,omitempty"`
 }
 
 // bookings is safe for concurrent use. The zero value is empty.
@@ -50,25 +52,33 @@ func (b *bookings) keep(isInFlight func(types.UID) bool) []booking {
 	return slices.SortedFunc(maps.Values(b.byPod), func(x, y booking) int { return cmp.Compare(x.UID, y.UID) })
 }
 
-// bookingsInFlight returns the note for the next leader.
-func (r *Replica) bookingsInFlight() string {
-	inFlight := r.bookings.keep(r.Gate.IsInFlight)
-	note, _ := json.Marshal(inFlight[:min(len(inFlight), mostHandedOver)]) // strings cannot fail
+// handoverNote returns the note for the next leader.
+func (r *Replica) handoverNote() string {
+	listed := r.bookings.keep(r.Gate.IsInFlight)
+	for _, denied := range r.Gate.Unretried() {
+		listed = append(listed, booking{Namespace: denied.Pod.Namespace, Pod: denied.Pod.Name, UID: denied.Pod.UID, Node: denied.Node, IsDenied: true})
+	}
+	note, _ := json.Marshal(listed[:min(len(listed), mostHandedOver)]) // strings cannot fail
 	return string(note)
 }
 
-// inherit books what the last leader allowed, and the watch has not shown bound.
+// inherit takes over the listed bindings whose pods the watch has not shown bound.
 func (r *Replica) inherit(ctx context.Context, note string) {
 	if note == "" {
 		return
 	}
-	var allowed []booking
-	if err := json.Unmarshal([]byte(note), &allowed); err != nil {
+	var listed []booking
+	if err := json.Unmarshal([]byte(note), &listed); err != nil {
 		klog.FromContext(ctx).Error(err, "Cannot read which bindings the last leader allowed")
 		return
 	}
-	for _, b := range allowed {
-		if pod, _ := r.Gate.Unbound(b.Namespace, b.Pod, b.UID); pod != nil {
+	for _, b := range listed {
+		pod, _ := r.Gate.Unbound(b.Namespace, b.Pod, b.UID)
+		switch {
+		case pod == nil:
+		case b.IsDenied:
+			r.Gate.InheritDenial(pod, b.Node)
+		default:
 			r.Gate.Bind(pod, b.Node, false, nil)
 			r.bookings.add(b)
 		}

@@ -40,7 +40,7 @@ func (r *Replica) Run(ctx context.Context) {
 			return
 		}
 		r.lead(term)
-		r.options.Registration.Leave(term.Context, ctx.Err() != nil)
+		r.options.Registration.Leave()
 		term.Resign()
 	}
 }
@@ -50,14 +50,14 @@ func (r *Replica) lead(term *lease.Term) {
 	ctx := term.Context
 	// 1. Have the Service send reviews here, and let the watch catch up.
 	r.takeTraffic(ctx)
-	// 2. Keep room for the bindings that the last leader allowed.
+	// 2. Keep room for the bindings that the last leader allowed, and follow up those that it denied.
 	r.inherit(ctx, term.Inherited)
-	term.HandOver(r.bookingsInFlight)
+	term.HandOver(r.handoverNote)
 	// 3. Judge, and run the loop that writes.
 	klog.FromContext(ctx).Info("Judging bindings")
+	r.Gate.Lead(ctx, func() bool { return r.WhyNotJudging() == "" })
 	r.term.Store(term)
 	defer r.term.Store(nil)
-	r.Gate.Lead(ctx, func() bool { return r.WhyNotJudging() == "" })
 	// 4. Stay within the API server's reach.
 	r.keepPublished(ctx)
 	// 5. Go on judging while the last writes land. One that came after the next leader's could undo it.
@@ -89,6 +89,6 @@ func (r *Replica) keepPublished(ctx context.Context) {
 func (r *Replica) publish(ctx context.Context) error {
 	ctx, cancel := timers.WithTimeout(ctx, r.clock, publishInterval)
 	defer cancel()
-	_, routeErr := r.route(ctx)
+	_, routeErr := r.route(ctx, false)
 	return errors.Join(routeErr, r.options.Registration.Publish(ctx))
 }

@@ -29,8 +29,8 @@ import (
 type Registration interface {
 	// Publish has the API server trust this replica, and fails unless its calls arrive. The leader repeats it.
 	Publish(ctx context.Context) error
-	// Leave ends a term. stopping says that the process is about to exit, and the Lease is kept until Leave returns.
-	Leave(ctx context.Context, stopping bool)
+	// Leave follows each term.
+	Leave()
 }
 
 // Options configure a Replica.

@@ -69,7 +69,7 @@ func (c *cluster) Publish(context.Context) error {
 	return nil
 }
 
-func (*cluster) Leave(context.Context, bool) {}
+func (*cluster) Leave() {}
 
 func (c *cluster) must(err error) {
 	c.Helper()
@@ -231,6 +231,23 @@ func TestALeaderThatIsNotReachedTriesAgainLessAndLessOften(t *testing.T) {
 		}
 		if !slices.Equal(counts, []int32{10, 3}) {
 			c.Errorf("it tried %d times", counts)
+		}
+	})
+}
+
+func TestTheNextLeaderBindsAPodWhoseSchedulerGaveUpAfterTheLastOnesDenial(t *testing.T) {
+	inCluster(t, func(c *cluster) {
+		c.client.PrependReactor("create", "pods", func(clienttesting.Action) (bool, runtime.Object, error) { return true, nil, nil })
+		c.land(makePod("a").Node("n").Obj())
+		c.land(makePod("b").SchedulerName("never-retries").Obj())
+		first, stopFirst := c.start("first")
+		c.expect(first, "b", "denied Occupied")
+		stopFirst()
+		_, stopSecond := c.start("second")
+		defer stopSecond()
+		c.pass(time.Minute)
+		if !slices.ContainsFunc(c.client.Actions(), func(action clienttesting.Action) bool { return action.GetSubresource() == "binding" }) {
+			c.Error("the pod is stranded")
 		}
 	})
 }

@@ -46,9 +46,11 @@ func (r *Replica) ReviewBinding(ctx context.Context, binding *v1.Binding) Answer
 		defer cancel()
 		return livePodsOn(ctx, r.client, node)
 	})
-	// Only a leader's renewals empty the list.
-	if !answer.Denied && answer.FailOpen != NotLeader {
+	if !answer.Denied {
 		r.bookings.add(booking{Namespace: pod.Namespace, Pod: pod.Name, UID: pod.UID, Node: node})
+	}
+	if answer.FailOpen == NotLeader {
+		r.bookings.keep(r.Gate.IsInFlight) // a leader's renewals do this for it
 	}
 	isSuspect := answer.Refusal != nil || answer.FailOpen == UnknownNode
 	r.freshness.offer(sample{namespace: pod.Namespace, pod: pod.Name, node: node, isSuspect: isSuspect})
@@ -82,7 +84,7 @@ func (r *Replica) ReviewUnbound(pod *v1.Pod) Answer {
 // ReviewPinned judges the creation of a pod with its nodeName.
 func (r *Replica) ReviewPinned(pod *v1.Pod) Answer {
 	why := r.WhyNotJudging()
-	verdict := r.Gate.Create(pod, why == "")
+	verdict := r.Gate.Pin(pod, why == "")
 	if verdict.Denied {
 		r.freshness.offer(sample{node: pod.Spec.NodeName, isSuspect: true})
 	}

@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -21,14 +20,17 @@ import (
 // LeaderLabel has the gate's name as its value.
 const LeaderLabel = "preadmit.io/leads"
 
-const catchUpPoll = 10 * time.Millisecond
+const (
+	sinceAnnotation = "preadmit.io/leads-since"
+	catchUpPoll     = 10 * time.Millisecond
+)
 
 // takeTraffic moves the label to this pod, and waits until the watch shows that.
 // One watch is ordered, so it has then shown every binding that was stored before.
 func (r *Replica) takeTraffic(ctx context.Context) {
 	ctx, cancel := timers.WithTimeout(ctx, r.clock, mostLag)
 	defer cancel()
-	version, err := r.route(ctx)
+	version, err := r.route(ctx, true)
 	if err == nil {
 		err = timers.Poll(ctx, r.clock, catchUpPoll, func() bool { return hasReached(r.freshness.podVersion(), version) })
 	}
@@ -37,8 +39,9 @@ func (r *Replica) takeTraffic(ctx context.Context) {
 	}
 }
 
-// route gives this pod the label, and takes it from every other. It returns this pod's resource version, if it had to be changed.
-func (r *Replica) route(ctx context.Context) (version string, _ error) {
+// route gives this pod the label, and takes it from every other. It returns this pod's resource version, if it has changed the pod.
+// A new term always does, so that even a leader that follows itself has a version to wait for.
+func (r *Replica) route(ctx context.Context, isNewTerm bool) (version string, _ error) {
 	name, ownPod := r.options.Name, r.options.PodName
 	if ownPod == "" {
 		return "", nil
@@ -54,21 +57,22 @@ func (r *Replica) route(ctx context.Context) (version string, _ error) {
 			hasLabel = true
 			continue
 		}
-		_, err := r.setLeaderLabel(ctx, pod.Name, "null")
+		_, err := r.patchPod(ctx, pod.Name, fmt.Sprintf(`{"labels":{%q:null}}`, LeaderLabel))
 		failures = errors.Join(failures, err)
 	}
-	if hasLabel {
+	if hasLabel && !isNewTerm {
 		return "", failures
 	}
-	own, err := r.setLeaderLabel(ctx, ownPod, strconv.Quote(name))
+	since := r.clock.Now().UTC().Format(time.RFC3339Nano)
+	own, err := r.patchPod(ctx, ownPod, fmt.Sprintf(`{"labels":{%q:%q},"annotations":{%q:%q}}`, LeaderLabel, name, sinceAnnotation, since))
 	if err != nil {
 		return "", errors.Join(failures, err)
 	}
 	return own.ResourceVersion, failures
 }
 
-// setLeaderLabel takes the value as JSON.
-func (r *Replica) setLeaderLabel(ctx context.Context, podName, value string) (*v1.Pod, error) {
-	patch := fmt.Appendf(nil, `{"metadata":{"labels":{%q:%s}}}`, LeaderLabel, value)
+// patchPod takes a change to the metadata, as JSON.
+func (r *Replica) patchPod(ctx context.Context, podName, metadata string) (*v1.Pod, error) {
+	patch := fmt.Appendf(nil, `{"metadata":%s}`, metadata)
 	return r.client.CoreV1().Pods(r.options.Gate.Namespace).Patch(ctx, podName, types.MergePatchType, patch, metav1.PatchOptions{})
 }

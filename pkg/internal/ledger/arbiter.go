@@ -71,10 +71,10 @@ func (l *Ledger) mustFollow(c *judge.Candidate, nodeName string) []types.UID {
 	return l.reservedOn(nodeName, c.UID)
 }
 
-// Bypass judges a pod that is created with its nodeName, and reserves its room.
+// Pin judges a pod that is created with its nodeName, and reserves its room.
 // The pod is refused for what the kubelet cannot run, and for the pods that are
 // on the node or in flight to it. It is never refused for a debt or a hold.
-func (l *Ledger) Bypass(w Write, now time.Time) (refusal *judge.Refusal, overtaken []types.UID) {
+func (l *Ledger) Pin(w Write, now time.Time) (refusal *judge.Refusal, overtaken []types.UID) {
 	const exempt = true
 	c := judge.NewCandidate(w.Pod, w.Cost, exempt)
 	c.Now = now

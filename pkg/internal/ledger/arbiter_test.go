@@ -70,7 +70,7 @@ func TestWritesBesideAPodInFlight(t *testing.T) {
 			write.HoldsAreSpent = test.holdsAreSpent
 			decide := w.Arbitrate
 			if test.bypass {
-				decide = w.Bypass
+				decide = w.Pin
 			}
 			refusal, overtaken := decide(write, w.now)
 			got := arbitrated{Cause: causeOf(refusal), Overtaken: overtaken, Reserved: w.Reserved("web")}
@@ -87,7 +87,7 @@ func TestAPodWithANodeNameIsChargedNoDebt(t *testing.T) {
 	if refusal, _ := w.Arbitrate(w.write(makePod("bound", 500)), w.now); causeOf(refusal) != claims.Preemptor {
 		t.Fatalf("a binding gets %+v", refusal)
 	}
-	if refusal, _ := w.Bypass(w.write(makePod("pinned", 500)), w.now); refusal != nil {
+	if refusal, _ := w.Pin(w.write(makePod("pinned", 500)), w.now); refusal != nil {
 		t.Errorf("a pod with its nodeName gets %s", refusal.Detail())
 	}
 }

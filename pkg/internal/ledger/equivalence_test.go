@@ -314,7 +314,7 @@ func TestNothingIsLeftOnceEveryObjectIsGone(t *testing.T) {
 		s := h.state
 		rivals := h.rivals.Forecast(h.state, ours, h.now)
 		left := [...]int{len(s.Nodes), len(s.Sorted), len(s.Pods), len(s.Reservations), len(s.DaemonSets), len(h.cache.byNode), len(h.Due(h.now))}
-		if left != [7]int{} || rivals.AnyParked || !h.NextDue().IsZero() || h.Balance(h.now) != (Balance{}) {
+		if left != [7]int{} || rivals.AnyUnschedulable || !h.NextDue().IsZero() || h.Balance(h.now) != (Balance{}) {
 			t.Fatalf("seed %d: nodes, sorted nodes, pods, reservations, DaemonSets, statements and waits left: %v", seed, left)
 		}
 	}

@@ -32,7 +32,8 @@ func (w gateWitness) Reviewed(review promise.Review) {
 	c := w.cluster
 	switch review.Outcome {
 	case marks.Denied, marks.Held:
-		c.witness.Denied(review.Pod, !c.kubelets.WouldAdmit(review.Pod, review.Node))
+		review.WouldRun = c.kubelets.WouldAdmit(review.Pod, review.Node)
+		c.witness.Denied(review.Pod, !review.WouldRun)
 	case marks.LetThrough:
 		c.witness.LetThrough(review.Pod, review.Reason)
 	}

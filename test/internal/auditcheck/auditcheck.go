@@ -36,8 +36,8 @@ const Rules = `
   verbs: [create]
   resources: [{group: coordination.k8s.io, resources: [leases]}]
 - level: Metadata
-  verbs: [delete]
-  resources: [{group: admissionregistration.k8s.io, resources: [mutatingwebhookconfigurations]}]
+  verbs: [create, update, patch, delete]
+  resources: [{group: admissionregistration.k8s.io}]
 `
 
 const (
@@ -63,9 +63,10 @@ type reader struct {
 	pods    map[types.UID]*v1.Pod
 	byName  map[types.NamespacedName]*v1.Pod
 	// schedulers has the identity with which each scheduler pod last wrote its Lease.
-	schedulers  map[string]string
-	gateRenewed time.Duration
-	now         time.Duration
+	schedulers    map[string]string
+	leaseVersions map[string]string
+	gateRenewed   time.Duration
+	now           time.Duration
 }
 
 type event struct {
@@ -77,7 +78,13 @@ type event struct {
 func Check(log string, oldScheduler bool) (Report, error) {
 	// A test's machine can stall for long, and no test may fail for that. So only what does not depend on speed is exact here.
 	limits := promise.Limits{GateLease: gateName, MaxHold: 5 * time.Second, Lag: 2 * time.Second, Slack: 2 * time.Minute}
-	r := &reader{checker: promise.New(limits), pods: map[types.UID]*v1.Pod{}, byName: map[types.NamespacedName]*v1.Pod{}, schedulers: map[string]string{}}
+	r := &reader{
+		checker:       promise.New(limits),
+		pods:          map[types.UID]*v1.Pod{},
+		byName:        map[types.NamespacedName]*v1.Pod{},
+		schedulers:    map[string]string{},
+		leaseVersions: map[string]string{},
+	}
 	for line := range strings.Lines(log) {
 		if !strings.HasSuffix(line, "\n") {
 			break // it was being written
@@ -176,6 +183,10 @@ func podOf(e *auditv1.Event) string {
 func (r *reader) addLease(e *auditv1.Event, lease *coordinationv1.Lease) {
 	holder := *cmp.Or(lease.Spec.HolderIdentity, new(""))
 	set := func() {
+		if order, err := resourceversion.CompareResourceVersion(lease.ResourceVersion, r.leaseVersions[lease.Name]); err == nil && order < 0 {
+			return
+		}
+		r.leaseVersions[lease.Name] = lease.ResourceVersion
 		if lease.Name == gateName {
 			r.gateRenewed = r.now
 		} else if holder != "" && e.User.Username == schedulerAccount {
@@ -214,12 +225,13 @@ func (r *reader) addWrite(e *auditv1.Event) {
 }
 
 func (r *reader) addReview(e *auditv1.Event) error {
-	var review promise.Review
+	review := promise.Review{Within: e.StageTimestamp.Sub(e.RequestReceivedTimestamp.Time)}
 	for _, webhook := range []string{"bindings", "node-name", "parking"} {
 		prefix := webhook + ".preadmit.io/"
 		if outcome := e.Annotations[prefix+marks.OutcomeAnnotation]; outcome != "" {
 			review.Outcome = marks.Outcome(outcome)
 			review.Reason = e.Annotations[prefix+marks.ReasonAnnotation]
+			review.Identity = e.Annotations[prefix+marks.ReplicaAnnotation]
 		}
 	}
 	if review.Outcome == "" {

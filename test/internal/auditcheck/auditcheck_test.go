@@ -26,7 +26,7 @@ func pod(name string, version int, node, status string) string {
 }
 
 func binding(second int, name, outcome string) string {
-	return entry(second, "create", "pods/binding", name, `"requestObject": {"target": {"name": "a"}}, "annotations": {"bindings.preadmit.io/outcome": "`+outcome+`"}`)
+	return entry(second, "create", "pods/binding", name, `"requestObject": {"target": {"name": "a"}}, "annotations": {"bindings.preadmit.io/replica": "first", "bindings.preadmit.io/outcome": "`+outcome+`"}`)
 }
 
 func TestWhatALogShows(t *testing.T) {
@@ -41,7 +41,7 @@ func TestWhatALogShows(t *testing.T) {
 		"a write by a standby":                   {log: entry(5, "create", "jobs", "j", by("second")), want: "OneWriter"},
 		"a write after the Lease has run out":    {log: entry(15, "create", "jobs", "j", by("first")), want: "OneWriter"},
 		"a write to a Node":                      {log: entry(5, "patch", "nodes", "a", by("first")), want: "OneWriter"},
-		"a verdict while nobody leads":           {log: binding(15, "p", "allowed"), want: "StockWhenDown"},
+		"a verdict while nobody leads":           {log: binding(15, "p", "allowed") + entry(16, "create", "pods", "r", pod("r", 3, "", "")), want: "StockWhenDown"},
 	} {
 		report, err := auditcheck.Check(start+test.log+`{"cut off`, false)
 		got := ""

@@ -54,6 +54,9 @@ func (s *server) withdraw(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawalTime)
 	defer cancel()
 	registrations := s.client.AdmissionregistrationV1()
+	if !s.registration.isStillOwn(ctx) {
+		return
+	}
 	own := metav1.ListOptions{LabelSelector: localLabel, FieldSelector: "metadata.name=" + s.name}
 	err := errors.Join(
 		registrations.MutatingWebhookConfigurations().DeleteCollection(ctx, metav1.DeleteOptions{}, own),

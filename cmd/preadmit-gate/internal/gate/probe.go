@@ -35,12 +35,9 @@ func (s *server) Publish(ctx context.Context) error {
 }
 
 // Leave implements replica.Registration.
-func (s *server) Leave(ctx context.Context, stopping bool) {
+func (s *server) Leave() {
 	s.metrics.reachable.Set(0)
 	s.parking.forget()
-	if s.local && stopping {
-		s.withdraw(ctx)
-	}
 }
 
 func (s *server) probe(ctx context.Context) error {

@@ -177,6 +177,18 @@ func (r *registration) register(ctx context.Context, bundle []byte) error {
 	return err
 }
 
+// isStillOwn reports whether a gate under --local has registered itself, and no other gate has done so since.
+func (r *registration) isStillOwn(ctx context.Context) bool {
+	if r.certificates.serving.Load() == nil {
+		return false
+	}
+	stored, err := r.configurations.Get(ctx, r.name, metav1.GetOptions{})
+	if err != nil {
+		return true // nothing shows another gate
+	}
+	return len(stored.Webhooks) > 0 && ptr.Equal(stored.Webhooks[0].ClientConfig.URL, r.own.Webhooks[0].ClientConfig.URL)
+}
+
 func (r *registration) isSecretPath(path string) bool {
 	e := r.endpoint.Load()
 	return e != nil && e.path != "" && subtle.ConstantTimeCompare([]byte(path), []byte(e.path)) == 1

@@ -124,9 +124,15 @@ func (s *server) run(ctx context.Context, factory informers.SharedInformerFactor
 	defer stop(nil)
 	go func() { stop(newHTTPServer(s).Serve(tls.NewListener(reviews, tlsConfig))) }()
 	go func() { stop(newHTTPServer(s.healthHandler()).Serve(health)) }()
-	factory.Start(ctx.Done())
+	// A leader that is stopping still judges for a moment, so the watches must outlast ctx.
+	stopWatches := make(chan struct{})
+	factory.Start(stopWatches)
 	s.replica.Run(ctx)
+	close(stopWatches)
 
+	if s.local {
+		s.withdraw(ctx)
+	}
 	if err := s.retire(ctx); err != nil {
 		klog.ErrorS(err, "Some pods may stay parked; run preadmit-gate --clean-up")
 	}

@@ -54,14 +54,14 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), status)
 		return
 	}
-	response := responseOf(s.reviewInTime(ctx, request))
+	response := s.responseOf(s.reviewInTime(ctx, request))
 	response.UID = request.UID
 	w.Header().Set("Content-Type", "application/json")
 	review := admissionv1.AdmissionReview{TypeMeta: metav1.TypeMeta{APIVersion: admissionv1.SchemeGroupVersion.String(), Kind: "AdmissionReview"}, Response: response}
 	_ = json.NewEncoder(w).Encode(review) // if the caller has gone, it has gone ahead
 }
 
-func responseOf(a answer) *admissionv1.AdmissionResponse {
+func (s *server) responseOf(a answer) *admissionv1.AdmissionResponse {
 	response := &admissionv1.AdmissionResponse{Allowed: true}
 	deny := func(message string) {
 		response.Allowed = false
@@ -78,7 +78,7 @@ func responseOf(a answer) *admissionv1.AdmissionResponse {
 	}
 	if a.operation != "" || a.FailOpen != "" {
 		outcome, reason := a.Outcome()
-		response.AuditAnnotations = map[string]string{marks.OutcomeAnnotation: string(outcome)}
+		response.AuditAnnotations = map[string]string{marks.OutcomeAnnotation: string(outcome), marks.ReplicaAnnotation: s.identity}
 		if reason != "" {
 			response.AuditAnnotations[marks.ReasonAnnotation] = reason
 		}

@@ -83,7 +83,7 @@ func waitingDaemonPods(s Scene) []Claim {
 
 func (s Scene) waitingPodOwedUntil(p *state.Pod) time.Time {
 	switch p.Phase {
-	case state.Flying:
+	case state.Unrefused:
 		return state.Latest(p.Since, s.Node.SchedulableSince).Add(s.Args.DaemonSetDebtTimeout.Duration)
 	case state.Blocked:
 		// Freed room does not help it, but a change to the node may.

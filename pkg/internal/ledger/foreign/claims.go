@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// WakeWindow is how long after room opens on a node the parked rivals that fit
+	// WakeWindow is how long after room opens on a node the unschedulable rivals that fit
 	// there count as in flight. The event that woke our pod woke them too.
 	WakeWindow = 2 * time.Second
 	// mostSizes bounds the work on one node. If more sizes than that fit, the whole lane is expected.
@@ -68,7 +68,7 @@ func (l *laneForecast) countsUntil(site *Site, a *claims.Applicant) time.Time {
 	switch {
 	case !a.YieldsTo(l.priority, site.Node.Name):
 		return time.Time{}
-	case l.isParked():
+	case l.isUnschedulable():
 		return site.WakeUntil
 	default:
 		return l.until
@@ -100,7 +100,7 @@ func (l *lane) fitting(books *admission.Node) (all, largest *admission.Pod) {
 // lane. In each resource, either the node is so full that one rival takes it
 // down to the level, or our own pods fit below the level beside that rival.
 func (f *Forecast) leavesRoom(l *laneForecast, site *Site, pod, stray *admission.Pod) bool {
-	if l.isParked() {
+	if l.isUnschedulable() {
 		return false
 	}
 	books := &site.Books

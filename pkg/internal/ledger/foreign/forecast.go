@@ -31,8 +31,8 @@ type Forecast struct {
 	LargestRival admission.Grains
 	// LowestLevel is the lowest level of any lane in any resource.
 	LowestLevel float64
-	// AnyParked says that some rival is unschedulable, and waits for room to open.
-	AnyParked bool
+	// AnyUnschedulable says that some rival is unschedulable, and waits for room to open.
+	AnyUnschedulable bool
 
 	lanes []laneForecast
 	// sample stands for all of the cluster's nodes, whose number is clusterSize.
@@ -45,13 +45,13 @@ type Forecast struct {
 // laneForecast is one lane that counts against our pod.
 type laneForecast struct {
 	*lane
-	// until is when its rivals stop counting. It is zero if they are parked.
+	// until is when its rivals stop counting. It is zero if they are unschedulable.
 	until time.Time
-	// levels has one level for each of the forecast's resources. It is nil if they are parked.
+	// levels has one level for each of the forecast's resources. It is nil if they are unschedulable.
 	levels []float64
 }
 
-func (l *laneForecast) isParked() bool { return l.until.IsZero() }
+func (l *laneForecast) isUnschedulable() bool { return l.until.IsZero() }
 
 type sampledNode struct {
 	node  *v1.Node
@@ -63,9 +63,9 @@ type sampledNode struct {
 func (ls *Lanes) Forecast(s *state.State, scheduler string, now time.Time) Forecast {
 	var f Forecast
 	for _, l := range ls.sorted {
-		if l.phase != state.Flying && l.phase != state.Held {
+		if l.phase != state.Unrefused && l.phase != state.Held {
 			f.lanes = append(f.lanes, laneForecast{lane: l})
-			f.AnyParked = true
+			f.AnyUnschedulable = true
 			continue
 		}
 		// Two copies of the plugin would each wait for the other. The one whose name sorts first goes first.
@@ -88,7 +88,7 @@ func (ls *Lanes) Forecast(s *state.State, scheduler string, now time.Time) Forec
 }
 
 func (f *Forecast) anyInFlight() bool {
-	return slices.ContainsFunc(f.lanes, func(l laneForecast) bool { return !l.isParked() })
+	return slices.ContainsFunc(f.lanes, func(l laneForecast) bool { return !l.isUnschedulable() })
 }
 
 // sampleOf takes nodes at even steps.
@@ -112,7 +112,7 @@ func (f *Forecast) FindLevels(pod *admission.Pod) {
 	usable := make([][]int, len(f.lanes))
 	for i := range f.lanes {
 		l := &f.lanes[i]
-		if l.isParked() {
+		if l.isUnschedulable() {
 			continue
 		}
 		f.LargestRival = max(f.LargestRival, l.largest.Grains())
@@ -123,7 +123,7 @@ func (f *Forecast) FindLevels(pod *admission.Pod) {
 		loads := f.loadsIn(name, usable)
 		for i := range f.lanes {
 			l := &f.lanes[i]
-			if l.isParked() {
+			if l.isUnschedulable() {
 				continue
 			}
 			l.levels[r] = levelOf(&loads, usable[i])

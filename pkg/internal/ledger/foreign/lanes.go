@@ -149,7 +149,7 @@ func (ls *Lanes) remove(key string, p *state.Pod, landed bool, at time.Time) {
 		l.sizes[j].Copies--
 	case len(l.sizes) > 1:
 		l.sizes = slices.Delete(l.sizes, j, j+1)
-	case landed && l.phase == state.Flying:
+	case landed && l.phase == state.Unrefused:
 		l.landed = true
 	default:
 		ls.sorted = slices.Delete(ls.sorted, i, i+1)

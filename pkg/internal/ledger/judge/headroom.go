@@ -22,7 +22,7 @@ const (
 	sizeShift = countBits
 	// unnoticedShift places the grains of our own pods that rivals may not have seen.
 	unnoticedShift = 2 * countBits
-	// justOpenedFlag says that room has just opened, which parked rivals may take.
+	// justOpenedFlag says that room has just opened, which unschedulable rivals may take.
 	justOpenedFlag = 1 << (3 * countBits)
 
 	// HeadroomBits is the size of a Headroom.
@@ -56,7 +56,7 @@ func (h Headroom) Passes(c *Candidate, copies admission.Grains) bool {
 	if h.count(spareShift) < needed || !c.ordinary || len(c.DeniedOn) > 0 {
 		return false
 	}
-	if c.Rivals.AnyParked && h&justOpenedFlag != 0 {
+	if c.Rivals.AnyUnschedulable && h&justOpenedFlag != 0 {
 		return false
 	}
 	if c.Rivals.LargestRival == 0 {

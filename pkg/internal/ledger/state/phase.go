@@ -22,8 +22,8 @@ const (
 type Phase uint8
 
 const (
-	// Flying has not been found unschedulable, so its scheduler may have chosen its node already.
-	Flying Phase = iota
+	// Unrefused has not been found unschedulable, so its scheduler may have chosen its node already.
+	Unrefused Phase = iota
 	// Held is kept off some node by a hold of this plugin, or of a copy of it.
 	Held
 	// Refused is kept off some node by another refusal of the plugin.
@@ -47,7 +47,7 @@ func PhaseOf(pod *v1.Pod) Phase {
 	case pod.DeletionTimestamp != nil || len(pod.Spec.SchedulingGates) > 0 || pod.Spec.SchedulerName == marks.PlaceholderScheduler:
 		return Withdrawn
 	case scheduled == nil || scheduled.Reason != v1.PodReasonUnschedulable:
-		return Flying
+		return Unrefused
 	case strings.Contains(scheduled.Message, OnHold):
 		return Held
 	case strings.Contains(scheduled.Message, WouldReject):
