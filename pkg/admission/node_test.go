@@ -68,10 +68,18 @@ func TestCountsOverheadTwice(t *testing.T) {
 func TestOverheadCountsOnceForARunningPodIfItsKubeletHasTheFix(t *testing.T) {
 	node := st.MakeNode().Capacity(amounts{v1.ResourceCPU: "1"}).Obj()
 	pod := cpuPod("250m").Overhead(v1.ResourceList{v1.ResourceCPU: resource.MustParse("100m")}).Obj()
-	for twice, want := range map[bool]int64{true: 450, false: 350} {
-		books := admission.NewNode(node, twice)
-		if got := books.Cost(admission.NewPod(withStatus(pod, pod)), v1.ResourceCPU); got != want {
-			t.Errorf("twice is %v: got %dm, want %dm", twice, got, want)
+	for _, test := range []struct {
+		countsTwice bool
+		want        int64
+	}{
+		{countsTwice: true, want: 450},
+		{countsTwice: false, want: 350},
+	} {
+		books := admission.NewNode(node, test.countsTwice)
+		running := admission.NewPod(withStatus(pod, pod))
+		got := books.Cost(running, v1.ResourceCPU)
+		if got != test.want {
+			t.Errorf("counting twice is %v: got %dm, want %dm", test.countsTwice, got, test.want)
 		}
 	}
 }

@@ -79,7 +79,7 @@ func TestEveryExampleInTheDocsIsAcceptedByWhatReadsIt(t *testing.T) {
 		case strings.HasPrefix(example.YAML, "apiVersion: audit.k8s.io/"): // the API server runs on it
 		case strings.HasPrefix(example.YAML, "apiVersion: preadmit.io/"):
 			mustRun(t, exec.CommandContext(t.Context(), cluster.InCheckout("bin/preadmit"), "replay", file, "--nodes", "1"))
-		case strings.HasPrefix(example.YAML, "apiVersion: karpenter.sh/"):
+		case strings.HasPrefix(example.YAML, "apiVersion: karpenter.sh/"), strings.Contains(example.YAML, "\nfault:"):
 			mustRun(t, exec.CommandContext(t.Context(), cluster.InCheckout("bin/preadmit"), "replay", file))
 		case strings.HasPrefix(example.YAML, "apiVersion: kubescheduler."):
 			file = c.Write("example.yaml", example.YAML+"clientConnection: {kubeconfig: "+c.AdminKubeconfig()+"}")

@@ -40,7 +40,7 @@ func (r *Replica) Run(ctx context.Context) {
 			return
 		}
 		r.lead(term)
-		r.options.Registration.Leave()
+		r.options.Registration.Leave(ctx)
 		term.Resign()
 	}
 }

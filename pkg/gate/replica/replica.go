@@ -29,8 +29,8 @@ import (
 type Registration interface {
 	// Publish has the API server trust this replica, and fails unless its calls arrive. The leader repeats it.
 	Publish(ctx context.Context) error
-	// Leave follows each term.
-	Leave()
+	// Leave follows each term, before the Lease is given up. ctx has ended if the replica is stopping.
+	Leave(ctx context.Context)
 }
 
 // Options configure a Replica.

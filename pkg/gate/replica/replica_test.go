@@ -69,7 +69,7 @@ func (c *cluster) Publish(context.Context) error {
 	return nil
 }
 
-func (*cluster) Leave() {}
+func (*cluster) Leave(context.Context) {}
 
 func (c *cluster) must(err error) {
 	c.Helper()

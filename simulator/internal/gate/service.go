@@ -110,7 +110,7 @@ func (r *registration) Publish(ctx context.Context) error {
 }
 
 // Leave implements replica.Registration.
-func (*registration) Leave() {}
+func (*registration) Leave(context.Context) {}
 
 func (r *registration) showCreations(ctx context.Context, controllers []types.UID) error {
 	s := r.gate.service

@@ -36,7 +36,7 @@ const Rules = `
   verbs: [create]
   resources: [{group: coordination.k8s.io, resources: [leases]}]
 - level: Metadata
-  verbs: [create, update, patch, delete]
+  verbs: [create, update, patch, delete, deletecollection]
   resources: [{group: admissionregistration.k8s.io}]
 `
 
@@ -144,7 +144,8 @@ func (r *reader) add(e *auditv1.Event) error {
 		return decode(e.ResponseObject, func(node *v1.Node) { r.onAnswer(e, func() { r.checker.SetNode(node) }) })
 	case ref.Resource == "leases":
 		return decode(e.ResponseObject, func(lease *coordinationv1.Lease) { r.addLease(e, lease) })
-	case ref.Resource == "mutatingwebhookconfigurations" && ref.Name == gateName && isDeletion:
+	case ref.Resource == "mutatingwebhookconfigurations" && ref.Name == gateName && isDeletion,
+		ref.Resource == "mutatingwebhookconfigurations" && e.Verb == "deletecollection":
 		r.onAnswer(e, func() { r.checker.SetParkingWebhook(false) })
 	case ref.Resource == "mutatingwebhookconfigurations" && ref.Name == gateName:
 		return decode(e.ResponseObject, func(c *admissionv1.MutatingWebhookConfiguration) {

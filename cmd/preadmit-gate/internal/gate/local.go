@@ -51,6 +51,10 @@ func localConfiguration(name, url string) *admissionv1.ValidatingWebhookConfigur
 
 // withdraw undoes all that a gate under --local has written, since no uninstall will follow.
 func (s *server) withdraw(ctx context.Context) {
+	if !s.local || s.hasWithdrawn {
+		return
+	}
+	s.hasWithdrawn = true
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawalTime)
 	defer cancel()
 	registrations := s.client.AdmissionregistrationV1()

@@ -35,9 +35,13 @@ func (s *server) Publish(ctx context.Context) error {
 }
 
 // Leave implements replica.Registration.
-func (s *server) Leave() {
+func (s *server) Leave(ctx context.Context) {
 	s.metrics.reachable.Set(0)
 	s.parking.forget()
+	// Once the Lease is free, another gate may register itself under the same name.
+	if ctx.Err() != nil {
+		s.withdraw(ctx)
+	}
 }
 
 func (s *server) probe(ctx context.Context) error {

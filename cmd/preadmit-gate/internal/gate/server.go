@@ -35,6 +35,8 @@ type server struct {
 	parking      *parkingHook
 	// slots bounds the reviews in progress, and so the memory that they take.
 	slots chan struct{}
+	// hasWithdrawn is set once a gate under --local has begun to undo its writes.
+	hasWithdrawn bool
 }
 
 func newServer(s *settings, restConfig *rest.Config, client kubernetes.Interface, factory informers.SharedInformerFactory) (*server, error) {
@@ -130,9 +132,7 @@ func (s *server) run(ctx context.Context, factory informers.SharedInformerFactor
 	s.replica.Run(ctx)
 	close(stopWatches)
 
-	if s.local {
-		s.withdraw(ctx)
-	}
+	s.withdraw(ctx) // for a gate that had lost the Lease before it was stopped
 	if err := s.retire(ctx); err != nil {
 		klog.ErrorS(err, "Some pods may stay parked; run preadmit-gate --clean-up")
 	}
