@@ -27,6 +27,8 @@ type PodHistory struct {
 	Available, Unavailable *float64
 	// Rejected is its kubelet's reason, if there was one.
 	Rejected string
+	// Preempted is set for a victim of a scheduler's preemption.
+	Preempted bool
 }
 
 // NodeHistory is one node's life.

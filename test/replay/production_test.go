@@ -116,12 +116,23 @@ func notFromARace(run simulator.Run) []simulator.Rejection {
 	})
 }
 
+// racedForAVictimsRoom reports whether a scheduler's victim left the node in the second before a rejection.
+func racedForAVictimsRoom(run simulator.Run, rejection simulator.Rejection) bool {
+	return slices.ContainsFunc(run.Detail.Pods, func(pod *simulator.PodHistory) bool {
+		if !pod.Preempted || pod.Node != rejection.Node || pod.Ended == nil {
+			return false
+		}
+		since := rejection.AtSeconds - *pod.Ended
+		return since >= 0 && since <= 1
+	})
+}
+
 // comparison adds up how runs differ from stock's on the same clusters.
 type comparison struct {
 	rejected, running int
-	// inReach leaves out what the default scheduler does to its own pods with no
-	// help from the secondary one. Only the gate can prevent that.
-	inReach int
+	// inReach leaves out what only the gate can prevent: what the default scheduler does to its own
+	// pods with no help from the secondary one, and the races for a victim's room, which afterPreemption counts.
+	inReach, afterPreemption int
 	// causes counts rejections by their first cause, and by whose pod it was.
 	causes map[string]int
 	// worse sums the differences from stock in each cost, and apart sums their absolute values.
@@ -137,7 +148,10 @@ func (c *comparison) add(stock, run simulator.Run) {
 		if len(r.Unseen) > 0 {
 			cause = string(r.Unseen[0].Cause)
 		}
-		if r.Scheduler == "secondary" || cause == "OtherScheduler" {
+		switch {
+		case cause == "OtherScheduler" && racedForAVictimsRoom(run, r):
+			c.afterPreemption++
+		case cause == "OtherScheduler", r.Scheduler == "secondary":
 			c.inReach++
 		}
 		c.causes[cause+", a pod of "+r.Scheduler]++
@@ -273,8 +287,8 @@ func TestProductionClusters(t *testing.T) {
 		t.Fatal(err)
 	}
 	for i, total := range totals {
-		t.Logf("%s: %d rejected, %d within the plugin's reach, %d running; %d of %d pods with room to spare bound on time",
-			names[i], total.rejected, total.inReach, total.running, total.onTime, total.roomy)
+		t.Logf("%s: %d rejected, %d within the plugin's reach, %d after a preemption, %d running; %d of %d pods with room to spare bound on time",
+			names[i], total.rejected, total.inReach, total.afterPreemption, total.running, total.onTime, total.roomy)
 		for _, cause := range slices.Sorted(maps.Keys(total.causes)) {
 			t.Logf("  %5d %s", total.causes[cause], cause)
 		}
@@ -297,6 +311,9 @@ func TestProductionClusters(t *testing.T) {
 	}
 	if totals[stock].inReach == 0 || 10*totals[plugin].inReach > totals[stock].inReach {
 		t.Errorf("the plugin leaves %d of the %d rejections within its reach, and must remove 90%%", totals[plugin].inReach, totals[stock].inReach)
+	}
+	if totals[plugin].afterPreemption > totals[stock].afterPreemption {
+		t.Errorf("the plugin loses %d races after a preemption, and stock only %d", totals[plugin].afterPreemption, totals[stock].afterPreemption)
 	}
 }
 

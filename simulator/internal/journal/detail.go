@@ -129,3 +129,9 @@ func (c *chronicle) noteRejection(pod *v1.Pod, rejection result.Rejection, books
 	}
 	c.detail.Books = append(c.detail.Books, books)
 }
+
+func (c *chronicle) notePreemption(victim *v1.Pod) {
+	if history := c.pods[victim.UID]; history != nil {
+		history.Preempted = true
+	}
+}

@@ -155,6 +155,9 @@ func (j *Journal) Evicted(victim *v1.Pod) {
 	if !marks.IsStandIn(victim) {
 		j.victims.Insert(victim.UID)
 	}
+	if j.chronicle != nil {
+		j.chronicle.notePreemption(victim)
+	}
 }
 
 // Denied counts a binding that the gate denied. It was denied rightly if the kubelet would have rejected the pod.
