@@ -67,8 +67,9 @@ func (h *history) create(p *st.PodWrapper) *st.PodWrapper {
 	return p
 }
 
-func (h *history) bind(name, cpu string, outcome marks.Outcome) *st.PodWrapper {
-	p := h.create(pod(name, cpu))
+// bind binds a pod of 3 CPUs.
+func (h *history) bind(name string, outcome marks.Outcome) *st.PodWrapper {
+	p := h.create(pod(name, "3"))
 	h.review(p, outcome, "")
 	return h.create(p.Node("a"))
 }
@@ -112,17 +113,17 @@ func TestEachInvariantFailsJustWhenItShould(t *testing.T) {
 		play func(*history)
 	}{
 		{name: "two allowed pods collide", want: promise.NoPreventableRejection, play: func(h *history) {
-			h.bind("p", "3", marks.Allowed)
-			h.reject(h.bind("q", "3", marks.Allowed))
+			h.bind("p", marks.Allowed)
+			h.reject(h.bind("q", marks.Allowed))
 		}},
 		{name: "an unjudged pod has just taken the room", want: none, play: func(h *history) {
-			h.bind("p", "3", marks.Unjudged)
-			h.reject(h.bind("q", "3", marks.Allowed))
+			h.bind("p", marks.Unjudged)
+			h.reject(h.bind("q", marks.Allowed))
 		}},
 		{name: "the leader had time to see that pod", want: promise.NoPreventableRejection, play: func(h *history) {
-			h.bind("p", "3", marks.Unjudged)
+			h.bind("p", marks.Unjudged)
 			h.pass(2 * time.Second)
-			h.reject(h.bind("q", "3", marks.Allowed))
+			h.reject(h.bind("q", marks.Allowed))
 		}},
 		{name: "two allowed pods want one host port", want: promise.NoPreventableRejection, play: func(h *history) {
 			var last *st.PodWrapper
@@ -133,13 +134,13 @@ func TestEachInvariantFailsJustWhenItShould(t *testing.T) {
 			}
 			h.fail(last, "NodePorts", "Pod was rejected: the port is taken")
 		}},
-		{name: "the API showed room", want: none, play: func(h *history) { h.reject(h.bind("q", "3", marks.Allowed)) }},
+		{name: "the API showed room", want: none, play: func(h *history) { h.reject(h.bind("q", marks.Allowed)) }},
 		{name: "a leader crashed before it could list a binding", want: none, play: func(h *history) {
 			p := h.create(pod("p", "3"))
 			h.review(p, marks.Allowed, "")
 			h.pass(time.Millisecond)
 			h.lead("second")
-			h.bind("q", "3", marks.Allowed)
+			h.bind("q", marks.Allowed)
 			h.reject(h.create(p.Node("a")))
 		}},
 		{name: "a new node's static pod was to be expected", want: promise.NoPreventableRejection, play: func(h *history) {
@@ -148,10 +149,10 @@ func TestEachInvariantFailsJustWhenItShould(t *testing.T) {
 			h.create(pod("proxy-old", "2").Node("old").Annotation(v1.MirrorPodAnnotationKey, "hash"))
 			h.pass(time.Minute)
 			h.addNode("a")
-			h.reject(h.bind("q", "3", marks.Allowed))
+			h.reject(h.bind("q", marks.Allowed))
 		}},
 		{name: "a kubelet evicts for an allowed critical pod", want: promise.NoPreventableRejection, play: func(h *history) {
-			victim := h.bind("p", "3", marks.Allowed)
+			victim := h.bind("p", marks.Allowed)
 			critical := h.create(pod("q", "3").Priority(2000000000))
 			h.review(critical, marks.Allowed, "")
 			h.create(critical.Node("a"))

@@ -40,7 +40,7 @@ type verdict struct {
 	isExcused  bool
 }
 
-func (v *verdict) note(r Review, now time.Duration) {
+func (v *verdict) noteReview(r Review, now time.Duration) {
 	v.allowedOn = ""
 	if r.Outcome == marks.Allowed && !r.IsImpaired {
 		v.allowedOn = r.Node

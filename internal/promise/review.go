@@ -34,7 +34,7 @@ func (c *Checker) Reviewed(r Review) {
 		return
 	}
 	p := c.pod(r.Pod)
-	p.verdict.note(r, c.now)
+	p.noteReview(r, c.now)
 	if p.Pod != nil && p.isWaiting() {
 		c.followReview(p, r)
 	}

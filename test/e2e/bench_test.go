@@ -35,11 +35,11 @@ func BenchmarkThroughput(b *testing.B) {
 				// Each goes first in turn.
 				var stock, ours measurement
 				if len(speed)%2 == 0 {
-					stock = bindAll(b, manifests, 10000, true)
-					ours = bindAll(b, manifests, 10000, false)
+					stock = bindAll(b, manifests, true)
+					ours = bindAll(b, manifests, false)
 				} else {
-					ours = bindAll(b, manifests, 10000, false)
-					stock = bindAll(b, manifests, 10000, true)
+					ours = bindAll(b, manifests, false)
+					stock = bindAll(b, manifests, true)
 				}
 				b.Logf("pods/s, peak MiB and CPU seconds: stock %.1f, ours %.1f", stock, ours)
 				speed = append(speed, 100*ours.podsPerSecond/stock.podsPerSecond)
@@ -104,8 +104,9 @@ func BenchmarkCPU(b *testing.B) {
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
 // bindAll times a fresh scheduler on a full queue, from its first binding to its last.
-func bindAll(b *testing.B, manifests string, pods int, stock bool) measurement {
+func bindAll(b *testing.B, manifests string, stock bool) measurement {
 	b.Helper()
+	const pods = 10000
 	c := startWithWaitingPods(b, manifests, pods)
 	defer c.Stop()
 	waitForAll := timeBindings(c, pods)
@@ -134,9 +135,10 @@ func timeBindings(c *cluster.Cluster, pods int) func() time.Duration {
 				continue
 			}
 			count++
-			if count == 1 {
+			switch count {
+			case 1:
 				first = time.Now()
-			} else if count == pods {
+			case pods:
 				took <- time.Since(first)
 				return
 			}

@@ -176,9 +176,9 @@ func TestADeniedPodBacksOffForLongerEachTime(t *testing.T) {
 			c.t.Fatalf("the webhook was asked at %v, and the bindings are %v", webhook.askedAt, c.Bindings)
 		}
 		// Upstream ends backoffs on whole seconds, so each may be up to a second off.
-		for i, backoff := range []time.Duration{1, 2, 4, 8, 10, 10} {
+		for i, backoff := range []int{1, 2, 4, 8, 10, 10} {
 			waited := webhook.askedAt[i+1] - webhook.askedAt[i]
-			if (waited - backoff*time.Second).Abs() > time.Second {
+			if (waited - time.Duration(backoff)*time.Second).Abs() > time.Second {
 				c.t.Errorf("after denial %d the pod waited %v, want about %d s", i+1, waited, backoff)
 			}
 		}

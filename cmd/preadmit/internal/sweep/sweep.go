@@ -85,7 +85,7 @@ func (g Grid) choices(cell int) []int {
 	choices := make([]int, len(g.Axes))
 	for i := len(choices) - 1; i >= 0; i-- {
 		choices[i] = cell % len(g.Axes[i].Values)
-		cell = cell / len(g.Axes[i].Values)
+		cell /= len(g.Axes[i].Values)
 	}
 	return choices
 }
