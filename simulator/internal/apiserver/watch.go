@@ -12,6 +12,7 @@ import (
 	nodev1 "k8s.io/api/node/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/informers"
@@ -31,8 +32,9 @@ type Watcher struct {
 	// Name seeds the delays, which Lag bounds.
 	Name string
 	Lag  *trace.Delay
-	// Delivered, if set, follows each event but those of Failed pods.
-	Delivered func(deletion bool)
+	// Delivered, if set, follows each event but those of Failed pods. It is told whether
+	// the event is a deletion or a binding, either of which takes a pod out of a scheduler's queue.
+	Delivered func(mayDequeue bool)
 }
 
 // Watches are those of one Watcher.
@@ -102,7 +104,7 @@ type stream[T watchable] struct {
 	pipe     *engine.Pipe
 	// shows is its field selector, or nil.
 	shows     func(T) bool
-	delivered func(deletion bool)
+	delivered func(mayDequeue bool)
 	// missed has the last version that it showed of each object that has changed since it broke. It is nil while the watch works.
 	missed map[types.NamespacedName]T
 }
@@ -164,8 +166,13 @@ func (s *stream[T]) deliver(change engine.Change[T]) {
 	}
 	s.informer.Deliver(change)
 	if s.delivered != nil {
-		s.delivered(change.New == none)
+		s.delivered(change.New == none || isBinding(change.Old, change.New))
 	}
+}
+
+func isBinding(old, latest metav1.Object) bool {
+	oldPod, isPod := old.(*v1.Pod)
+	return isPod && oldPod != nil && oldPod.Spec.NodeName == "" && latest.(*v1.Pod).Spec.NodeName != ""
 }
 
 func (s *stream[T]) bookmark() {

@@ -155,8 +155,8 @@ func newScheduler(p *process.Process, e *engine.Engine, api *apiserver.Server, c
 	return s, nil
 }
 
-func (s *scheduler) onDelivered(deletion bool) {
-	if deletion {
+func (s *scheduler) onDelivered(mayDequeue bool) {
+	if mayDequeue {
 		s.ready-- // it may have been in the queue
 	}
 	s.wake()

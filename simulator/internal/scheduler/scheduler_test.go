@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/preadmit/preadmit/simulator/internal/engine"
 	"github.com/preadmit/preadmit/simulator/internal/release"
 	"github.com/preadmit/preadmit/simulator/trace"
 )
@@ -411,4 +412,20 @@ func TestTheShortcutsAndTheExpressLineChangeNothing(t *testing.T) {
 	if bindings == 0 || victims == 0 || failures == 0 {
 		t.Errorf("the runs have %d bindings, %d victims and %d pods that failed an attempt, and need some of each", bindings, victims, failures)
 	}
+}
+
+// Another replica of the scheduler can do this. Upstream's Pop blocks on an empty queue, which would hang the replay.
+func TestAQueuedPodThatAnotherProcessBindsIsNotWaitedFor(t *testing.T) {
+	bothWays(t, func(c *cluster) {
+		c.apply(makeNode("node", "4"))
+		c.applyAt(time.Second, makePod("a", "1").Obj(), makePod("b", "1").Obj())
+		c.engine.At(time.Second+cycle/2, func() {
+			taken := c.pod("b")
+			c.engine.Fail(c.api.Bind(engine.KeyOf(taken), taken.UID, "node"))
+		})
+		c.runUntil(time.Minute)
+		if _, wasPlaced := c.Saw["b"]; wasPlaced || c.pod("a").Spec.NodeName != "node" {
+			c.t.Errorf("got %+v", c.record)
+		}
+	})
 }
