@@ -45,6 +45,8 @@ type pool struct {
 type cloud struct {
 	*cluster.Cluster
 	scans func() int
+	// afterScan is called when scans has grown.
+	afterScan func(scans int)
 	// kubelets is nil where the test itself reports nodes and pods as ready.
 	kubelets map[string]*cluster.Process
 	nodes    map[string]v1.Node
@@ -74,13 +76,22 @@ func startCloud(t *testing.T, autoscaler string, pools []pool) *cloud {
 	}
 	if autoscaler == clusterAutoscaler {
 		c.scans = c.StartClusterAutoscaler("apiVersion: v1\nkind: List\nitems: [" + strings.Join(templates, ", ") + "]")
+		c.afterScan = func(int) {}
 		return c
 	}
+	c.afterScan = c.haveKarpenterLookAgain
 	c.scans = c.StartKarpenter("[" + strings.Join(offers, ", ") + "]")
 	for _, p := range pools {
 		c.Apply(p.nodePool())
 	}
 	return c
+}
+
+// haveKarpenterLookAgain edits a NodePool that no pod selects. Once Karpenter has found nothing to consolidate, it does not
+// look for five minutes, unless a node, a bound pod or a NodePool changes. The end of a node's consolidateAfter is no such change.
+func (c *cloud) haveKarpenterLookAgain(scans int) {
+	c.Apply(fmt.Sprintf(`{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: unused}, spec: {limits: {cpu: 0, memory: %d},
+  template: {metadata: {labels: {pool: unused}}, spec: {requirements: [], nodeClassRef: {group: karpenter.kwok.sh, kind: KWOKNodeClass, name: default}}}}}`, scans))
 }
 
 // offer describes the machine to Karpenter's KWOK provider. Its capacity includes what that provider reserves.
@@ -123,10 +134,15 @@ func (p pool) nodePool() string {
 func (c *cloud) settle(running, idleScans int) {
 	c.Helper()
 	since := c.scans()
+	lastSeen := since
 	changes := len(c.changes)
 	err := wait.PollUntilContextTimeout(c.Context(), 500*time.Millisecond, 8*time.Minute, true, func(context.Context) (bool, error) {
 		busy := c.tend()
 		scans := c.scans()
+		if scans > lastSeen {
+			lastSeen = scans
+			c.afterScan(scans)
+		}
 		pods := c.Pods("app").Where(func(pod v1.Pod) bool { return pod.Status.Phase != v1.PodFailed })
 		atRest := len(pods.Running())
 		if c.mayLosePods {
