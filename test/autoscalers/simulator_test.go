@@ -97,25 +97,11 @@ func TestTheSimulatorBuysWhatTheRealOnesDo(t *testing.T) {
 					})
 				}
 				c.settle(running, idleScans)
-				if later && autoscaler == karpenter {
-					c.finishConsolidating(running)
-				}
 			}
 			for _, w := range workloads() {
 				c.expectTheSimulatorToAgree(autoscaler, w)
 			}
 		})
-	}
-}
-
-// finishConsolidating has Karpenter look again until that changes nothing. After a scan that found
-// nothing to do, it waits five minutes unless the cluster changes, even if a node was only too young then.
-func (c *cloud) finishConsolidating(running int) {
-	for changes := -1; changes != len(c.changes); {
-		changes = len(c.changes)
-		unused := pool{name: fmt.Sprint("unused-", changes), machines: general, zones: []string{"a"}}
-		c.Apply(unused.nodePool())
-		c.settle(running, 5)
 	}
 }
 

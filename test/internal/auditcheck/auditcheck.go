@@ -147,6 +147,10 @@ func (r *reader) add(e *auditv1.Event) error {
 	case ref.Resource == "mutatingwebhookconfigurations" && ref.Name == gateName && isDeletion,
 		ref.Resource == "mutatingwebhookconfigurations" && e.Verb == "deletecollection":
 		r.onAnswer(e, func() { r.checker.SetParkingWebhook(false) })
+		// A rollback to the last release leaves a Deployment, so this is its only sign that our gate is being removed.
+		if strings.HasPrefix(e.UserAgent, "Helm/") {
+			r.onReceipt(e, r.checker.Uninstalled)
+		}
 	case ref.Resource == "mutatingwebhookconfigurations" && ref.Name == gateName:
 		return decode(e.ResponseObject, func(c *admissionv1.MutatingWebhookConfiguration) {
 			r.onAnswer(e, func() { r.checker.SetParkingWebhook(len(c.Webhooks) > 0) })
